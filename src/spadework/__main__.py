@@ -1,0 +1,3 @@
+from spadework.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,61 @@
+"""The command line. Each command is a module with `configure(parser)` and `run(args) -> Reply`.
+
+A command imports the library inside `run`, so that `--help` loads none of it.
+"""
+
+import argparse
+import importlib
+import json
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from spadework.core.errors import InputError, SpadeworkError
+
+COMMANDS = {
+    "list": "show tasks, learners and shipped policies",
+    "train": "train a policy, or resume a run",
+    "eval": "score a policy",
+    "render": "draw a policy at work, as a GIF or MP4",
+    "sites": "generate, import, convert and show earthworks sites",
+    "plan": "make a dig plan for sites or a drawing",
+    "check": "replay a plan and name the first step that fails",
+    "report": "draw a plan as a page, PNG or PDF",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else list(argv)
+    parser = _Parser(prog="spadework", description="Train and score robot policies, and plan earthworks.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if argv[:1] == [name]:
+            module = importlib.import_module(f"spadework.cli.{name}")
+            module.configure(command)
+    try:
+        args = parser.parse_args(argv)
+        reply = module.run(args)
+    except SpadeworkError as error:
+        return _fail(str(error), error.status, argv)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2, argv)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130, argv)
+    if args.json:
+        print(json.dumps(reply.data, allow_nan=False))
+    else:
+        reply.show()
+    return reply.status
+
+
+def _fail(message: str, status: int, argv: Sequence[str]) -> int:
+    print(f"spadework: {message}", file=sys.stderr)
+    if "--json" in argv:
+        print(json.dumps({"error": message}))
+    return status

@@ -1,0 +1,49 @@
+"""Flags and replies that commands share."""
+
+import argparse
+from typing import Any, NamedTuple
+
+
+class Reply(NamedTuple):
+    """What a command has to say: `data` under `--json`, otherwise `parts` (plain text and Rich tables)."""
+
+    data: dict[str, Any]
+    parts: list[Any]
+    status: int = 0
+
+    def show(self) -> None:
+        for part in self.parts:
+            if isinstance(part, str):
+                print(part)
+            else:
+                from rich.console import Console
+
+                Console(markup=False, emoji=False, highlight=False).print(part)
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON object and nothing else")
+
+
+def add_set(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change dotted settings"
+    )
+
+
+def add_seed(parser: argparse.ArgumentParser, default: int | None = 0) -> None:
+    parser.add_argument("--seed", type=seed, default=default, metavar="S", help="random seed (default 0)")
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise argparse.ArgumentTypeError(f"must be from 0 to {2**32 - 1}")
+    return int(text)
+
+
+def count(text: str) -> int:
+    """A whole number above zero, also as 2e6 or 2_000_000."""
+    value = float(text)
+    if not (value >= 1 and value.is_integer()):
+        raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text}")
+    return int(value)

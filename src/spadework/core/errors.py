@@ -1,0 +1,13 @@
+"""The errors that users are meant to read."""
+
+
+class SpadeworkError(Exception):
+    """Work could not go on. The command line prints the message alone and exits with `status`."""
+
+    status = 1
+
+
+class InputError(SpadeworkError, ValueError):
+    """A file, setting or argument cannot be used. The message names the cause."""
+
+    status = 2

@@ -1,0 +1,102 @@
+"""Typed settings, and the one way to read them from `KEY=VALUE` pairs, YAML files and dictionaries."""
+
+import difflib
+import os
+import typing
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+
+
+class Settings(BaseModel):
+    """Frozen and hashable. Each field has one default, one line of help and a check."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+    @classmethod
+    def read(cls, *layers: Mapping[str, Any] | None) -> Self:
+        """Build from nested or dotted dictionaries, later ones winning. Raises `InputError`."""
+        try:
+            return cls.model_validate(merge(*layers))
+        except ValidationError as error:
+            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+        name, value = ".".join(map(str, problem["loc"])), problem["input"]
+        if problem["type"] == "extra_forbidden":
+            while isinstance(value, dict) and value:
+                key, value = next(iter(value.items()))
+                name = f"{name}.{key}"
+            raise unknown("setting", name, cls.names())
+        message = problem["msg"].removeprefix("Value error, ")
+        given = "" if isinstance(value, dict) else f" (got {value!r:.60})"
+        raise InputError(f"{name}: {message}{given}" if name else message)
+
+    @classmethod
+    def names(cls) -> Iterator[str]:
+        """Every dotted name."""
+        for name, field in cls.model_fields.items():
+            yield name
+            for kind in (field.annotation, *typing.get_args(field.annotation)):
+                if isinstance(kind, type) and not typing.get_args(kind) and issubclass(kind, Settings):
+                    yield from (f"{name}.{inner}" for inner in kind.names())
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a misspelt name, with the nearest known one."""
+
+    def likeness(other: str) -> float:
+        pairs = (name, other), (name.rpartition(".")[2], other.rpartition(".")[2])
+        whole, last = (difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
+        return whole + last
+
+    nearest = max(known, key=likeness, default=None)
+    return InputError(f"unknown {kind} {name!r}" + (f"; the nearest is {nearest!r}" if nearest else ""))
+
+
+def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
+    """One nested dictionary from nested or dotted ones, later ones winning. Changes none of them."""
+    merged: dict[str, Any] = {}
+    for layer in layers:
+        for key, value in (layer or {}).items():
+            head, dot, rest = str(key).partition(".")
+            if dot:
+                value = {rest: value}
+            if isinstance(value, Mapping):
+                below = merged.get(head)
+                value = merge(below if isinstance(below, dict) else None, value)
+            merged[head] = os.fspath(value) if isinstance(value, os.PathLike) else value
+    return merged
+
+
+def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
+    """Read `KEY=VALUE` pairs. Lists, mappings and `null` are YAML; the setting's type reads the rest."""
+    values: dict[str, Any] = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals or not key:
+            raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
+        values[key] = _yaml(text, key) if text.startswith(("[", "{")) or text == "null" else text
+    return merge(values)
+
+
+def read_yaml(path: PathLike) -> dict[str, Any]:
+    """A YAML file of settings, as a nested dictionary."""
+    try:
+        values = _yaml(Path(path).read_bytes(), str(path))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    if not isinstance(values, dict):
+        raise InputError(f"{path}: expected lines of `name: value`")
+    return merge(values)
+
+
+def _yaml(text: str | bytes, source: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())[:200]}") from None

@@ -1,0 +1,1 @@
+"""Learning algorithms and their networks. Nothing here knows a task."""

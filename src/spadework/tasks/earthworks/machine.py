@@ -1,0 +1,38 @@
+"""The excavator, in metres."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+from spadework.core.settings import Settings, read_yaml
+
+
+class Machine(Settings):
+    kind: Literal["tracked", "wheeled"] = Field("tracked", description="turns on the spot, or steers")
+    length: float = Field(6.08, gt=0, le=30, description="metres along the heading")
+    width: float = Field(3.5, gt=0, le=30, description="metres across")
+    move: float = Field(4.125, gt=0, le=30, description="metres that one move covers")
+    min_reach: float | None = Field(
+        None, gt=0, description="metres; default half the length plus half a move"
+    )
+    max_reach: float | None = Field(None, gt=0, description="metres; default one move past min_reach")
+
+
+MachineLike = Machine | Mapping[str, Any] | PathLike
+
+
+def load_machine(machine: MachineLike) -> Machine:
+    """A machine from `tracked`, `wheeled`, a YAML file or a dictionary of its settings."""
+    if isinstance(machine, Machine):
+        return machine
+    if isinstance(machine, Mapping):
+        return Machine.read(machine)
+    if machine in ("tracked", "wheeled"):
+        return Machine.read({"kind": machine})
+    if not Path(machine).is_file():
+        raise InputError(f"machine {str(machine)!r} is not tracked, wheeled or a YAML file")
+    return Machine.read(read_yaml(machine))

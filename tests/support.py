@@ -1,0 +1,26 @@
+"""What tests share."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from spadework.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def shared(*parts):
+    """A path in the reference data beside the checkout. Without it the test skips, except in CI."""
+    path = ROOT.parent.joinpath("shared", *parts)
+    if not path.exists() and not os.environ.get("CI"):
+        pytest.skip(f"{path} is not here")
+    return path
+
+
+def command(capsys, *words):
+    """Run a command with --json in this process: its exit status and the object that it printed."""
+    capsys.readouterr()
+    status = main([*map(str, words), "--json"])
+    return status, json.loads(capsys.readouterr().out)
