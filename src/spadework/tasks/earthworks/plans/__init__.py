@@ -1,0 +1,1 @@
+"""Dig plans: their replay, their file and their check. Nothing here imports JAX or Numba."""
