@@ -1,0 +1,1 @@
+"""Pictures of sites, and films of machines at work."""
