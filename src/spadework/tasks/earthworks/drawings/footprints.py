@@ -1,0 +1,34 @@
+"""Building footprints from a user's GeoJSON, to cut training sites from."""
+
+from pathlib import Path
+
+import numpy as np
+import shapely
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+from spadework.tasks.earthworks.drawings import geojson
+from spadework.tasks.earthworks.drawings.features import parts
+from spadework.tasks.earthworks.drawings.georeference import frame_at
+from spadework.tasks.earthworks.drawings.outlines import mend
+from spadework.tasks.earthworks.drawings.reading import check_file
+from spadework.tasks.earthworks.drawings.settings import DrawingSettings
+
+
+def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> list[shapely.Polygon]:
+    """Every polygon in the file, whatever its role, in true metres east and north of its own middle."""
+    settings, footprints = settings or DrawingSettings(), []
+    try:
+        check_file(Path(path))
+        members, crs = geojson.load(Path(path))
+        crs = settings.crs or crs or (None if settings.units else geojson.LONGITUDE_LATITUDE)
+        for where, _, member in members:
+            for shape in geojson.geometries(member, where):
+                if shape.geom_type == "Polygon":
+                    frame = frame_at(np.reshape(shape.bounds, (2, 2)).mean(axis=0), settings.units, crs)
+                    footprints += parts(mend(frame.to_metres(shape)))
+        if not footprints:
+            raise InputError("it holds no polygon")
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return footprints

@@ -1,0 +1,101 @@
+"""GeoJSON: RFC 7946, and the older `crs` member that QGIS and GDAL write for projected layers."""
+
+import json
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.errors import ShapelyError
+from shapely.geometry import shape
+
+from spadework.core.errors import InputError
+from spadework.tasks.earthworks.drawings.features import Drawing, Feature, parts
+from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
+
+LONGITUDE_LATITUDE = "OGC:CRS84"
+_MEASURES = {"dig": ("width", "depth"), "pile": ("width", "height"), "start": ("heading",), "boundary": ()}
+
+
+def read_geojson(path: Path, settings: DrawingSettings) -> Drawing:
+    members, crs = load(path)
+    drawing = Drawing(path.stem, crs=crs or (None if settings.units else LONGITUDE_LATITUDE))
+    for where, properties, member in members:
+        layer = str(properties.get(plain(settings.role_property), ""))
+        drawing.layers[layer] += 1
+        if not (role := settings.role_of(layer)):
+            drawing.ignore("feature", layer, "no role")
+            continue
+        name = str(properties.get("name", ""))
+        label = str(Feature(role, layer, where, None, name))
+        measures: dict[str, Any] = {
+            key: _number(properties[key], key, label)
+            for key in _MEASURES.get(role, ("width",))
+            if key in properties
+        }
+        pieces = geometries(member, label)
+        if not pieces:
+            drawing.ignore("feature", layer, "no geometry")
+        drawing.features += [Feature(role, layer, where, piece, name, **measures) for piece in pieces]
+    return drawing
+
+
+def load(path: Path) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | None]:
+    """Each feature's place, its properties (plain names, blanks dropped) and geometry; and the `crs`."""
+    try:
+        document = json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"not valid JSON: {error}") from None
+    kind = document.get("type") if isinstance(document, dict) else None
+    if kind not in ("FeatureCollection", "Feature"):
+        raise InputError("not a GeoJSON FeatureCollection or Feature")
+    features = [document] if kind == "Feature" else document.get("features")
+    if not isinstance(features, list):
+        raise InputError("the FeatureCollection has no list of features")
+    return (_member(f"feature {i}", each) for i, each in enumerate(features, 1)), _crs(document.get("crs"))
+
+
+def geometries(member: Any, label: str) -> list[shapely.Geometry]:
+    """The flat points, lines and polygons in a GeoJSON geometry."""
+    if member is None:
+        return []
+    try:
+        with np.errstate(invalid="ignore"):
+            geometry = shapely.force_2d(shape(member))
+    except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+        raise InputError(f"{label} is not a GeoJSON geometry: {error!s:.100}") from None
+    if not np.isfinite(shapely.get_coordinates(geometry)).all():
+        raise InputError(f"{label} has a coordinate that is not a finite number")
+    return parts(geometry)
+
+
+def _member(where: str, feature: Any) -> tuple[str, dict[str, Any], Any]:
+    if not isinstance(feature, dict) or not isinstance(properties := feature.get("properties") or {}, dict):
+        raise InputError(f"{where} is not a GeoJSON feature")
+    given = {plain(key): value for key, value in properties.items() if value not in (None, "")}
+    return where, given, feature.get("geometry")
+
+
+def _crs(member: Any) -> str | None:
+    match member:
+        case None:
+            return None
+        case str(name) | {"properties": {"name": str(name)}}:
+            return name
+        case {"properties": {"code": code}}:
+            return f"EPSG:{code}"
+    raise InputError("the crs member names no coordinate system")
+
+
+def _number(value: Any, key: str, label: str) -> float:
+    try:
+        number = math.nan if isinstance(value, bool) else float(value)
+    except (TypeError, ValueError, OverflowError):
+        number = math.nan
+    low, high = {"heading": (-360, 360), "depth": (0.01, 30)}.get(key, (0, 100))
+    if not low <= number <= high:
+        unit = "degrees" if key == "heading" else "metres"
+        raise InputError(f"{label}: {key} must be a number from {low} to {high} {unit}, not {value!r:.40}")
+    return number
