@@ -49,7 +49,7 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
             Shape(role=each.role, name=each.name, wkt=shapely.to_wkt(each.geometry, 4)) for each in features
         ),
         clearances=settings.clearances,
-        origin=tuple(frame.centre + (west, north) @ axes),  # noqa: RUF005
+        origin=tuple(frame.centre + (west, north) @ axes),
         east=tuple(axes[0]),
         north=tuple(axes[1]),
         units=frame.units,

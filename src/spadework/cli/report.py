@@ -1,0 +1,53 @@
+"""spadework report: a plan as a page or pictures, or as a file for another program."""
+
+import argparse
+from pathlib import Path
+
+from spadework.cli.common import Reply, add_json
+from spadework.core.errors import InputError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("plan", type=Path, metavar="PLAN", help="a file written by `spadework plan`")
+    parser.add_argument(
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="a report (.html, .png, .pdf), or the plan for another program (.geojson, .dxf, .csv)",
+    )
+    parser.add_argument("--format", choices=["terra"], help="write Terra's schema-2 plan to a .json file")
+    parser.add_argument("--steps", type=_steps, metavar="FIRST-LAST", help="draw panels for these steps only")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Reply:
+    from spadework.core.files import check_output
+    from spadework.tasks.earthworks.outputs import REPORTS, statement, write_plan, write_report
+    from spadework.tasks.earthworks.outputs.steps import totals
+    from spadework.tasks.earthworks.plans.plan import load_plan
+
+    suffixes = (".json",) if args.format else (*REPORTS, ".geojson", ".dxf", ".csv")
+    suffix = check_output(args.out, *suffixes).suffix.lower()
+    if args.steps and suffix not in (".png", ".pdf"):
+        raise InputError("--steps is for .png and .pdf; the other files hold every step")
+    plan = load_plan(args.plan)
+    if args.out.exists() and args.out.samefile(args.plan):
+        raise InputError(f"{args.out} is the plan itself; choose another name")
+    if suffix in REPORTS:
+        write_report(plan, args.out, args.steps)
+    else:
+        write_plan(plan, args.out, args.format)
+    figures = ", ".join(f"{label.lower()} {number} {unit}" for label, number, unit in statement.figures(plan))
+    return Reply(
+        {"out": str(args.out), "complete": plan.complete, **totals(plan)},
+        [f"Wrote {args.out}: {'complete' if plan.complete else 'partial'} plan; {figures}"],
+    )
+
+
+def _steps(text: str) -> tuple[int, int]:
+    first, _, last = text.partition("-")
+    if not (first.isdecimal() and (last or first).isdecimal() and 1 <= int(first) <= int(last or first)):
+        raise argparse.ArgumentTypeError(f"expected a step or a range such as 10-40, not {text!r}")
+    return int(first), int(last or first)

@@ -1,0 +1,42 @@
+"""A plan as files for other programs, and as reports for people. Each writer loads only when it is used."""
+
+import importlib
+from pathlib import Path
+
+from spadework.core.files import PathLike, atomic, check_output
+from spadework.core.settings import unknown
+from spadework.tasks.earthworks.plans.plan import Plan, save_plan
+
+__all__ = ["FORMATS", "REPORTS", "write_plan", "write_report"]
+
+FORMATS = {"json": ".json", "terra": ".json", "geojson": ".geojson", "dxf": ".dxf", "csv": ".csv"}
+"""Each format's suffix."""
+REPORTS = (".html", ".png", ".pdf")
+
+
+def write_plan(plan: Plan, path: PathLike, format: str | None = None) -> None:
+    """Write one of `FORMATS`: by default the one that `path`'s suffix names."""
+    if format is None:
+        format = check_output(path, *dict.fromkeys(FORMATS.values())).suffix.lower()[1:]
+    elif format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    check_output(path, FORMATS[format])
+    if format == "json":
+        return save_plan(plan, path)
+    writer = importlib.import_module(f"{__name__}.{format}_file")
+    with atomic(path) as partial:
+        writer.write(plan, partial)
+
+
+def write_report(plan: Plan, path: PathLike, steps: tuple[int, int] | None = None) -> None:
+    """Write a page, or panels as PNG or PDF. `steps` limits the panels to a first and a last step."""
+    suffix = check_output(path, *REPORTS).suffix.lower()
+    with atomic(path) as partial:
+        if suffix == ".html":
+            from spadework.tasks.earthworks.outputs.page import render_page
+
+            Path(partial).write_text(render_page(plan), encoding="utf-8")
+        else:
+            from spadework.tasks.earthworks.outputs.panels import write_panels
+
+            write_panels(plan, partial, steps)

@@ -1,0 +1,79 @@
+"""What every report says in words: the outcome, the key figures and what was assumed."""
+
+from typing import NamedTuple
+
+from spadework.tasks.earthworks.geometry import geometry
+from spadework.tasks.earthworks.outputs.steps import survey_of, totals, unit_height
+from spadework.tasks.earthworks.plans.plan import Plan
+
+CAUTION = (
+    "Slopes and shoring are not modelled: pit walls and piles are taken as vertical, and the ground as level "
+    "and firm. Only what is in the drawing is known; locate all services before digging."
+)
+
+
+class Outcome(NamedTuple):
+    good: bool
+    headline: str
+    details: list[str]
+
+
+def outcome(plan: Plan) -> Outcome:
+    area = plan.site.tile_size**2
+    details = [
+        f"{len(tiles):,} tile{'s' * (len(tiles) != 1)} ({len(tiles) * area:,.1f} m²) left: {reason}"
+        for reason, tiles in plan.left.items()
+    ]
+    if not plan.complete:
+        return Outcome(False, "Partial plan", details or ["The last load is still in the bucket"])
+    return Outcome(True, "Complete plan", [])
+
+
+def figures(plan: Plan) -> list[tuple[str, str, str]]:
+    """(label, number, unit)."""
+    total = totals(plan)
+    rows = [
+        ("Dug", f"{total['dug_m3']:,.1f}", "m³"),
+        ("Moved twice", f"{total['moved_twice_m3']:,.1f}", "m³"),
+        ("Travelled", f"{total['travel_m']:,.0f}", "m"),
+        ("Highest pile", f"{total['highest_pile_m']:.2f}", "m"),
+    ]
+    if total["piles_moved_m3"]:
+        rows.insert(1, ("Existing piles moved", f"{total['piles_moved_m3']:,.1f}", "m³"))
+    return rows
+
+
+def assumptions(plan: Plan) -> list[tuple[str, str]]:
+    site, machine, survey = plan.site, plan.machine, survey_of(plan)
+    tables, margins, size = geometry(machine, site.tile_size), survey.clearances, site.tile_size
+    reach = f"{tables.min_reach * size:.1f} to {tables.max_reach * size:.1f} m"
+    limits = [margins.pile_height] if site.survey else []
+    limits += [plan.limits.max_pile * unit_height(plan)] if plan.limits.max_pile else []
+    rows = [
+        (
+            "Dig depth",
+            f"{survey.depth:g} m" + (" throughout" if site.survey else ", assumed: the site gives none"),
+        ),
+        ("Volumes", f"as in the ground; loose soil takes {margins.bulking:g} times the room (bulking)"),
+        ("Pile height", f"at most {min(limits):g} m after bulking" if limits else "no limit"),
+        ("Machine", f"{machine.kind}, {machine.length:g} x {machine.width:g} m, reach {reach}"),
+    ]
+    grid = ("Grid", f"{size:g} m tiles; dig to the drawn line, which the tiles approximate")
+    if not site.survey:
+        return [*rows, ("Grid", f"{size:g} m tiles"), ("Margins", "none: the benchmark rules alone apply")]
+    crossing = "digging or spoil" if margins.cross_utilities else "digging, spoil or tracks"
+    return [
+        *rows,
+        (
+            "Tracks",
+            f"{margins.track_to_pit:g} m from pit edges, {margins.track_to_structure:g} m from structures",
+        ),
+        (
+            "Spoil",
+            f"{margins.spoil_to_pit:g} m from pit edges, {margins.spoil_to_structure:g} m from structures",
+        ),
+        ("Tail swing", f"{margins.tail_radius(machine):g} m radius kept clear"),
+        ("Utilities", f"no {crossing} within {margins.utility_buffer:g} m"),
+        grid,
+        ("Coordinates", "the drawing's: " + ", ".join(filter(None, (survey.units, survey.crs)))),
+    ]
