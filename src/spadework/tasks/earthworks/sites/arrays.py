@@ -1,5 +1,6 @@
 """Reading NumPy files that may be damaged or huge: the header is checked before any data is loaded."""
 
+import lzma
 import math
 import tokenize
 import zipfile
@@ -21,6 +22,9 @@ MAX_BYTES = 4 * MAX_TILES
 
 _DAMAGE = (
     ValueError,
+    TypeError,
+    OverflowError,
+    lzma.LZMAError,
     EOFError,
     SyntaxError,
     RuntimeError,
@@ -73,7 +77,7 @@ def _undamaged(kind: str) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"truncated, damaged or not a NumPy {kind} file ({str(error):.80})") from None
+        raise InputError(f"truncated, damaged or not a NumPy {kind} file ({error!s:.80})") from None
 
 
 def _read(file: IO[bytes], name: str) -> np.ndarray:

@@ -10,12 +10,14 @@ from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.tasks.earthworks.machine import Machine, MachineLike, load_machine
 from spadework.tasks.earthworks.site import MAX_SIDE, Site
+from spadework.tasks.earthworks.sites.arrays import check_size
 from spadework.tasks.earthworks.sites.layout import FOUNDATIONS, TRENCHES, Recipe, lay_out
 from spadework.tasks.earthworks.sites.shapes import Dice
 from spadework.tasks.earthworks.sites.starts import best_region, pick
 
 FAMILIES = (*FOUNDATIONS, *TRENCHES, "relocation")
 MIN_SIDE = 24  # tiles
+MAX_PILES = 100
 ATTEMPTS = 200
 
 
@@ -38,6 +40,7 @@ def generate(
     the place of the built-in buildings.
     """
     recipe = _checked(Recipe(family, (shape[0], shape[1]), scale, dug, piles, tuple(footprints)))
+    check_size(count, count * shape[0] * shape[1])
     fleet = [load_machine(machine) for machine in machines]
     return [_site(recipe, seed, index, fleet, 1)[0] for index in range(count)]
 
@@ -97,8 +100,8 @@ def _checked(recipe: Recipe) -> Recipe:
         )
     if not 0 <= recipe.dug < 1:
         raise InputError(f"dug must be at least 0 and under 1, not {recipe.dug}")
-    if recipe.piles < 0:
-        raise InputError(f"piles must be 0 or more, not {recipe.piles}")
+    if not 0 <= recipe.piles <= MAX_PILES:
+        raise InputError(f"piles must be from 0 to {MAX_PILES}, not {recipe.piles}")
     if recipe.dug and recipe.family == "relocation":
         raise InputError("relocation sites have nothing to dig, so they cannot start part dug")
     if recipe.footprints and recipe.family not in FOUNDATIONS:

@@ -67,11 +67,8 @@ def lay_out(recipe: Recipe, dice: Dice) -> Site | None:
     open_ground = dumpable & ~obstacles & ~taken
     if recipe.dug and not _dig_part(dice, recipe.dug, target, heights, open_ground):
         return None
-    for _ in range(recipe.piles):
-        box = _free_box(dice, ~open_ground | (heights != 0) | _near(heights < 0, DUMP_MARGIN), (3, 6), 1)
-        if box is None:
-            return None
-        heights[box] = dice.whole(1, 3)
+    if recipe.piles and not _add_piles(dice, recipe.piles, heights, open_ground):
+        return None
 
     limit = LARGE_TIME_LIMIT if recipe.family == "foundations_large" else TIME_LIMIT
     limit = math.ceil(limit * max(1, (recipe.scale * recipe.shrink) ** 2, max(recipe.shape) / STANDARD_SIDE))
@@ -146,6 +143,16 @@ def _dig_part(dice: Dice, share: float, target: np.ndarray, heights: np.ndarray,
     distance = np.hypot(*(free - (dug[0] - 8 * way)).T)
     heap = free[np.argsort(distance, kind="stable")[: math.ceil(count / dice.between(1.5, 3))]]
     heights[tuple(heap.T)] = count // len(heap) + (np.arange(len(heap)) < count % len(heap))
+    return True
+
+
+def _add_piles(dice: Dice, count: int, heights: np.ndarray, ground: np.ndarray) -> bool:
+    taken = ~ground | (heights != 0) | _near(heights < 0, DUMP_MARGIN)
+    for _ in range(count):
+        box = _free_box(dice, taken, (3, 6), 1)
+        if box is None:
+            return False
+        heights[box], taken[box] = dice.whole(1, 3), True
     return True
 
 

@@ -54,7 +54,7 @@ def trenches(dice: Dice, count: int, diagonal: bool, scale: float) -> Cut:
     angle = dice.whole(0, 3) * 90.0
     if diagonal:
         angle = dice.whole(0, 11) * 30.0 if dice.chance(0.5) else dice.between(0, 360)
-    lengths = (9, 19) if count == 1 else (13, 32)
+    lengths = (9, 18) if count == 1 else (13, 32)
     widths = (2, 3) if count == 1 else (3, 3, 4, 4, 5)
 
     def size() -> tuple[float, int]:

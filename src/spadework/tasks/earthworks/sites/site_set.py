@@ -29,7 +29,8 @@ def check_format(version: Any) -> None:
 
 def read_site_set(path: Path) -> list[Site]:
     with naming(path):
-        check_format(read_npz(path, ["format"]).get("format", np.array(FORMAT)).squeeze().tolist())
+        for version in read_npz(path, ["format"]).values():
+            check_format(version.item() if version.size == 1 else version)
         arrays = _per_site(read_npz(path, KEYS))
     sites = []
     for index in range(len(arrays["target"])):
@@ -66,7 +67,7 @@ def json_object(text: str | bytes, name: str) -> dict[str, Any]:
     try:
         value = json.loads(text)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {str(error):.100}") from None
+        raise InputError(f"{name} is not valid JSON: {error!s:.100}") from None
     if not isinstance(value, dict):
         raise InputError(f"{name} must be a JSON object")
     return value

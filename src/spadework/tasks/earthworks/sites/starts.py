@@ -74,18 +74,22 @@ def best_region(
     wanted = tables.board(site.to_dig | site.to_move if work is None else work)
     possible = wanted & tables.swept(fits)
 
-    most = -1
+    pivot = _pivot(untried, rng)
+    found, reached = _explore(tables, pivot, fits, possible)
+    seen = found
     for _ in range(MAX_REGIONS):
-        pivot = _pivot(untried, rng)
-        found, reached = _explore(tables, pivot, fits, possible)
-        if reached.bit_count() > most:
-            most, best = reached.bit_count(), (pivot, found)
-        untried = [a ^ (a & b) for a, b in zip(untried, found, strict=True)]
+        untried = _without(untried, seen)
         if reached == possible or not any(untried):
             break
-    pivot, found = best
+        # Only new ground can beat the best region, so that is searched first.
+        rival = _pivot(untried, rng)
+        seen, rival_reached = _explore(tables, rival, _without(fits, found), possible)
+        if not tables.reversible and rival_reached & ~reached:
+            seen, rival_reached = _explore(tables, rival, fits, possible)
+        if rival_reached.bit_count() > reached.bit_count():
+            pivot, found, reached = rival, seen, rival_reached
     poses = tables.masks(found if tables.reversible else deque(tables.spread(pivot, fits, tables.back), 1)[0])
-    return Region(poses if among is None else poses & among, most == wanted.bit_count())
+    return Region(poses if among is None else poses & among, reached == wanted)
 
 
 def _explore(tables: Reach, pivot: Poses, fits: Poses, work: int) -> tuple[Poses, int]:
@@ -94,6 +98,10 @@ def _explore(tables: Reach, pivot: Poses, fits: Poses, work: int) -> tuple[Poses
         if not tables.reversible and passes % 2 == 0 and tables.swept(found) & work == work:
             return found, work
     return found, tables.swept(found) & work
+
+
+def _without(poses: Poses, others: Poses) -> Poses:
+    return [board ^ (board & other) for board, other in zip(poses, others, strict=True)]
 
 
 def _pivot(poses: Poses, rng: np.random.Generator) -> Poses:

@@ -1,0 +1,66 @@
+"""Writing frames as a GIF or an MP4, one at a time, so that memory does not grow with their number."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from PIL import GifImagePlugin, Image
+
+from spadework.core.errors import SpadeworkError
+from spadework.tasks.earthworks.pictures.palette import rgb
+
+HOLD = 2  # seconds for which the last frame stays
+_UNCHANGED = 255  # the transparent index: the frame before shows through
+
+
+def write_gif(frames: Iterable[Image.Image], path: Path, rate: int, colours: Sequence[str]) -> None:
+    """A looping GIF in at most 255 `colours`. Each frame holds only the pixels that changed."""
+    table = b"".join(rgb(colour).tobytes() for colour in colours)
+    swatches = Image.new("P", (1, 1))
+    swatches.putpalette(table)
+    shown = None
+    with path.open("wb") as file:
+        for frame in frames:
+            indexed = frame.quantize(palette=swatches, dither=Image.Dither.NONE)
+            pixels = np.asarray(indexed)
+            if shown is None:
+                indexed.putpalette(table.ljust(3 * 256, b"\0"))
+                file.writelines(GifImagePlugin.getheader(indexed, info={"loop": 0})[0])
+                shown = np.full_like(pixels, _UNCHANGED)
+            file.write(_gif_frame(pixels, shown, 1000 // rate))
+            shown = pixels
+        if shown is not None:
+            file.write(_gif_frame(shown, shown, 1000 * HOLD) + b";")
+
+
+def write_mp4(frames: Iterable[Image.Image], path: Path, rate: int, size: tuple[int, int]) -> None:
+    """H.264 that browsers and slide programs play. Both of `size` must be even."""
+    import imageio_ffmpeg
+
+    options = ["-preset", "superfast", "-crf", "20", "-movflags", "+faststart", "-f", "mp4"]
+    options += ["-vf", f"tpad=stop_mode=clone:stop_duration={HOLD}"]
+    writer = imageio_ffmpeg.write_frames(
+        str(path), size, fps=rate, codec="libx264", quality=None, macro_block_size=2, output_params=options
+    )
+    path.touch()  # a folder that cannot be written to is named now, not by ffmpeg
+    try:
+        with closing(writer):
+            writer.send(None)
+            for frame in frames:
+                writer.send(frame.tobytes())
+    except (OSError, RuntimeError) as error:
+        raise SpadeworkError(f"ffmpeg could not write the MP4: {str(error).splitlines()[0]}") from None
+
+
+def _gif_frame(pixels: np.ndarray, shown: np.ndarray, milliseconds: int) -> bytes:
+    changed = pixels != shown
+    rows, cols = (np.flatnonzero(changed.any(axis=axis)).tolist() or [0] for axis in (1, 0))
+    box = slice(rows[0], rows[-1] + 1), slice(cols[0], cols[-1] + 1)
+    patch = Image.fromarray(np.where(changed[box], pixels[box], np.uint8(_UNCHANGED)))
+    chunks = GifImagePlugin.getdata(
+        patch, (cols[0], rows[0]), duration=milliseconds, transparency=_UNCHANGED, disposal=1
+    )
+    data = b"".join(chunks)
+    chunks.clear()  # Pillow keeps this list alive until the next garbage collection
+    return data
