@@ -130,6 +130,7 @@ def test_training_starts_fit_and_vary():
         ({"dug": 1}, "under 1"),
         ({"scale": float("nan")}, "scale must be"),
         ({"piles": -1}, "piles must be"),
+        ({"family": "foundations_large", "scale": 2}, "from 0.25 to 1.3"),
         ({"family": "relocation", "dug": 0.5}, "nothing to dig"),
         ({"footprints": [shapely.box(0, 0, 9, 9)]}, "not single"),
         ({"shape": (24, 24), "machines": [{"length": 20, "max_reach": 20}]}, "no room for the machine"),

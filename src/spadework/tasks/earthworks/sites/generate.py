@@ -18,7 +18,6 @@ from spadework.tasks.earthworks.sites.starts import best_region, pick
 FAMILIES = (*FOUNDATIONS, *TRENCHES, "relocation")
 MIN_SIDE = 24  # tiles
 MAX_PILES = 100
-ATTEMPTS = 200
 
 
 def generate(
@@ -57,7 +56,8 @@ def training_sites(
 def _site(
     recipe: Recipe, seed: int, index: int, machines: Sequence[Machine], starts: int
 ) -> tuple[Site, np.ndarray]:
-    for attempt in range(ATTEMPTS):
+    attempts = 200 if max(recipe.shape) <= 128 else 30  # a large site is slow to judge, and has more room
+    for attempt in range(attempts):
         rng = np.random.default_rng([FAMILIES.index(recipe.family), index, attempt, seed])
         site = lay_out(recipe, Dice(rng))
         poses = None if site is None else _good_starts(site, machines, rng)
@@ -68,7 +68,7 @@ def _site(
             return site, chosen
     raise InputError(
         f"no room for the machine and {recipe.family} work on {recipe.shape[0]} x {recipe.shape[1]} tiles "
-        f"in {ATTEMPTS} tries; use a larger site, or less work on it"
+        f"in {attempts} tries; use a larger site, or less work on it"
     )
 
 
@@ -93,10 +93,9 @@ def _checked(recipe: Recipe) -> Recipe:
         raise InputError(
             f"a generated site has from {MIN_SIDE} to {MAX_SIDE} tiles a side, not {recipe.shape}"
         )
-    largest = max(recipe.shape) / 12
-    if not 0.25 <= recipe.scale <= largest:
+    if not 0.25 <= recipe.scale <= recipe.largest_scale:
         raise InputError(
-            f"on sites of this size scale must be from 0.25 to {largest:.3g}, not {recipe.scale}"
+            f"here scale must be from 0.25 to {recipe.largest_scale:g}, not {recipe.scale}"
         )
     if not 0 <= recipe.dug < 1:
         raise InputError(f"dug must be at least 0 and under 1, not {recipe.dug}")

@@ -41,6 +41,14 @@ class Recipe:
         """Everything shrinks with a site that is under the standard size."""
         return min(1, min(self.shape) / STANDARD_SIDE)
 
+    @property
+    def largest_scale(self) -> float:
+        """Past this, the family's work seldom fits on the site."""
+        if self.family == "relocation":
+            return 2.0  # the middle of a wider pile is out of reach
+        length = 25 * FOUNDATIONS.get(self.family, 1 if self.family == "single" else 1.6)
+        return round(max(min(self.shape), STANDARD_SIDE) / length, 1)
+
 
 def lay_out(recipe: Recipe, dice: Dice) -> Site | None:
     """A site with no start, or None if these draws did not fit."""
