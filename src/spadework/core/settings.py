@@ -45,6 +45,15 @@ class Settings(BaseModel):
                 if isinstance(kind, type) and not typing.get_args(kind) and issubclass(kind, Settings):
                     yield from (f"{name}.{inner}" for inner in kind.names())
 
+    def describe(self, prefix: str = "") -> Iterator[tuple[str, Any, str]]:
+        """The dotted name, value and help of every setting."""
+        values = self.model_dump(mode="json")
+        for name, field in type(self).model_fields.items():
+            if isinstance(section := getattr(self, name), Settings):
+                yield from section.describe(f"{prefix}{name}.")
+            else:
+                yield prefix + name, values[name], field.description or ""
+
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""

@@ -1,7 +1,10 @@
-"""The scores of Terenzi and Hutter (arXiv 2308.11478) for one site."""
+"""The scores of Terenzi and Hutter (arXiv 2308.11478)."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
+from spadework.core.statistics import describe, describe_rate
 from spadework.tasks.earthworks.site import Site
 
 WORKSPACE_AREA = 100.53  # m²: half a disc of radius 8 m, whatever the machine
@@ -23,3 +26,11 @@ def score(site: Site, *, done: bool, steps: int, travel: float, digs: int, left:
         "travel_m": travel * site.tile_size,
         "digs": int(digs),
     }
+
+
+def summarise(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Means with 95% intervals of some sites' scores. Sp, Sw and steps are over the finished sites."""
+    summary = {"episodes": len(rows), **describe_rate([row["success"] for row in rows])}
+    for name in ("path_efficiency", "workspace_efficiency", "steps"):
+        summary |= describe(name, [row[name] for row in rows if row["success"]])
+    return summary | describe("coverage", [row["coverage"] for row in rows])

@@ -1,0 +1,28 @@
+import argparse
+import re
+
+from spadework.cli.common import Reply
+from spadework.cli.eval import add_playing, playing
+
+MAX_CELLS = 64
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add_playing(parser)
+    parser.add_argument("-o", "--out", required=True, metavar="FILE.gif|.mp4")
+    parser.add_argument("--grid", type=grid, default=(1, 1), metavar="ROWSxCOLS", help="default 1x1")
+
+
+def grid(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)x(\d+)", text.lower())
+    if not match or not 1 <= int(match[1]) * int(match[2]) <= MAX_CELLS:
+        raise argparse.ArgumentTypeError(f"must be like 3x3, with 1 to {MAX_CELLS} cells, not {text}")
+    return int(match[1]), int(match[2])
+
+
+def run(args: argparse.Namespace) -> Reply:
+    from spadework.runs.evaluate import render
+
+    scores = render(args.policy, args.out, grid=args.grid, **playing(args))
+    text = f"Wrote {args.out}: {scores['episodes']} episodes, {scores['success_rate']:.0%} finished"
+    return Reply({"path": args.out, **scores}, [text])

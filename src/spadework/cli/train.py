@@ -1,0 +1,37 @@
+import argparse
+import time
+from dataclasses import asdict
+
+from spadework.cli.common import Reply, add_json, add_seed, add_set, count
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("task", nargs="?", metavar="TASK", help="see `spadework list`")
+    parser.add_argument("--out", metavar="RUN", help="a new folder (default: one under runs/)")
+    parser.add_argument("--resume", metavar="RUN", help="go on with this run")
+    parser.add_argument("--algo", metavar="NAME", help="the learner (default: the task's own)")
+    parser.add_argument("--steps", type=count, metavar="N", help="stop at this total; repeats exactly")
+    parser.add_argument("--minutes", type=float, metavar="M", help="wall time of this command (default 5)")
+    parser.add_argument("--devices", type=count, metavar="N", help="default: every GPU, or every CPU core")
+    parser.add_argument("--init", metavar="POLICY", help="fine-tune: start from this policy's weights")
+    parser.add_argument("--sites", metavar="PATH", help="train on these sites, not on generated ones")
+    parser.add_argument("--config", metavar="FILE.yaml", help="settings; flags and --set win over it")
+    add_seed(parser, default=None)
+    add_set(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Reply:
+    started = time.monotonic()
+    from spadework.cli.scores import score_table
+    from spadework.core.settings import parse_pairs
+    from spadework.runs.train import train
+
+    flags = {name: value for name, value in vars(args).items() if name not in ("command", "json", "set")}
+    done = train(**flags, settings=parse_pairs(args.set), started=started)
+    scores = {name: value for name, value in done.scores.items() if name != "sites"}
+    data = {**asdict(done), "path": str(done.path), "scores": scores}
+    summary = f"{done.steps:,} steps in {done.seconds:.0f} s, saved in {done.path}"
+    if not done.finished:
+        return Reply(data, [f"Stopped at {summary}. Go on with: spadework train --resume {done.path}"])
+    return Reply(data, [*([score_table(scores)] if scores else []), summary])

@@ -1,0 +1,39 @@
+"""Setting JAX up: a device for each CPU core, and compiled code kept between runs."""
+
+import contextlib
+import math
+import os
+from functools import cache
+
+import jax
+from platformdirs import user_cache_path
+
+AXIS = "device"
+MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
+
+
+@cache
+def prepare() -> None:
+    """Call before any JAX work. What the user has chosen, or JAX has already fixed, is left alone."""
+    config = jax.config.values
+    if not config["jax_compilation_cache_dir"]:
+        with contextlib.suppress(OSError):
+            folder = user_cache_path("spadework", ensure_exists=True)
+            jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if config["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
+        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        with contextlib.suppress(RuntimeError):  # JAX has started
+            jax.config.update("jax_num_cpu_devices", min(cores or 1, MAX_CPU_DEVICES))
+
+
+def describe(devices: list[jax.Device]) -> str:
+    kind = "CPU core" if devices[0].platform == "cpu" else devices[0].device_kind
+    return f"{len(devices)} x {kind}"
+
+
+def memory(devices: list[jax.Device]) -> float:
+    """Bytes on these devices, or infinity where the system does not say."""
+    if devices[0].platform != "cpu":
+        return sum((device.memory_stats() or {}).get("bytes_limit", math.inf) for device in devices)
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else math.inf

@@ -1,0 +1,43 @@
+"""The record of experience that every learner reads."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from spadework.core.task import Tree
+
+
+class Rollout(NamedTuple):
+    """Every array is [time, env, ...]. Row t is what was seen, what was done, and what came of it."""
+
+    observation: Tree
+    mask: Array | None
+    action: Array
+    extras: Tree
+    """Whatever the learner noted when it acted."""
+    reward: Array
+    terminated: Array
+    truncated: Array
+    next_observation: Tree
+    """The true successor, never the first observation of the next episode."""
+
+
+def update_where(chosen: Array, values: Tree, compute: Callable[[Array], Tree], chunk: int) -> Tree:
+    """`values` with the rows where `chosen` is true replaced by `compute(rows)`, `chunk` rows at a time.
+
+    The cost follows the number of rows chosen, where a `jnp.where` would compute and copy them all.
+    """
+    size = len(chosen)
+    chunk = min(chunk, size)
+    (order,) = jnp.nonzero(chosen, size=size + chunk, fill_value=size)
+
+    def update(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
+        first, values = carry
+        rows = lax.dynamic_slice(order, (first,), (chunk,))
+        fresh = compute(jnp.minimum(rows, size - 1))
+        return first + chunk, jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), values, fresh)
+
+    return lax.while_loop(lambda carry: order[carry[0]] < size, update, (jnp.int32(0), values))[1]

@@ -1,0 +1,68 @@
+"""A run's metrics: JSON lines, TensorBoard events and the live display."""
+
+import json
+import sys
+import time
+from pathlib import Path
+from typing import Any, Self
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn
+from tensorboardX import SummaryWriter
+
+from spadework.core.files import atomic
+
+PLAIN_SECONDS = 10  # between lines, when standard error is not a terminal
+
+
+class Metrics:
+    """Appends to a run's logs. Rows past `steps`, which a killed run wrote after its checkpoint, are dropped."""
+
+    def __init__(self, folder: Path, steps: int) -> None:
+        self.path = folder / "metrics.jsonl"
+        if self.path.exists():
+            whole = self.path.read_text().split("\n")[:-1]
+            with atomic(self.path) as partial:
+                partial.write_text("".join(f"{line}\n" for line in whole if json.loads(line)["steps"] <= steps))
+        name = f".{time.time_ns()}"
+        self.events = SummaryWriter(str(folder), purge_step=steps + 1 if steps else None, filename_suffix=name)
+
+    def write(self, steps: int, figures: dict[str, float]) -> None:
+        with self.path.open("a") as file:
+            file.write(json.dumps({"steps": steps, **figures}) + "\n")
+        for name, value in figures.items():
+            self.events.add_scalar(name, value, steps)
+
+    def close(self) -> None:
+        self.events.close()
+
+
+class Display:
+    """Progress on standard error: a live bar on a terminal, and otherwise a line now and then."""
+
+    def __init__(self, quiet: bool) -> None:
+        self.console = Console(file=sys.stderr, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
+        columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
+        self.bar = Progress(*columns, console=self.console, auto_refresh=False, disable=not self.console.is_terminal)
+        self.task, self.printed = self.bar.add_task("", total=1), -float("inf")
+
+    def __enter__(self) -> Self:
+        self.bar.live.start() if self.console.is_terminal else None
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.bar.live.stop()
+
+    def say(self, text: str) -> None:
+        self.console.print(text)
+
+    def show(self, progress: float, steps: int, seconds_left: float, figures: dict[str, Any]) -> None:
+        minutes, seconds = divmod(max(0, round(seconds_left)), 60)
+        text = f"{steps:,} steps, {figures['steps_per_second']:,.0f}/s, {minutes}:{seconds:02d} left"
+        for name, label in (("train/success", "success"), ("eval/success_rate", "eval")):
+            text += f", {label} {figures[name]:.1%}" if name in figures else ""
+        if self.console.is_terminal:
+            self.bar.update(self.task, completed=progress, description=text, refresh=True)
+        elif time.monotonic() - self.printed >= PLAIN_SECONDS:
+            self.printed = time.monotonic()
+            self.say(f"{progress:4.0%} {text}")

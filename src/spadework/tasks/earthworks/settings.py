@@ -1,0 +1,64 @@
+"""The settings of the earthworks tasks."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from spadework.core.settings import Settings, unknown
+from spadework.tasks.earthworks.machine import Machine, load_machine
+from spadework.tasks.earthworks.sim.rewards import Preset, Rewards
+from spadework.tasks.earthworks.site import MAX_SIDE
+from spadework.tasks.earthworks.sites.generate import FAMILIES
+
+
+class Level(Settings):
+    family: str = Field(description="a generated family, or one among `sites`")
+    time_limit: int | None = Field(None, ge=1, le=10**7, description="steps; default the site's own")
+    rewards: Preset | None = Field(None, description="default rewards.preset")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"family": value} if isinstance(value, str) else value
+
+
+class Curriculum(Settings):
+    levels: tuple[Level, ...] | None = Field(None, min_length=1, description="default: one for each family")
+    rise_after: int = Field(1, ge=1, le=10**9, description="successes in a row that raise the level")
+    fall_after: int = Field(1, ge=1, le=10**9, description="failures in a row that lower it")
+
+
+class Generator(Settings):
+    count: int = Field(256, ge=1, le=50_000, description="training sites of each family")
+    rows: int = Field(64, ge=48, le=MAX_SIDE, description="tiles")
+    cols: int = Field(64, ge=48, le=MAX_SIDE, description="tiles")
+    seed: int = Field(0, ge=0, lt=2**32, description="chooses the training sites")
+
+
+class EarthworksSettings(Settings):
+    machine: Machine = Field(default_factory=Machine, description="its settings, or a YAML file of them")
+    sites: str | None = Field(None, description="a site set or folder; default generated sites")
+    generator: Generator = Field(default_factory=Generator)
+    curriculum: Curriculum = Field(default_factory=Curriculum)
+    rewards: Rewards = Field(default_factory=Rewards)
+    time_limit: int | None = Field(None, ge=1, le=10**7, description="steps; default the level's or site's")
+    control: Literal["direct", "primitive"] = Field("direct", description="24 commands, or the 7 actions")
+    observation: Literal["lookahead", "local", "maps"] = Field("lookahead", description="what a policy sees")
+
+    @field_validator("machine", mode="before")
+    @classmethod
+    def _from_file(cls, value: Any) -> Any:
+        return load_machine(value) if isinstance(value, str) else value
+
+    @field_validator("sites")
+    @classmethod
+    def _absolute(cls, value: str | None) -> str | None:
+        return value and str(Path(value).absolute())
+
+    @model_validator(mode="after")
+    def _known_families(self) -> Self:
+        for level in self.curriculum.levels or ():
+            if not self.sites and level.family not in FAMILIES:
+                raise unknown("family", level.family, FAMILIES)
+        return self

@@ -1,0 +1,1 @@
+"""The JAX simulator. Every function describes one environment; batch with `jax.vmap`."""

@@ -1,0 +1,138 @@
+"""An episode: the rules with a clock, a reward and an observation round them."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from spadework.core.task import Step
+from spadework.tasks.earthworks.sim import control, observe, rewards, rules
+from spadework.tasks.earthworks.sim.control import Order, Routes
+from spadework.tasks.earthworks.sim.curriculum import Levels, Standing, advance
+from spadework.tasks.earthworks.sim.ground import Ground
+from spadework.tasks.earthworks.sim.observe import Memory
+from spadework.tasks.earthworks.sim.overview import overview
+from spadework.tasks.earthworks.sim.rules import World
+from spadework.tasks.earthworks.sim.tables import Tables
+
+
+class Params(NamedTuple):
+    sites: Ground
+    starts: Any
+    """[site, n, 4]."""
+    time_limits: Any
+    levels: Levels
+    weights: Any
+    """[preset, term]."""
+
+
+class State(NamedTuple):
+    world: World
+    standing: Standing
+    memory: Memory
+    time_limit: Array
+    steps: Array
+    travel: Array
+    digs: Array
+    routes: Routes | None = None
+    allowed: Array | None = None
+    shaping: dict[str, Array] | None = None
+    """The figures of the overview whose changes are rewarded."""
+
+
+@dataclass(frozen=True)
+class Simulator:
+    tables: Tables
+    direct: bool
+    observation: str
+    shaped: bool
+    """Whether any reward needs the overview."""
+
+    def reset(self, key: Array, params: Params, last: Step | None = None) -> Step:
+        level, site, start = jax.random.bits(key, (3,)).astype(jnp.int32) & 0x7FFFFFFF
+        levels, zero = params.levels, jnp.int32(0)
+        standing = Standing(zero, zero)
+        if last is not None:
+            standing = advance(levels, last.state.standing, last.state.world.done, level % len(levels.first))
+        site = levels.first[standing.level] + site % levels.count[standing.level]
+        return self.begin(site, params.starts[site, start % params.starts.shape[1]], params, standing)
+
+    def begin(self, site: Array, start: Array, params: Params, standing: Standing | None = None) -> Step:
+        world = rules.begin(jax.tree.map(lambda sites: sites[site], params.sites), start)
+        zero, no = jnp.int32(0), jnp.bool_(False)
+        standing = standing or Standing(zero, zero)
+        limit = params.levels.time_limit[standing.level]
+        limit = jnp.where(limit > 0, limit, params.time_limits[site])
+        state = State(world, standing, Memory.blank(), limit, zero, jnp.float32(0), zero)
+        state, observation, mask = self._look(state)
+        return Step(state, observation, jnp.float32(0), no, no, mask, _metrics(state), zero)
+
+    def order(self, state: State, action: Array) -> Order:
+        """The primitive actions that an action stands for. None run past the time limit."""
+        if state.routes is None or state.allowed is None or not self.direct:
+            return Order(jnp.int32(0), jnp.int32(0), action.astype(jnp.int32))
+        order = control.order(state.world, state.routes, action, state.allowed[action])
+        time = jnp.maximum(state.time_limit - state.steps, 1)
+        turns, swings = (jnp.clip(turns, -time, time) for turns in order[:2])
+        return Order(turns, swings, jnp.where(order.steps <= time, order.action, control.NOTHING))
+
+    def step(self, before: State, action: Array, params: Params) -> Step:
+        tables, order = self.tables, self.order(before, action)
+        weights = rewards.named(params.weights[params.levels.preset[before.standing.level]])
+        lined_up, dwell = control.line_up(tables, before.world, order)
+        world, outcome = rules.act(tables, lined_up, order.action)
+        state = before._replace(
+            world=world,
+            memory=before.memory.after(before.world, world),
+            steps=before.steps + order.steps,
+            travel=before.travel + jnp.hypot(*(world.position - before.world.position)),
+            digs=before.digs + (world.load > before.world.load),
+        )
+        state, observation, mask = self._look(state)
+        stuck = ~mask.any() & ~world.done
+
+        turn = "wheel_turn" if tables.geometry.wheeled else "base_turn"
+        counts = {"existence": order.steps, turn: abs(order.turns), "cabin_turn": abs(order.swings)}
+        if state.shaping and before.shaping:
+            counts |= {name: value - before.shaping[name] for name, value in state.shaping.items()}
+        reward = (
+            rewards.total(weights, {**counts, "stuck": stuck})
+            + rewards.of_action(tables, weights, lined_up, order.action, outcome, world)
+            + rewards.of_trench(tables, weights, before.world, dwell)
+        )
+        terminated = world.done | stuck
+        truncated = ~terminated & (state.steps >= state.time_limit)
+        mask |= ~mask.any()
+        return Step(state, observation, reward, terminated, truncated, mask, _metrics(state), order.steps)
+
+    def _look(self, state: State) -> tuple[State, dict[str, Array], Array]:
+        tables, world = self.tables, state.world
+        near = rules.window(tables, world, tables.near)
+        sums, routes = observe.sectors(tables, world, near), control.routes(tables, world, near)
+        if self.direct:
+            mask = jnp.append(routes.open & (world.load == 0), sums.workable(world))
+            state = state._replace(routes=routes, allowed=mask)
+        else:
+            mask = rules.possible(tables, world)
+        if self.shaped or self.observation == "lookahead":
+            far = overview(tables, world)
+            distance = jnp.where(world.done, 0, far.distance)
+            state = state._replace(shaping={"spread": far.spread, "crowding": far.crowding, "distance": distance})
+        if self.observation == "lookahead":
+            return state, observe.lookahead(tables, world, near, sums, routes, far, state.memory), mask
+        observation = observe.local(tables, world, sums)
+        if self.observation == "maps":
+            observation["maps"] = observe.maps(tables, world)
+        return state, observation, mask
+
+
+def _metrics(state: State) -> dict[str, Array]:
+    return {
+        "success": state.world.done,
+        "travel_tiles": state.travel,
+        "digs": state.digs,
+        "tiles_left": state.world.ground.left,
+        "level": state.standing.level,
+    }

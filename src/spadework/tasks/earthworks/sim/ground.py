@@ -1,0 +1,67 @@
+"""Sites as the simulator holds them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from spadework.tasks.earthworks.sim import bits
+from spadework.tasks.earthworks.sim.tables import Tables
+from spadework.tasks.earthworks.site import Site
+
+PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE, DEEP = range(7)  # the planes; only the first two change
+
+
+class Ground(NamedTuple):
+    """One site, on a canvas that may be larger. Ground off the site is an obstacle."""
+
+    planes: Any
+    """uint32 [7, words, rows], padded by `Tables.margin`."""
+    heights: Any
+    """[canvas rows, canvas cols]."""
+    haul: Any
+    """uint8, like `heights`: tiles to the nearest ground where soil may stay."""
+    shape: Any
+    axes: Any
+    """[n, 3] trench axes with A² + B² = 1; unused rows are (0, 0, inf)."""
+    has_zone: Any
+    targets: Any
+    left: Any
+    """Target tiles not dug."""
+    stray: Any
+    """Pile tiles outside the dump zone, if there is one."""
+
+
+def canvas(shape: Sequence[int], tables: Tables) -> tuple[int, int]:
+    """Sizes are rounded up so that similar sites share compiled code."""
+    rows, cols = (max(-(-side // 32), tables.cell) * 32 for side in shape)
+    return rows, cols
+
+
+def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
+    """Sites stacked along a first axis, in NumPy. Heights take the smallest type that holds them."""
+    size = canvas(np.max([site.shape for site in sites], axis=0).tolist(), tables)
+    top, left = tables.margin
+    padded = np.zeros((7, size[0] + 2 * top, size[1] + 2 * left), bool)
+    highest = max(site.heights.max() for site in sites)
+    planes = np.empty((len(sites), *bits.pack(padded).shape), np.uint32)
+    heights = np.zeros((len(sites), *size), np.int8 if highest < 128 else np.int32)
+    hauls = np.zeros(heights.shape, np.uint8)
+    axes = np.tile(np.float32([0, 0, np.inf]), (len(sites), max(3, *(len(s.trench_axes) for s in sites)), 1))
+    counts = np.zeros((len(sites), 4), np.int32)
+    for i, site in enumerate(sites):
+        rows, cols = site.shape
+        pile, target, zone = site.heights > 0, site.target < 0, site.target > 0
+        has_zone = zone.any()
+        haul = np.minimum(distance_transform_edt(~zone if has_zone else target).round(), 255)
+        deep = target & (haul > tables.geometry.min_reach / 2)
+        padded[:], padded[OBSTACLE] = False, True
+        layers = pile, site.heights < 0, target, zone, site.obstacles, site.dumpable, deep
+        padded[:, top : top + rows, left : left + cols] = layers
+        planes[i], heights[i, :rows, :cols], hauls[i, :rows, :cols] = bits.pack(padded), site.heights, haul
+        lines = site.trench_axes
+        axes[i, : len(lines)] = lines / np.hypot(lines[:, :1], lines[:, 1:2])
+        counts[i] = has_zone, target.sum(), site.to_dig.sum(), has_zone * (pile & ~zone).sum()
+    shapes = np.array([site.shape for site in sites], np.int32)
+    return Ground(planes, heights, hauls, shapes, axes, counts[:, 0] > 0, *counts[:, 1:].T)

@@ -1,0 +1,162 @@
+"""What a policy sees. Everything but `maps` is relative to the base, so it suits a site of any size."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+from jax import Array
+
+from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT, facing
+from spadework.tasks.earthworks.sim import bits, control, rules
+from spadework.tasks.earthworks.sim.control import Routes
+from spadework.tasks.earthworks.sim.ground import DEEP, DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE
+from spadework.tasks.earthworks.sim.overview import FAR, Overview, work
+from spadework.tasks.earthworks.sim.rules import World
+from spadework.tasks.earthworks.sim.tables import AHEAD, TURNS, Tables
+
+TRAIL = 16
+MAP = bits.Frame(2, 64)
+_FACING = np.float32([facing(h) for h in TURNS])[AHEAD].swapaxes(1, 2)  # [base, row or col, direction]
+
+
+class Memory(NamedTuple):
+    """What has happened since fresh soil was last dug. It lets a policy notice that it is going in circles."""
+
+    trail: Array
+    """[2, TRAIL]: the last positions left, newest first."""
+    idle: Array
+    """Decisions."""
+    worked: Array
+    """The arm's heading at the last work action from this position, or -1."""
+
+    @classmethod
+    def blank(cls) -> "Memory":
+        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1))
+
+    def after(self, before: World, world: World) -> "Memory":
+        moved = (before.position != world.position).any()
+        trail = jnp.where(moved, jnp.hstack([before.position[:, None], self.trail[:, :-1]]), self.trail)
+        dug = world.ground.left < before.ground.left
+        worked = jnp.where(before.load != world.load, world.arm, jnp.where(moved, -1, self.worked))
+        return Memory(jnp.where(dug, self.blank().trail, trail), ~dug * (self.idle + 1), worked)
+
+
+class Sectors(NamedTuple):
+    """Tiles in the sector in each direction."""
+
+    undug: Array
+    piles: Array
+    free: Array
+    free_zone: Array
+
+    def workable(self, world: World) -> Array:
+        return jnp.where(world.load > 0, self.free, self.undug + self.piles) > 0
+
+
+def space(kind: str) -> spaces.Dict:
+    features, figures = (35, 13) if kind == "lookahead" else (len(Sectors._fields), 2 * HEADINGS + 3)
+    parts = {
+        "directions": spaces.Box(-np.inf, np.inf, (HEADINGS, features)),
+        "machine": spaces.Box(-np.inf, np.inf, (figures,)),
+    }
+    return spaces.Dict({**parts, **({"maps": spaces.Box(0, 1, (64, 64, 6), bool)} if kind == "maps" else {})})
+
+
+def sectors(tables: Tables, world: World, near: Array) -> Sectors:
+    free, masks = rules.free(near), jnp.asarray(tables.sectors[AHEAD])[world.base]
+    return Sectors(*bits.counts([rules.undug(near), near[PILE], free, free & near[ZONE]], masks))
+
+
+def local(tables: Tables, world: World, sums: Sectors) -> dict[str, Array]:
+    """Sector sums, the first for the arm's own sector, and the machine's state."""
+    directions = jnp.stack(sums, axis=-1)[(TURNS + world.cabin) % HEADINGS] / tables.sector_tiles.shape[1]
+    state = [world.wheel / WHEEL_LIMIT, world.load > 0, _soil(tables, world.load)]
+    return {
+        "directions": directions,
+        "machine": jnp.hstack([world.base == TURNS, world.cabin == TURNS, *state], dtype=jnp.float32),
+    }
+
+
+def maps(tables: Tables, world: World) -> Array:
+    """Booleans [64, 64, 6] centred on the machine, north up: piles, dug, target, zone, obstacle, dumpable."""
+    planes = world.ground.planes[np.array([PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE])]
+    rows = bits.cut(planes, world.position + tables.margin, MAP).transpose(2, 1, 0)
+    return (rows[:, :, None] >> np.arange(32, dtype=np.uint32)[:, None] & 1 == 1).reshape(64, 64, -1)
+
+
+def lookahead(
+    tables: Tables, world: World, near: Array, sums: Sectors, routes: Routes, far: Overview, memory: Memory
+) -> dict[str, Array]:
+    """For each direction, what working there or driving there would meet; and the state of the job."""
+    geometry, ground, base = tables.geometry, world.ground, world.base
+    area, reach = tables.sector_tiles.shape[1], (geometry.min_reach + geometry.max_reach) / 2
+    wide = rules.window(tables, world, tables.wide)
+    todo, blocked = work(near, ground.has_zone), rules.blocked(near)
+    wide_todo, wide_blocked = work(wide, ground.has_zone), rules.blocked(wide)
+
+    def count(masks: np.ndarray, *planes: Array) -> list[Array]:
+        return bits.counts(planes, jnp.asarray(masks)[base])
+
+    tiles = [
+        *sums,
+        *count(tables.sectors[AHEAD], todo & near[PILE], todo & near[DEEP], near[DUG], blocked),
+        *count(tables.rim, todo, near[DUG]),
+        *count(tables.inner, todo, blocked),
+        *count(tables.outer, wide_todo, wide_blocked, wide_todo & wide[DEEP]),
+        *count(tables.ring_there, wide_todo, wide_todo & wide[DEEP], wide[PILE]),
+        *count(tables.disc_there, wide_todo, wide_blocked),
+    ]
+    facing = jnp.asarray(_FACING)[base]
+    there = world.position[:, None] + jnp.asarray(tables.poses.swapaxes(1, 2))[base, :2, :HEADINGS]
+    gaps = sum((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1)) / geometry.move**2
+    spots = jnp.clip(world.position[:, None] + (facing * reach).round().astype(int), 0, ground.shape[:, None] - 1)
+    hauls = ground.haul[spots[0], spots[1]].astype(jnp.float32)
+
+    def towards(offset: Array) -> tuple[Array, Array]:
+        length = jnp.hypot(*offset) / reach
+        return (offset[0] * facing[0] + offset[1] * facing[1]) / reach / (length + 0.5), jnp.tanh(length / 2)
+
+    to_work, work_distance = towards(far.centroid)
+    to_middle, middle_distance = towards(ground.shape / 2 - world.position)
+    directions = [
+        *(jnp.sqrt(number / area) for number in tiles),
+        sums.undug > 0,
+        sums.piles > 0,
+        sums.free_zone > 0,
+        routes.open,
+        abs(routes.turns) / 3,
+        abs(control.swings(world, TURNS)) / 6,
+        (base + TURNS) % HEADINGS == memory.worked,
+        jnp.clip((far.distances - far.distance) / 3, -1.5, 1.5),
+        far.distances == 0,
+        jnp.sqrt((gaps < 0.1).sum(-1) / 2),
+        jnp.sqrt(jnp.maximum(1 - gaps / 2, 0).sum(-1) / 4),
+        jnp.tanh(hauls / reach),
+        (hauls - hauls.mean()) / reach,
+        to_work,
+        to_middle,
+    ]
+    machine = [
+        world.load > 0,
+        _soil(tables, world.load),
+        world.wheel / WHEEL_LIMIT,
+        jnp.tanh(_soil(tables, ground.left)),
+        jnp.tanh(_soil(tables, ground.stray)),
+        jnp.tanh(far.spread / 300),
+        jnp.tanh(far.crowding / 20),
+        jnp.sqrt(far.distance / FAR),
+        far.distance == FAR,
+        work_distance,
+        middle_distance,
+        jnp.minimum(memory.idle / 8, 1),
+        jnp.minimum(memory.idle / 48, 1),
+    ]
+    return {
+        "directions": jnp.stack(directions, dtype=jnp.float32).T,
+        "machine": jnp.stack(machine, dtype=jnp.float32),
+    }
+
+
+def _soil(tables: Tables, units: Array) -> Array:
+    return jnp.log1p(units / tables.sector_tiles.shape[1] * 4) / 4

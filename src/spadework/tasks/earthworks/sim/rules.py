@@ -1,0 +1,164 @@
+"""What each primitive action does. A step touches only a window round the machine, whatever the site's size."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Action
+from spadework.tasks.earthworks.sim import bits
+from spadework.tasks.earthworks.sim.ground import DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE, Ground
+from spadework.tasks.earthworks.sim.tables import Tables
+
+
+class World(NamedTuple):
+    ground: Ground
+    position: Array
+    """(row, col)."""
+    base: Array
+    cabin: Array
+    wheel: Array
+    load: Array
+
+    @property
+    def arm(self) -> Array:
+        return (self.base + self.cabin) % HEADINGS
+
+    @property
+    def done(self) -> Array:
+        return (self.ground.left == 0) & (self.ground.stray == 0) & (self.load == 0)
+
+
+class Outcome(NamedTuple):
+    """What an action did."""
+
+    effective: Array
+    dug: Array
+    """Target tiles."""
+    onto_zone: Array
+    """Units dumped on the dump zone; negative when lifted from it."""
+    hauled: Array
+    """Change in the sum, over all soil in piles, of its distance from where it may stay."""
+
+
+def begin(ground: Ground, start: Array) -> World:
+    """The machine, empty and with straight wheels, at (row, col, base, cabin)."""
+    start, zero = start.astype(jnp.int32), jnp.int32(0)
+    ground = ground._replace(heights=ground.heights.astype(jnp.int32))
+    return World(ground, start[:2], start[2], start[3], zero, zero)
+
+
+def window(tables: Tables, world: World, frame: bits.Frame) -> Array:
+    return bits.cut(world.ground.planes, world.position + tables.margin, frame)
+
+
+def blocked(planes: Array) -> Array:
+    return planes[OBSTACLE] | planes[PILE] | planes[DUG]
+
+
+def undug(planes: Array) -> Array:
+    return planes[TARGET] & ~planes[DUG]
+
+
+def free(planes: Array) -> Array:
+    """Tiles on which soil may land."""
+    return planes[DUMPABLE] & ~blocked(planes) & ~bits.grow(planes[DUG], DUMP_MARGIN)
+
+
+def fits(tables: Tables, world: World, near: Array, poses: Array | slice) -> Array:
+    """Whether each of these of `Tables.poses` fits."""
+    least, most = jnp.asarray(tables.extents)[world.base][..., poses] + world.position[:, None]
+    on_site = (least >= 0) & (most < world.ground.shape[:, None])
+    clear = bits.count(blocked(near), jnp.asarray(tables.footprints)[world.base, poses]) == 0
+    return on_site[0] & on_site[1] & clear
+
+
+def possible(tables: Tables, world: World) -> Array:
+    """The mask of the seven actions: those that would change something."""
+    near = window(tables, world, tables.near)
+    drives = fits(tables, world, near, _poses(tables, world)) & (world.load == 0)
+    if tables.geometry.wheeled:
+        drives = jnp.append(drives[:2], jnp.stack([world.wheel < WHEEL_LIMIT, world.wheel > -WHEEL_LIMIT]))
+    soil = jnp.where(world.load > 0, free(near), near[PILE] | undug(near))
+    works = bits.count(soil, jnp.asarray(tables.sectors)[world.arm]) > 0
+    return jnp.concatenate([drives, jnp.array([True, True]), works[None]])
+
+
+def act(tables: Tables, world: World, action: Array) -> tuple[World, Outcome]:
+    near = window(tables, world, tables.near)
+    world, outcome = _work(tables, world, near, action == Action.WORK)
+
+    last_drive = Action.BACKWARD if tables.geometry.wheeled else Action.TURN_B
+    pose = _poses(tables, world)[jnp.minimum(action, last_drive)]
+    drives = (action <= last_drive) & (world.load == 0) & fits(tables, world, near, pose[None])[0]
+    to = jnp.asarray(tables.poses)[world.base, pose]
+    wheel = world.wheel
+    if tables.geometry.wheeled:
+        wheel = wheel + (action == Action.TURN_A) - (action == Action.TURN_B)
+        wheel = jnp.clip(wheel, -WHEEL_LIMIT, WHEEL_LIMIT)
+    cabin = (world.cabin + (action == Action.CABIN_LEFT) - (action == Action.CABIN_RIGHT)) % HEADINGS
+    effective = outcome.effective | drives | (wheel != world.wheel) | (cabin != world.cabin)
+    position, base = world.position + drives * to[:2], jnp.where(drives, to[2], world.base)
+    world = world._replace(position=position, base=base, cabin=cabin, wheel=wheel)
+    return world, outcome._replace(effective=effective)
+
+
+def _poses(tables: Tables, world: World) -> Array:
+    """Which of `Tables.poses` the actions that move or turn the base lead to."""
+    if tables.geometry.wheeled:
+        return jnp.stack([world.wheel % HEADINGS, HEADINGS // 2 - world.wheel])
+    return jnp.array([0, HEADINGS + HEADINGS // 2, 3 * HEADINGS - 1, 2 * HEADINGS + 1])
+
+
+def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[World, Outcome]:
+    """Dig, lift or dump, if `asked`."""
+    ground, loaded = world.ground, world.load > 0
+    sector = jnp.where(asked, jnp.asarray(tables.sectors)[world.arm], 0)
+    # Piles come before fresh soil, and the dump zone before other ground.
+    landing = free(near)
+    first = jnp.where(loaded, landing & near[ZONE], near[PILE]) & sector
+    preferred = bits.count(first) > 0
+    touched = jnp.where(preferred, first, jnp.where(loaded, landing, undug(near)) & sector)
+    digs = ~loaded & ~preferred
+
+    offsets = jnp.asarray(tables.sector_tiles)[world.arm]
+    rows, cols = (offsets + tables.near.centre).T
+    chosen = (touched[cols >> 5, rows] >> (cols & 31).astype(jnp.uint32)) & 1 == 1
+    rows, cols = (offsets + world.position).T
+    rows = jnp.where(chosen, rows, len(ground.heights))  # off the canvas: not written
+    before = jnp.where(chosen, ground.heights.at[rows, cols].get(mode="clip"), 0)
+    haul = ground.haul.at[rows, cols].get(mode="clip")
+    tiles = bits.count(touched)
+    share, spare = jnp.divmod(world.load, jnp.maximum(tiles, 1))
+    rank = chosen.astype(jnp.float32) @ jnp.tri(len(chosen), k=-1).T  # a running count; cumsum is slower
+    after = chosen * jnp.where(loaded, share + (rank < spare), -1 * digs)
+    heights = ground.heights.at[rows, cols].set(after, mode="drop")
+
+    # A load smaller than the free ground covers only its first tiles.
+    covered = jnp.where(loaded, _first(touched, world.load), touched)
+    changes = jnp.stack([jnp.where(digs, 0, covered), jnp.where(digs, touched, 0)])
+    planes = bits.flip(ground.planes, world.position + tables.margin, tables.near, changes)
+    piled = jnp.where(digs, 0, after - before)
+    dug = digs * tiles
+    stray = ground.has_zone * jnp.where(loaded, 1, -1) * bits.count(changes[PILE] & ~near[ZONE])
+    ground = ground._replace(planes=planes, heights=heights, left=ground.left - dug, stray=ground.stray + stray)
+    load = world.load + dug - _total(piled)
+    onto_zone = ground.has_zone * _total(piled * (haul == 0))
+    outcome = Outcome(tiles > 0, dug, onto_zone, piled.astype(jnp.float32) @ haul.astype(jnp.float32))
+    return world._replace(ground=ground, load=load), outcome
+
+
+def _total(values: Array) -> Array:
+    return values @ jnp.ones_like(values)
+
+
+def _first(plane: Array, number: Array) -> Array:
+    """The first `number` set bits of a plane, in row-major order."""
+    words = plane.T.ravel()
+    ones = jnp.bitwise_count(words).astype(jnp.float32)
+    quota = number - (ones @ jnp.tri(len(words), k=-1).T).astype(jnp.int32)
+    keep = jnp.zeros_like(words)  # bisect for the longest run of low bits that stays within the quota
+    for width in (16, 8, 4, 2, 1, 1):
+        wider = keep << width | (1 << width) - 1
+        keep = jnp.where(jnp.bitwise_count(words & wider) <= quota, wider, keep)
+    return (words & keep).reshape(plane.shape[::-1]).T

@@ -1,0 +1,80 @@
+"""Playing given actions in the JAX simulator."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spadework.core.devices import prepare
+from spadework.core.errors import InputError
+from spadework.tasks.earthworks.geometry import Action
+from spadework.tasks.earthworks.machine import MachineLike, load_machine
+from spadework.tasks.earthworks.settings import EarthworksSettings
+from spadework.tasks.earthworks.sim.control import WAIT
+from spadework.tasks.earthworks.sim.episode import Params, Simulator, State
+from spadework.tasks.earthworks.site import Site, check_start
+from spadework.tasks.earthworks.task import Earthworks
+
+CHUNK = 64  # actions to a call, so that one compilation serves any number of them
+
+
+class Trace(NamedTuple):
+    """One row for each action, holding the state after it."""
+
+    pose: np.ndarray
+    """(row, col, base, cabin, wheel)."""
+    loaded: np.ndarray
+    heights: np.ndarray
+    done: np.ndarray
+    reward: np.ndarray
+
+
+def simulate(
+    site: Site,
+    actions: ArrayLike,
+    *,
+    machine: MachineLike = "tracked",
+    start: ArrayLike | None = None,
+    rewards: str | Mapping[str, Any] = "dense",
+) -> Trace:
+    """Play primitive actions, with no reset and no time limit.
+
+    `start` is (row, col, base, cabin), by default the site's own or a drawn one. `rewards` is a preset's
+    name, or a dictionary of terms to change in the `dense` preset or in its own `preset`.
+    """
+    actions = np.asarray(actions)
+    if actions.ndim != 1 or not np.isin(actions, list(Action)).all():
+        raise InputError("actions must be a list of whole numbers from 0 to 6")
+    weights = {"preset": rewards} if isinstance(rewards, str) else {"preset": "dense", **rewards}
+    chosen = {"machine": load_machine(machine), "rewards": weights}
+    task = Earthworks(EarthworksSettings.read(chosen, {"control": "primitive", "observation": "local"}), [site])
+    if start is not None:
+        task.starts = [check_start(start, site.shape)]
+    prepare()
+    state, chunks = _begin(task.simulator, task.params), []
+    padded = np.pad(actions.astype(np.int32), (0, CHUNK - len(actions) % CHUNK), constant_values=WAIT)
+    for chunk in padded.reshape(-1, CHUNK):
+        state, rows = _play(task.simulator, state, chunk, task.params)
+        trace = jax.device_get(rows)
+        chunks.append(trace._replace(heights=trace.heights[:, : site.shape[0], : site.shape[1]]))
+    return Trace(*(np.concatenate(column)[: len(actions)] for column in zip(*chunks, strict=True)))
+
+
+@partial(jax.jit, static_argnums=0)
+def _begin(simulator: Simulator, params: Params) -> State:
+    return simulator.begin(jnp.int32(0), params.starts[0, 0], params).state
+
+
+@partial(jax.jit, static_argnums=0)
+def _play(simulator: Simulator, state: State, actions: jax.Array, params: Params) -> tuple[State, Any]:
+    def play(state: State, action: jax.Array) -> tuple[State, Any]:
+        step = simulator.step(state, action, params)
+        world = step.state.world
+        pose = jnp.hstack([world.position, world.base, world.cabin, world.wheel])
+        return step.state, Trace(pose, world.load, world.ground.heights, world.done, step.reward)  # type: ignore[arg-type]
+
+    return jax.lax.scan(play, state, actions)
