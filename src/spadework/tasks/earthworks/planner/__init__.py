@@ -1,0 +1,26 @@
+"""The search planner. Numba loads only when a search starts, and JAX never."""
+
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from spadework.tasks.earthworks.machine import Machine
+from spadework.tasks.earthworks.planner.settings import PlannerSettings
+from spadework.tasks.earthworks.plans.plan import Plan
+from spadework.tasks.earthworks.site import Site
+
+__all__ = ["PlannerSettings", "search"]
+
+
+def search(
+    sites: Sequence[Site], machine: Machine, settings: PlannerSettings | None = None, seed: int = 0
+) -> list[Plan]:
+    """A checked plan for each site, complete or not. A site's plan does not depend on the other sites."""
+    from spadework.tasks.earthworks.planner.job import plan_site
+
+    settings = settings or PlannerSettings()
+    if len(sites) == 1:
+        return [plan_site(sites[0], machine, settings, seed)]
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    with ThreadPoolExecutor(cores) as pool:
+        return list(pool.map(lambda site: plan_site(site, machine, settings, seed), sites))

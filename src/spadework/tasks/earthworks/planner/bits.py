@@ -1,0 +1,111 @@
+"""Sets of tiles as strings of bits, for compiled code.
+
+A *plane* is one set. Tile (row, col) is bit `origin + row * stride + col`, rows are padded so that no offset
+wraps round, and empty words guard both ends. Moving every tile by an offset is then one pass over the words.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.extending import intrinsic
+
+# Inner functions allocate nothing and are never called from Python, which halves their compile time.
+inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+
+ZERO, ONE, TOP = np.uint64(0), np.uint64(1), np.uint64(63)
+u64 = np.uint64
+
+
+class Planes(NamedTuple):
+    words: np.ndarray
+    """uint64 [plane, word]."""
+    first: np.uint64
+    last: np.uint64
+    """Only words from `first` up to `last` are ever written."""
+
+
+@intrinsic
+def popcount(context: Any, word: Any) -> Any:
+    from numba import int64
+
+    return int64(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+@inner
+def lowest(word: np.uint64) -> int:
+    return np.int64(trailing_zeros(word))
+
+
+@inner
+def has(planes: Planes, plane: int, tile: int) -> bool:
+    return planes.words[u64(plane), u64(tile >> 6)] >> u64(tile & 63) & ONE != ZERO
+
+
+@inner
+def read(planes: Planes, plane: int, tile: int) -> np.uint64:
+    """The 64 bits from `tile` on."""
+    row, word, bit = u64(plane), u64(tile >> 6), u64(tile & 63)
+    return planes.words[row, word] >> bit | planes.words[row, word + ONE] << ONE << (TOP - bit)
+
+
+@inner
+def flip(planes: Planes, plane: int, tile: int, bits: np.uint64) -> None:
+    row, word, bit = u64(plane), u64(tile >> 6), u64(tile & 63)
+    planes.words[row, word] ^= bits << bit
+    planes.words[row, word + ONE] ^= bits >> ONE >> (TOP - bit)
+
+
+@inner
+def count(planes: Planes, a: int, b: int) -> int:
+    """The number of tiles in both."""
+    words, total = planes.words, 0
+    for i in range(planes.first, planes.last):
+        total += popcount(words[u64(a), i] & words[u64(b), i])
+    return total
+
+
+@inner
+def either(planes: Planes, out: int, a: int, b: int) -> None:
+    words = planes.words
+    for i in range(planes.first, planes.last):
+        words[u64(out), i] = words[u64(a), i] | words[u64(b), i]
+
+
+@inner
+def select(planes: Planes, out: int, a: int, b: int, but: int) -> None:
+    """The tiles in `a` and `b` but not in `but`."""
+    words = planes.words
+    for i in range(planes.first, planes.last):
+        words[u64(out), i] = words[u64(a), i] & words[u64(b), i] & ~words[u64(but), i]
+
+
+@inner
+def add(planes: Planes, out: int, source: int, offset: int) -> None:
+    """Add to `out` each tile that has a tile of `source` at `offset` from it."""
+    words, row, skip, bit = planes.words, u64(source), u64(offset >> 6), u64(offset & 63)
+    for i in range(planes.first, planes.last):
+        words[u64(out), i] |= words[row, i + skip] >> bit | words[row, i + skip + ONE] << ONE << (TOP - bit)
+
+
+@inner
+def stretch(planes: Planes, out: int, source: int, offset: int, within: int) -> None:
+    """`source` with a copy at `offset` to either side."""
+    words, row = planes.words, u64(source)
+    on, on_bit, back, back_bit = u64(offset >> 6), u64(offset & 63), u64(-offset >> 6), u64(-offset & 63)
+    for i in range(planes.first, planes.last):
+        ahead = words[row, i + on] >> on_bit | words[row, i + on + ONE] << ONE << (TOP - on_bit)
+        behind = words[row, i + back] >> back_bit | words[row, i + back + ONE] << ONE << (TOP - back_bit)
+        words[u64(out), i] = (words[row, i] | ahead | behind) & words[u64(within), i]
+
+
+@inner
+def carry(planes: Planes, out: int, source: int, offset: int, before: int, after: int, blocked: int) -> None:
+    """Add to `out` the tiles of `source` not in `before`, moved by `offset`, unless in `after` or `blocked`."""
+    words, skip, bit = planes.words, u64(-offset >> 6), u64(-offset & 63)
+    for i in range(planes.first, planes.last):
+        low = words[u64(source), i + skip] & ~words[u64(before), i + skip]
+        high = words[u64(source), i + skip + ONE] & ~words[u64(before), i + skip + ONE]
+        moved = low >> bit | high << ONE << (TOP - bit)
+        words[u64(out), i] |= moved & ~(words[u64(after), i] | words[u64(blocked), i])

@@ -1,0 +1,115 @@
+"""What the compiled search works on: named planes, tables of shapes and moves, and its records."""
+
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from spadework.tasks.earthworks.geometry import HEADINGS
+from spadework.tasks.earthworks.planner.bits import Planes
+
+HALOS = 6
+
+_next = count()
+
+
+def _plane(many: int = 1) -> np.int64:
+    # NumPy integers, because Numba would compile a function again for every Python constant passed to it.
+    return np.int64(min(next(_next) for _ in range(many)))
+
+
+# Fixed for one search.
+EMPTY, SITE, OBSTACLES, DUMPABLE, ZONE = (_plane() for _ in range(5))
+WANTED = _plane()  # tiles to dig in this search
+MISPLACED = _plane()  # where a pile is work
+KEEP = _plane()  # where spoil may stay
+NO_DIG, NO_SPOIL, NO_STATION, EXITS = (_plane() for _ in range(4))
+NO_ROOM = _plane(HEADINGS)  # per base: places closed by obstacles and the site's edge
+NO_ARM = _plane(HEADINGS)  # per arm heading: places with a structure in the way
+
+# Worked out from a state.
+BLOCKED = _plane(HEADINGS)  # per base: places where the machine does not fit
+REACHED = _plane(HEADINGS)
+HALO = _plane(HALOS)  # the work, grown by more and more
+WORK, FREE, UNSAFE, DIRTY, ROOM, STATIONS, STUCK, DUMPERS, FAR_DUMPERS, ANY_DUMPERS = (
+    _plane() for _ in range(10)
+)
+JOB, RIM, CLOSE = (_plane() for _ in range(3))
+A, B, C, D, GROWN, HALF_GROWN = (_plane() for _ in range(6))  # scratch
+
+# The state. Pile heights follow, one plane per binary digit.
+TODO, DUG, PILES, URGENT, HEIGHT = (_plane() for _ in range(5))
+
+# Shapes, as runs of tiles. Each gate's pit and pile shapes follow.
+SECTOR, FOOTPRINT = np.int64(0), np.int64(HEADINGS)
+RING, CORE, SPOIL_GAP, GATE_SHAPES = 2 * HEADINGS + np.arange(4)
+
+SIZES = np.dtype(
+    [
+        *((name, np.int64) for name in ("stride", "origin", "digits", "max_pile", "gates", "turns")),
+        ("shut", np.int64),  # first plane of the places where structures close each gate
+        ("closed", np.int64),  # first plane of the places where each gate is closed now
+        ("smear", np.int64),  # first plane of `ground.smear`
+        ("longest", np.int64, GATE_SHAPES + 1),  # the longest run of each shape, then of any gate's
+        ("steps", np.int64, (HALOS, 2)),  # the two offsets by which each halo outgrows the one before
+        ("aims", np.int64, HEADINGS),  # the middle of each sector
+        ("sector", np.float64),  # tiles in a sector
+        ("reach", np.float64),
+        ("move", np.float64),
+    ]
+)
+
+RUN = np.dtype([("offset", np.int64), ("length", np.int64), ("bits", np.uint64)])
+
+EDGE = np.dtype([(name, np.int64) for name in ("offset", "base", "wheel", "action", "before", "after")])
+
+NODE = np.dtype(
+    [
+        ("parent", np.int64),  # the slot of its parent, or -1
+        ("slot", np.int64),  # where its state is kept
+        ("pose", np.int64),  # tile * 12 + base
+        ("wheel", np.int64),
+        ("dig_arm", np.int64),
+        ("dump_arm", np.int64),
+        ("actions", np.int64),
+        ("left", np.int64),  # tiles of work
+        ("soil", np.int64),  # units still to be put where they may stay
+        ("work_key", np.uint64),  # hashes of the work left, of the piles, and of what makes a near twin
+        ("pile_key", np.uint64),
+        ("twin_key", np.uint64),
+        ("way_out", np.int64),
+        ("cost", np.float64),  # so far; all costs are in digs
+        ("haul", np.float64),  # the sum of `Board.haul` over that soil
+        ("ahead", np.float64),  # the estimate of the cost to come, less `trouble`
+        ("trouble", np.float64),
+        ("stuck", np.float64),  # the part of `trouble` that lifting a pile might cure
+        ("rank", np.float64),
+    ]
+)
+
+
+class Board(NamedTuple):
+    planes: Planes
+    runs: np.ndarray
+    shapes: np.ndarray
+    """Shape s is `runs[shapes[s] : shapes[s + 1]]`."""
+    edges: np.ndarray
+    """[base, n], base turns first."""
+    haul: np.ndarray
+    """Per tile: how many throws of the arm it is from where spoil may stay."""
+    sizes: np.void
+    weights: np.void
+
+
+class Trail(NamedTuple):
+    """Scratch for a search over poses. Between searches `steps` and `station` are all -1."""
+
+    steps: np.ndarray
+    """Per pose: actions from the start."""
+    parent: np.ndarray
+    edge: np.ndarray
+    place: np.ndarray
+    """Per pose: its index in the queue."""
+    queue: np.ndarray
+    station: np.ndarray
+    """Per tile: the pose to work from."""

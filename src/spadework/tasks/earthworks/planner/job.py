@@ -1,0 +1,178 @@
+"""A whole site, piece by piece, so that time and memory follow the job and not the size of the site."""
+
+import math
+import time
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from spadework.core.errors import SpadeworkError
+from spadework.tasks.earthworks.machine import Machine
+from spadework.tasks.earthworks.planner import board as at
+from spadework.tasks.earthworks.planner.beam import actions_of
+from spadework.tasks.earthworks.planner.piece import Piece
+from spadework.tasks.earthworks.planner.prospects import in_reach, reasons, roads_for, spoil_ground
+from spadework.tasks.earthworks.planner.settings import PlannerSettings
+from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
+from spadework.tasks.earthworks.plans.check import first_fault
+from spadework.tasks.earthworks.plans.document import Limits
+from spadework.tasks.earthworks.plans.plan import Plan, make_plan
+from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
+from spadework.tasks.earthworks.site import Site
+
+# In reaches of the arm.
+WHOLE = 9.5  # a site of this side is searched in one window
+PIECE = 6.0  # the most work in one piece, across
+MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past it
+
+
+def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> Plan:
+    site.check_work()
+    job = _Job(site, machine, settings, seed)
+    job.run()
+    limits = Limits(max_pile=settings.max_pile, way_out=job.way_out)
+    plan = make_plan(site, machine, job.roads.start, job.actions, limits)
+    if fault := first_fault(plan):
+        raise SpadeworkError(f"the planner's own plan fails its check, which is a bug in spadework: {fault}")
+    return replace(plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, job.timed_out))
+
+
+class _Job:
+    def __init__(self, site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> None:
+        self.site, self.settings, self.seed = site, settings, seed
+        self.deadline = time.monotonic() + (settings.seconds or math.inf)
+        self.roads = roads = roads_for(site, machine, seed)
+        self.fixed, self.reach = Fixed.of(roads), roads.tables.max_reach
+        self.heights = site.heights.copy()
+        self.pose: Pose = (*roads.start, 0)
+        self.actions: list[int] = []
+        self.max_pile = settings.max_pile
+        if site.survey:
+            self.max_pile = min(self.max_pile, site.survey.clearances.pile_units(site.survey.depth))
+        # A machine that is walled in from the start cannot be asked to leave.
+        self.way_out = settings.way_out and roads.can_leave(np.minimum(site.heights, 0), *roads.start[:3])
+        self.exits = roads.mask(roads.exits) if self.way_out else np.ones(site.shape, bool)
+        self.barred = roads.no_dig & roads.grid.board(site.to_dig)
+
+    @property
+    def timed_out(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def run(self) -> None:
+        reached = in_reach(self.roads, self.heights, self.pose)
+        keep = spoil_ground(self.roads) & reached
+        if self.barred:
+            reached &= (self.site.target >= 0) | in_reach(
+                self.roads, self.heights, self.pose, None, self.barred
+            )
+        tries = np.where(reached, 0, 2) if self.max_pile and keep.any() else np.full(self.site.shape, 2)
+        while (work := unfinished_tiles(self.site, self.heights) & (tries < 2)).any() and not self.timed_out:
+            if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
+                self._work(self.whole, self.pose, [], work, self.exits, keep)
+                break
+            wanted = self._next_piece(work & (tries == tries[work].min()))
+            before = work.sum()
+            self._visit(wanted, work, keep, MARGIN * (1 + tries[wanted].max()))
+            tries[wanted] += 1 if (work & unfinished_tiles(self.site, self.heights)).sum() < before else 2
+        self.way_out = self.way_out and (
+            self.roads.can_leave(self.site.heights, *self.roads.start[:3])
+            or self.roads.can_leave(self.heights, *self.pose[:3])
+        )
+
+    @cached_property
+    def whole(self) -> Window:
+        rows, cols = self.site.shape
+        return self._window((slice(0, rows), slice(0, cols)))
+
+    def _window(self, box: Box) -> Window:
+        return Window(
+            self.roads, self.fixed, box, self.max_pile, int(self.heights.max(initial=self.max_pile))
+        )
+
+    def _next_piece(self, work: np.ndarray) -> np.ndarray:
+        """Work that hangs together, near the machine but far from the exit, so that the machine retreats."""
+        tiles = np.argwhere(work)
+        if np.ptp(tiles, axis=0).max() <= PIECE * self.reach:
+            return work
+        inland = np.minimum(tiles, np.subtract(self.site.shape, 1) - tiles).min(axis=1)
+        if self.roads.goes_back:
+            inland = np.hypot(*(tiles - self.roads.start[:2]).T)
+        seed = tiles[np.argmin(np.hypot(*(tiles - self.pose[:2]).T) - 1.5 * inland)]
+        piece = np.zeros_like(work)
+        piece[tuple(seed)] = True
+        while True:
+            grown = work & self._around(piece, int(self.reach / 2))
+            if (grown == piece).all() or np.ptp(np.argwhere(grown), axis=0).max() > PIECE * self.reach:
+                return piece
+            piece = grown
+
+    def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, margin: float) -> None:
+        """Drive into a window round a piece, and work it with the way on to the exit left open."""
+        whole, state = self.whole, self.whole.state(self.heights)
+        whole.put(at.A, self.roads.mask(self.roads.grid.swept([self.roads.grid.board(wanted)])))
+        way = whole.drive(state, self.pose, -at.A)
+        anchors = [np.argwhere(wanted), self._nearest_room(wanted, keep)]
+        if way is None:  # piles bar the way, so the search must see them
+            anchors.append(np.array([self.pose[:2]]))
+        tiles, extra = np.vstack(anchors), int(margin * self.reach)
+        (top, left), (bottom, right) = np.maximum(tiles.min(axis=0) - extra, 0), tiles.max(axis=0) + extra + 1
+        rows, cols = self.site.shape
+        window = self._window(
+            (slice(int(top), min(int(bottom), rows)), slice(int(left), min(int(right), cols)))
+        )
+        inside = np.zeros(self.site.shape, bool)
+        inside[window.box] = window.drivable
+
+        poses = way[1] if way else [self.pose]
+        pose = poses[max((i + 1 for i, each in enumerate(poses) if not inside[each[:2]]), default=0)]
+        way = whole.drive(state, self.pose, whole.index(pose))
+        assert way is not None
+        pose = way[1][-1]
+        wanted = wanted & in_reach(self.roads, self.heights, pose, inside)
+
+        exits, reserved = self.exits.copy(), np.zeros(self.site.shape, bool)
+        whole.put(at.A, self.exits)
+        if out := whole.drive(state, pose, -at.A):
+            last = max(i for i, each in enumerate(out[1]) if inside[each[:2]])
+            if last < len(out[1]) - 1:
+                exits[out[1][last][:2]] = True
+                reserved[tuple(np.array(out[1][last:]).T[:2])] = True
+                reserved = self._around(reserved, span(self.roads) + 1)
+        later = self._around(work & ~wanted, int(self.reach / 4))
+        window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self._around(wanted, 0))
+        window.put(at.NO_DIG, self.fixed.no_dig | reserved)
+        if wanted.any():
+            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later)
+
+    def _nearest_room(self, wanted: np.ndarray, keep: np.ndarray) -> np.ndarray:
+        """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
+        tiles, room = np.argwhere(wanted), np.argwhere(keep & (self.heights == 0))
+        gaps = np.maximum(tiles.min(axis=0) - room, room - tiles.max(axis=0)).max(axis=1)
+        needed = np.argsort(gaps, kind="stable")[: len(tiles)]
+        return room[needed[gaps[needed] > 1.5 * self.reach]]
+
+    def _around(self, mask: np.ndarray, tiles: int) -> np.ndarray:
+        board = self.roads.grid.board(mask)
+        while tiles > 0:
+            step = min(tiles, int(self.reach))
+            board = self.roads.near(board, np.argwhere(np.ones((2 * step + 1,) * 2)) - step)
+            tiles -= step
+        return self.roads.mask(board)
+
+    def _work(
+        self,
+        window: Window,
+        pose: Pose,
+        approach: list[int],
+        wanted: np.ndarray,
+        exits: np.ndarray,
+        keep: np.ndarray,
+    ) -> None:
+        piece = Piece(window, self.heights, pose, wanted, exits, keep)
+        spare = self.site.time_limit - len(self.actions) - len(approach)
+        nodes = piece.solve(self.settings, self.seed, self.deadline, math.inf if self.site.survey else spare)
+        if len(nodes) > 1:
+            actions, self.pose, state = actions_of(window, piece.state, pose, nodes)
+            self.actions += approach + actions
+            self.heights[window.box] = window.heights(state)

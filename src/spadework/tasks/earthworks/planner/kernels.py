@@ -1,0 +1,93 @@
+"""The compiled search as Python sees it."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from numba import njit
+
+from spadework.tasks.earthworks.planner import board as at
+from spadework.tasks.earthworks.planner.bits import has
+from spadework.tasks.earthworks.planner.board import Board, Trail
+from spadework.tasks.earthworks.planner.driving import advance, close_gates, forget, set_out
+from spadework.tasks.earthworks.planner.estimate import find_trouble
+from spadework.tasks.earthworks.planner.expand import Desk, expand
+from spadework.tasks.earthworks.planner.ground import drop, find_free, restore, take
+
+_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground")
+
+
+def _compile(sources: int) -> tuple[Callable[..., int], ...]:
+    """Numba's cache watches this file alone, but also what a closure holds: here, a hash of the others."""
+    kernel = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
+
+    @kernel
+    def expand_all(
+        board: Board,
+        trail: Trail,
+        desk: Desk,
+        states: np.ndarray,
+        nodes: np.ndarray,
+        out: np.ndarray,
+        each: int,
+    ) -> int:
+        """Write up to `each` children of every node. Returns how many in all."""
+        made = sources * 0
+        for i in range(len(nodes)):
+            made += expand(
+                board, trail, desk, states[nodes[i].slot % len(states)], nodes[i], out[made : made + each]
+            )
+        return made
+
+    @kernel
+    def assess_all(
+        board: Board, pieces: np.ndarray, states: np.ndarray, nodes: np.ndarray, spare: np.ndarray
+    ) -> int:
+        """Play each node on its parent's state, find its trouble, and write the new state to its slot."""
+        planes = board.planes
+        for i in range(len(nodes)):
+            node = nodes[i]
+            restore(board, states[max(node.parent, sources * 0) % len(states)])
+            if node.parent >= 0:
+                spare[0] = node  # its sums are made already
+                load = take(board, spare[0])
+                find_free(board)
+                drop(board, spare[0], load, pieces)
+            find_trouble(board, node)
+            state = states[node.slot % len(states)]
+            for plane in range(len(state)):
+                for word in range(planes.first, planes.last):
+                    state[plane, word] = planes.words[at.TODO + plane, word]
+        return len(nodes)
+
+    @kernel
+    def route(board: Board, trail: Trail, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:
+        """Drive to the pose `goal` or, if that is negative, the nearest tile of the plane `-goal`.
+
+        Returns the pose reached, or -1. The trail's `parent` and `edge` lead back from it.
+        """
+        restore(board, state)
+        close_gates(board, at.PILES)
+        set_out(trail, pose)
+        head, tail, found = np.int64(sources * 0), np.int64(1), -1
+        while head < tail and found < 0:
+            for i in range(head, tail):
+                here = np.int64(trail.queue[i])
+                if here == goal or (goal < 0 and has(board.planes, -goal, here // 12)):
+                    found = here
+                    break
+            else:
+                head, tail = advance(board, trail, head, tail, wheel)
+        forget(trail, tail)
+        return found
+
+    return expand_all, assess_all, route
+
+
+def _fingerprint() -> int:
+    text = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES)
+    return int(hashlib.sha256(text).hexdigest()[:12], 16)
+
+
+expand_all, assess_all, route = _compile(_fingerprint())

@@ -1,0 +1,107 @@
+"""What can be known without a search: where to start, which work is in reach, and why any is left."""
+
+import operator
+from functools import reduce
+
+import numpy as np
+
+from spadework.core.errors import InputError
+from spadework.tasks.earthworks.geometry import HEADINGS
+from spadework.tasks.earthworks.machine import Machine
+from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, NEAR_UTILITY, NOWHERE_TO_DUMP, OUT_OF_REACH
+from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
+from spadework.tasks.earthworks.plans.roads import Roads
+from spadework.tasks.earthworks.site import Site
+from spadework.tasks.earthworks.sites.starts import start_for
+
+_SPOTS = 8  # walled-off places tried for a start before the first is taken
+
+
+def roads_for(site: Site, machine: Machine, seed: int) -> Roads:
+    """With the site's start or, where clearances hem that in, the nearest from which work can begin."""
+    roads = Roads(site, machine, start_for(site, machine, seed))
+    if not site.survey:
+        return roads
+    work = unfinished_tiles(site, site.heights)
+    if (in_reach(roads, site.heights, (*roads.start, 0)) & work).any():
+        return roads
+    fits, gates = roads.ground(site.heights)
+    free = roads.grid.masks([fit & gates[base % 6] for base, fit in enumerate(fits)])
+    if not free.any():
+        raise InputError("no room for the machine: nowhere on the site can it stand within the clearances")
+    rows, cols = np.ogrid[: site.shape[0], : site.shape[1]]
+    distance = np.hypot(rows - roads.start[0], cols - roads.start[1])
+    if site.start is not None:
+        free &= distance <= roads.tables.length
+    for _ in range(_SPOTS):
+        if not (poses := np.argwhere(free)).size:
+            break
+        base, row, col = poses[np.argmin(distance[poses[:, 1], poses[:, 2]])].tolist()
+        if (in_reach(roads, site.heights, (row, col, base, 0, 0)) & work).any():
+            return Roads(site, machine, (row, col, base, roads.start[3]))
+        free &= ~roads.grid.masks(roads.drive((fits, gates), roads.pose(row, col, base)))
+    return roads
+
+
+def in_reach(
+    roads: Roads, heights: np.ndarray, pose: Pose, within: np.ndarray | None = None, barred: int = 0
+) -> np.ndarray:
+    """The tiles that the arm could get to were every pile gone, in sectors with no tile of `barred`."""
+    fits, gates = roads.ground(np.minimum(heights, 0))
+    area = roads.whole if within is None else roads.grid.board(within)
+    poses = roads.drive(([fit & area for fit in fits], gates), roads.pose(*pose[:3]))
+    if roads.gates:
+        poses = [each & gates[base % 6] for base, each in enumerate(poses)]
+    stations, covered = reduce(operator.or_, poses), 0
+    for arm in range(HEADINGS):
+        sector = roads.tables.sectors[arm]
+        covered |= roads.near(stations & ~roads.arm_closed[arm] & ~roads.near(barred, sector), -sector)
+    return roads.mask(covered)
+
+
+def spoil_ground(roads: Roads) -> np.ndarray:
+    """Where soil may be left for good."""
+    site = roads.site
+    zone = site.target > 0
+    return (
+        site.dumpable
+        & ~site.obstacles
+        & (zone if zone.any() else site.target == 0)
+        & ~roads.mask(roads.no_spoil)
+    )
+
+
+def soil(site: Site, heights: np.ndarray) -> np.ndarray:
+    """The units that each unfinished tile has still to give up."""
+    return unfinished_tiles(site, heights) * (np.maximum(heights, 0) + (site.target < 0))
+
+
+def reasons(
+    roads: Roads, heights: np.ndarray, pose: Pose, max_pile: int, timed_out: bool
+) -> dict[str, np.ndarray]:
+    """The unfinished tiles, by what stands in the way as the plan leaves the site. None is a proof."""
+    site = roads.site
+    left = unfinished_tiles(site, heights)
+    if not left.any():
+        return {}
+    reached = in_reach(roads, heights, pose)
+    barred = roads.no_dig & roads.grid.board(left & (site.target < 0))
+    by_utility = (site.target < 0) & (
+        roads.mask(barred) | reached & ~in_reach(roads, heights, pose, None, barred)
+    )
+
+    margin = np.mgrid[-2:3, -2:3].reshape(2, -1).T
+    pit = roads.mask(roads.near(roads.grid.board(heights < 0), np.vstack([margin, roads.spoil_gap])))
+    room = spoil_ground(roads) & reached & (heights == 0) & ~pit
+    cramped = np.full(site.shape, room.sum() * max_pile < soil(site, heights)[reached & ~by_utility].sum())
+    if not timed_out:  # no patch of room that one swing of the arm could get to
+        patches = roads.grid.board(room) & ~roads.near(roads.grid.board(~room), margin // 2)
+        throw = np.argwhere(np.ones((2 * int(roads.tables.max_reach) + 1,) * 2)) - int(roads.tables.max_reach)
+        cramped |= ~roads.mask(roads.near(patches, throw))
+
+    found = {}
+    causes = {NEAR_UTILITY: by_utility, OUT_OF_REACH: ~reached, NOWHERE_TO_DUMP: cramped, BUDGET_SPENT: left}
+    for reason, mask in causes.items():
+        if (left & mask).any():
+            found[reason], left = np.argwhere(left & mask), left & ~mask
+    return found
