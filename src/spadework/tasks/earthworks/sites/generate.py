@@ -94,9 +94,7 @@ def _checked(recipe: Recipe) -> Recipe:
             f"a generated site has from {MIN_SIDE} to {MAX_SIDE} tiles a side, not {recipe.shape}"
         )
     if not 0.25 <= recipe.scale <= recipe.largest_scale:
-        raise InputError(
-            f"here scale must be from 0.25 to {recipe.largest_scale:g}, not {recipe.scale}"
-        )
+        raise InputError(f"here scale must be from 0.25 to {recipe.largest_scale:g}, not {recipe.scale}")
     if not 0 <= recipe.dug < 1:
         raise InputError(f"dug must be at least 0 and under 1, not {recipe.dug}")
     if not 0 <= recipe.piles <= MAX_PILES:

@@ -113,6 +113,9 @@ def building(dice: Dice, scale: float) -> Cut:
             mask &= ~(strip & (out > dice.between(0.6, 0.85)))
         elif detail == "chamfer":
             mask &= along + out < dice.between(1.2, 1.7)
+    for _ in range(dice.whole(1, 2) if dice.chance(0.07) else 0):  # enclosed courtyards
+        across, down = (abs(axis - dice.between(-0.4, 0.4)) < dice.between(0.1, 0.35) for axis in (u, v))
+        mask &= ~(across & down)
     return _crop(mask)
 
 
