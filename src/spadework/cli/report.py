@@ -19,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--format", choices=["terra"], help="write Terra's schema-2 plan to a .json file")
     parser.add_argument("--steps", type=_steps, metavar="FIRST-LAST", help="draw panels for these steps only")
+    parser.add_argument("--overlay-only", action="store_true", help="draw no panels, only the overlay")
     add_json(parser)
 
 
@@ -30,19 +31,20 @@ def run(args: argparse.Namespace) -> Reply:
 
     suffixes = (".json",) if args.format else (*REPORTS, ".geojson", ".dxf", ".csv")
     suffix = check_output(args.out, *suffixes).suffix.lower()
-    if args.steps and suffix not in (".png", ".pdf"):
-        raise InputError("--steps is for .png and .pdf; the other files hold every step")
+    if (args.steps or args.overlay_only) and suffix not in (".png", ".pdf"):
+        raise InputError("--steps and --overlay-only are for .png and .pdf; other files hold every step")
     plan = load_plan(args.plan)
     if args.out.exists() and args.out.samefile(args.plan):
         raise InputError(f"{args.out} is the plan itself; choose another name")
     if suffix in REPORTS:
-        write_report(plan, args.out, args.steps)
+        write_report(plan, args.out, args.steps, args.overlay_only)
     else:
         write_plan(plan, args.out, args.format)
+    result = statement.outcome(plan)
     figures = ", ".join(f"{label.lower()} {number} {unit}" for label, number, unit in statement.figures(plan))
     return Reply(
-        {"out": str(args.out), "complete": plan.complete, **totals(plan)},
-        [f"Wrote {args.out}: {'complete' if plan.complete else 'partial'} plan; {figures}"],
+        {"out": str(args.out), "complete": plan.complete, "ok": result.good, **totals(plan)},
+        [f"Wrote {args.out}: {result.headline.lower()}; {figures}", *result.details],
     )
 
 

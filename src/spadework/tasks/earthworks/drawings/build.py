@@ -28,6 +28,9 @@ MAX_NOTES = 30
 def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) -> Imported:
     notes, tile = drawing.notes, settings.tile_size
     checks.check_layers(drawing, settings)
+    if unread := [repr(name[:40]) for name in drawing.layers if not settings.role_of(name)]:
+        listed = ", ".join(unread[:8]).replace("''", "(none)") + ", ..." * (len(unread) > 8)
+        notes.append(f"layers with no role were ignored: {listed} (--set layers.NAME=ROLE)")
     frame = _frame(drawing, settings)
     features = [replace(each, geometry=frame.to_metres(each.geometry)) for each in drawing.features]
     checks.check_units(features, frame, settings)

@@ -9,10 +9,12 @@ from spadework.tasks.earthworks.drawings.features import METRES, Drawing, Featur
 from spadework.tasks.earthworks.drawings.georeference import Frame, looks_swapped
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
 from spadework.tasks.earthworks.site import MAX_SIDE
+from spadework.tasks.earthworks.survey import Unit
 
 SMALLEST_WORK = 1.0  # metres across
 SMALLEST_SITE = 5.0  # metres across a boundary
-OVERLAP = 0.05  # metres by which shapes that were meant to meet may overlap
+OVERLAP = 0.05  # metres by which a dig may cross a fence or post that it was meant to meet
+SLANT = 0.3  # the same for a building or the boundary, where the square end of a trench pokes in at an angle
 
 
 def check_layers(drawing: Drawing, settings: DrawingSettings) -> None:
@@ -78,17 +80,20 @@ def check_size(
 def check_shapes(features: list[Feature], frame: Frame, settings: DrawingSettings) -> None:
     if not _has_work(features):
         raise InputError("no dig shape has any area")
-    boundary = union(features, "boundary").buffer(OVERLAP)
+    boundary = union(features, "boundary").buffer(SLANT)
     obstacles = having(features, "obstacle")
     tree = shapely.STRtree([each.geometry for each in obstacles])
     for dig in having(features, "dig"):
         if not boundary.is_empty and not boundary.covers(dig.geometry):
-            outside = dig.geometry.difference(boundary)
+            outside = dig.geometry.difference(union(features, "boundary"))
             raise InputError(f"{dig} lies outside the boundary{_place(outside, frame)}")
         core = dig.geometry.buffer(-min(OVERLAP, dig.geometry.area / dig.geometry.length / 2))
         for index in sorted(tree.query(core, "intersects")):
+            solid = obstacles[index].geometry.buffer(-SLANT, join_style="mitre")
+            rim = solid.buffer(SLANT + OVERLAP, join_style="mitre")
             under = dig.geometry.intersection(obstacles[index].geometry)
-            raise InputError(f"{dig} lies under {obstacles[index]}{_place(under, frame)}")
+            if core.intersects(solid) or not rim.covers(under):
+                raise InputError(f"{dig} lies under {obstacles[index]}{_place(under, frame)}")
 
 
 def _has_work(features: list[Feature]) -> bool:
@@ -107,6 +112,9 @@ def _other_units(size: float, frame: Frame) -> str:
     if frame.units == "degrees":
         return "; if the coordinates are metres and not degrees, add --set units=m" * bool(size > 50_000)
     drawn = size / METRES[frame.units]
-    fitting = [unit for unit in ("m", "mm", "ft", "cm", "in") if 3 <= drawn * METRES[unit] <= 700]
+    if drawn < 0.02:
+        return "; if the coordinates are longitude and latitude, add --set crs=EPSG:4326"
+    common: tuple[Unit, ...] = ("m", "mm", "ft", "cm", "in")
+    fitting = [unit for unit in common if 3 <= drawn * METRES[unit] <= 700]
     advice = " or ".join(f"--set units={unit} ({drawn * METRES[unit]:.0f} m)" for unit in fitting[:2])
     return f"; if the units are not {frame.units}, add {advice or '--set units=UNIT'}"

@@ -13,8 +13,8 @@ from ezdxf.math import Matrix44
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.drawings.dxf_shapes import ANNOTATION, entity_shapes
-from spadework.tasks.earthworks.drawings.features import METRES, Drawing, Feature
-from spadework.tasks.earthworks.drawings.settings import DrawingSettings
+from spadework.tasks.earthworks.drawings.features import METRES, Drawing, Feature, printable
+from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
 from spadework.tasks.earthworks.survey import Role, Unit
 
 INSUNITS: dict[int, Unit] = {
@@ -42,15 +42,17 @@ class _Insertion:
     handle: str = ""
 
 
-def read_dxf(path: Path, settings: DrawingSettings) -> Drawing:
+def read_dxf(path: Path, settings: DrawingSettings, marked: bool) -> Drawing:
+    """`marked` says that the file starts with a byte-order mark, which ezdxf does not expect."""
     logging.getLogger("ezdxf").addHandler(logging.NullHandler())
     try:
-        document = ezdxf.readfile(path)
+        with path.open(encoding="utf-8-sig", errors="surrogateescape") as text:  # as Notepad leaves it
+            document = ezdxf.read(text) if marked else ezdxf.readfile(path)
         space = document.modelspace()
     except Exception as error:  # ezdxf meets a damaged file with whatever its parser happens to raise
         cause = " ".join(str(error).replace(f"File '{path}'", "it").split()) or "it ends too early"
         raise InputError(f"not a readable DXF file: {cause:.150}") from None
-    drawing = Drawing(path.stem, units=INSUNITS.get(document.header.get("$INSUNITS", 0)))
+    drawing = Drawing(printable(path.stem), units=INSUNITS.get(document.header.get("$INSUNITS", 0)))
     if (count := _count(space, {}, 0)) > MAX_ENTITIES:
         raise InputError(f"with its blocks opened it has {count:,} entities; the limit is {MAX_ENTITIES:,}")
     _Reader(drawing, settings).read(space, _Insertion(Matrix44()))
@@ -93,7 +95,9 @@ class _Reader:
             return
         for copy in entity.multi_insert() if entity.mcount > 1 else [entity]:
             matrix = copy.matrix44() @ at.matrix
-            self.read(block, _Insertion(matrix, layer, at.block or name, at.handle or entity.dxf.handle))
+            self.read(
+                block, _Insertion(matrix, layer, at.block or printable(name), at.handle or entity.dxf.handle)
+            )
 
     def shape(self, entity: Any, layer: str, at: _Insertion) -> None:
         kind, drawing = entity.dxftype(), self.drawing
@@ -103,7 +107,7 @@ class _Reader:
         if kind in ANNOTATION:
             return drawing.ignore(kind, layer, "annotation")
         where = f"{kind} in INSERT #{at.handle}" if at.block else f"{kind} #{entity.dxf.handle}"
-        name = at.block if at.block[:1] not in ("", "*") else layer if layer in self.settings.layers else ""
+        name = at.block if at.block[:1] not in ("", "*") else "" if plain(layer) == role else layer
         blank = Feature(role, layer, where, None, name)
         matrix = np.array(list(at.matrix.rows()))
         metres = METRES[self.settings.units or drawing.units or "m"] * math.hypot(*matrix[:2, :2].flat)
@@ -127,7 +131,7 @@ class _Reader:
 
 def _layer(entity: Any) -> str:
     name = entity.dxf.layer if entity.dxf.is_supported("layer") else "0"
-    return ezdxf.decode_dxf_unicode(name) if "\\U+" in name else name
+    return printable(ezdxf.decode_dxf_unicode(name))
 
 
 def _count(entities: Any, known: dict[str, int], depth: int) -> int:

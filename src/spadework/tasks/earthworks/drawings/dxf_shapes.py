@@ -9,7 +9,7 @@ import shapely
 from ezdxf import path as paths
 from ezdxf.math import Vec3
 
-from spadework.tasks.earthworks.drawings.features import parts, widen
+from spadework.tasks.earthworks.drawings.features import MAX_COORDINATE, parts, widen
 from spadework.tasks.earthworks.survey import Role
 
 ANNOTATION = {
@@ -51,7 +51,9 @@ def _curve(entity: Any, role: Role, sag: float) -> tuple[shapely.Geometry, bool]
     points = _flatten(paths.make_path(entity), sag)
     if len(points) < 2 or not np.ptp(points, axis=0).any():
         return shapely.MultiPoint(points[:1] if role in ("obstacle", "start") else []), False
-    closed = len(points) > 3 and np.hypot(*(points[0] - points[-1])) <= min(sag, np.ptp(points) / 1000)
+    closed = len(points) > 3 and np.hypot(*(points[0] - points[-1])) <= min(
+        sag, np.ptp(points, axis=0).max() / 1000
+    )
     if closed:
         points[-1] = points[0]
     vertices = [] if role in ("boundary", "start") else _vertices(entity)
@@ -129,6 +131,6 @@ def _flatten(path: paths.Path, sag: float) -> np.ndarray:
 
 def _finite(vertices: Any) -> np.ndarray:
     points = np.array([(vertex.x, vertex.y) for vertex in vertices], float).reshape(-1, 2)
-    if not (np.abs(points) < 1e15).all():
+    if not (np.abs(points) < MAX_COORDINATE).all():
         raise ValueError("a coordinate is not a finite number")
     return points

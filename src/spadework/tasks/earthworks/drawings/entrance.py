@@ -30,8 +30,8 @@ def choose_start(site: Site, features: list[Feature], machine: Machine, notes: l
     start = next(_at_edge(yard), None)
     if start is None:
         raise InputError(
-            f"no room for the machine: nowhere inside the site is there {machine.length:g} x {machine.width:g} m "
-            "of ground clear of the dig, obstacles, piles and utilities by the clearances"
+            f"no room for the machine: nowhere on the site is there {machine.length:g} x {machine.width:g} m "
+            "of ground that keeps the clearances from its edge, obstacles, piles and utilities"
         )
     notes.append(
         "no start is drawn, so one was chosen at the edge; draw a point on a `start` layer to set it"

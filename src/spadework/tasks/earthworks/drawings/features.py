@@ -7,6 +7,7 @@ import shapely
 
 from spadework.tasks.earthworks.survey import Role, Unit
 
+MAX_COORDINATE = 1e13
 METRES: dict[Unit, float] = {
     "mm": 0.001,
     "cm": 0.01,
@@ -57,6 +58,11 @@ class Drawing:
 
     def ignore(self, kind: str, layer: str, why: str) -> None:
         self.ignored[f"{kind} on {layer!r}" if layer else kind, why] += 1
+
+
+def printable(text: object) -> str:
+    """A name from a file, on one line and without control characters or undecodable bytes."""
+    return "".join(char if char.isprintable() else " " for char in str(text)[:200]).strip()
 
 
 def having(features: list[Feature], *roles: Role) -> list[Feature]:

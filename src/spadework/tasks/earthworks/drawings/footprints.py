@@ -20,8 +20,7 @@ def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> 
     settings, footprints = settings or DrawingSettings(), []
     try:
         check_file(Path(path))
-        members, crs = geojson.load(Path(path))
-        crs = settings.crs or crs or (None if settings.units else geojson.LONGITUDE_LATITUDE)
+        members, crs = geojson.load(Path(path), settings)
         for where, _, member in members:
             for shape in geojson.geometries(member, where):
                 if shape.geom_type == "Polygon":

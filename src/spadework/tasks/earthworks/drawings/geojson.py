@@ -12,7 +12,7 @@ from shapely.errors import ShapelyError
 from shapely.geometry import shape
 
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.drawings.features import Drawing, Feature, parts
+from spadework.tasks.earthworks.drawings.features import MAX_COORDINATE, Drawing, Feature, parts, printable
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
@@ -20,15 +20,15 @@ _MEASURES = {"dig": ("width", "depth"), "pile": ("width", "height"), "start": ("
 
 
 def read_geojson(path: Path, settings: DrawingSettings) -> Drawing:
-    members, crs = load(path)
-    drawing = Drawing(path.stem, crs=crs or (None if settings.units else LONGITUDE_LATITUDE))
+    members, crs = load(path, settings)
+    drawing = Drawing(printable(path.stem), crs=crs)
     for where, properties, member in members:
-        layer = str(properties.get(plain(settings.role_property), ""))
+        layer = printable(properties.get(plain(settings.role_property), ""))
         drawing.layers[layer] += 1
         if not (role := settings.role_of(layer)):
             drawing.ignore("feature", layer, "no role")
             continue
-        name = str(properties.get("name", ""))
+        name = printable(properties.get("name", ""))
         label = str(Feature(role, layer, where, None, name))
         measures: dict[str, Any] = {
             key: _number(properties[key], key, label)
@@ -42,7 +42,9 @@ def read_geojson(path: Path, settings: DrawingSettings) -> Drawing:
     return drawing
 
 
-def load(path: Path) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | None]:
+def load(
+    path: Path, settings: DrawingSettings
+) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | None]:
     """Each feature's place, its properties (plain names, blanks dropped) and geometry; and the `crs`."""
     try:
         document = json.loads(path.read_bytes())
@@ -54,7 +56,9 @@ def load(path: Path) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | N
     features = [document] if kind == "Feature" else document.get("features")
     if not isinstance(features, list):
         raise InputError("the FeatureCollection has no list of features")
-    return (_member(f"feature {i}", each) for i, each in enumerate(features, 1)), _crs(document.get("crs"))
+    crs = settings.crs or _crs(document.get("crs")) or LONGITUDE_LATITUDE
+    plain_units = settings.units and crs.endswith(("CRS84", ":4326")) and not settings.crs
+    return (_member(f"feature {i}", each) for i, each in enumerate(features, 1)), None if plain_units else crs
 
 
 def geometries(member: Any, label: str) -> list[shapely.Geometry]:
@@ -66,7 +70,7 @@ def geometries(member: Any, label: str) -> list[shapely.Geometry]:
             geometry = shapely.force_2d(shape(member))
     except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
         raise InputError(f"{label} is not a GeoJSON geometry: {error!s:.100}") from None
-    if not np.isfinite(shapely.get_coordinates(geometry)).all():
+    if not (np.abs(shapely.get_coordinates(geometry)) < MAX_COORDINATE).all():
         raise InputError(f"{label} has a coordinate that is not a finite number")
     return parts(geometry)
 

@@ -42,7 +42,7 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
                 f"the drawing does not state its units; add --set units=m (or {', '.join(METRES)})"
             )
         return Frame(centre, np.eye(2) * METRES[units], units)
-    system, to_degrees = _system(crs)
+    system, to_degrees, name = _system(crs)
     scale, unit = 1.0, system.axis_info[0].unit_conversion_factor
     if system.is_projected:
         scale = METRES[units] / unit if units else 1.0
@@ -57,7 +57,6 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
     bearing, _, distance = geod.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
     bearing = np.radians(bearing - (bearing[1] if abs(bearing[1]) < 45 else 0))
     matrix = np.column_stack([np.sin(bearing), np.cos(bearing)]) * distance[:, None] / step
-    name = ":".join(system.to_authority(min_confidence=100) or [crs])
     return Frame(centre, matrix, units if system.is_projected and units else "degrees", name)
 
 
@@ -79,7 +78,7 @@ def looks_swapped(outlines: list[np.ndarray], centre: np.ndarray) -> bool:
 
 
 @lru_cache(maxsize=8)
-def _system(crs: str) -> tuple["CRS", "Transformer"]:
+def _system(crs: str) -> tuple["CRS", "Transformer", str]:
     import pyproj
 
     pyproj.network.set_network_enabled(False)
@@ -91,7 +90,8 @@ def _system(crs: str) -> tuple["CRS", "Transformer"]:
         raise InputError(f"{system.name} is not a map coordinate system; give one with --set crs=EPSG:CODE")
     # Degrees on the system's own ellipsoid: no datum is shifted, so no grid file is ever wanted.
     datum = pyproj.crs.GeographicCRS(datum=system.datum)
-    return system, pyproj.Transformer.from_crs(system, datum, always_xy=True)
+    name = ":".join(system.to_authority(min_confidence=100) or [crs])
+    return system, pyproj.Transformer.from_crs(system, datum, always_xy=True), name
 
 
 def _check_place(point: np.ndarray, system: "CRS", to_degrees: "Transformer") -> None:

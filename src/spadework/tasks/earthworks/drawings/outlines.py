@@ -40,7 +40,7 @@ def _layer(
     role = features[0].role
     if role == "start":
         return features
-    done, outlines, lines = [], [], []
+    done, outlines, lines = list[Feature](), list[Feature](), list[Feature]()
     for feature in features:
         geometry = feature.geometry
         if geometry.geom_type == "Polygon" and not geometry.is_valid:
@@ -86,7 +86,7 @@ def _join(lines: list[Feature], gap: float) -> tuple[list[Feature], list[Feature
     if not lines:
         return [], []
     drawn = np.array([line.geometry for line in lines])
-    network = shapely.union_all(_snap_ends(drawn, gap), grid_size=1e-6)
+    network = shapely.union_all(_close_gaps(drawn, gap), grid_size=1e-6)
     faces = [shapely.Polygon(face.exterior) for face in parts(shapely.polygonize(parts(network)))]
     faces = [face for face in faces if face.area > gap * face.length / 4]  # not slivers between doubled lines
     spare = parts(shapely.line_merge(network.difference(shapely.union_all(faces).buffer(gap + 1e-5))))
@@ -103,16 +103,21 @@ def _join(lines: list[Feature], gap: float) -> tuple[list[Feature], list[Feature
     )
 
 
-def _snap_ends(lines: np.ndarray, gap: float) -> list[shapely.Geometry]:
-    """Each line runs on to the first of the ends that lie within `gap` of its own."""
+def _close_gaps(lines: np.ndarray, gap: float) -> list[shapely.Geometry]:
+    """Each end runs on to the first end within `gap` of it or, if there is none, to a line as near."""
     ends = np.concatenate([shapely.get_point(lines, 0), shapely.get_point(lines, -1)])
     each, near = shapely.STRtree(ends).query(ends, "dwithin", gap)
     first = np.arange(len(ends))
     np.minimum.at(first, each, near)
-    starts, stops = shapely.get_coordinates(ends[first]).reshape(2, -1, 2)
+    goals = shapely.get_coordinates(ends[first])
+    alone = np.flatnonzero(np.bincount(each, minlength=len(ends)) == 1)
+    for end, line in shapely.STRtree(lines).query(ends[alone], "dwithin", gap).T:
+        if line != alone[end] % len(lines):
+            start, foot = shapely.get_coordinates(shapely.shortest_line(ends[alone[end]], lines[line]))
+            goals[alone[end]] = foot + (foot - start) / 10  # a little past it, so that the two surely cross
     return [
         shapely.LineString([start, *line.coords, stop])
-        for line, start, stop in zip(lines, starts, stops, strict=True)
+        for line, start, stop in zip(lines, *goals.reshape(2, -1, 2), strict=True)
     ]
 
 

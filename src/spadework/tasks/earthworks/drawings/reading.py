@@ -1,5 +1,6 @@
 """Opening a drawing: the checks that come before any parsing, and the choice of reader."""
 
+import codecs
 from pathlib import Path
 
 from spadework.core.errors import InputError
@@ -20,7 +21,7 @@ def read_features(path: Path, settings: DrawingSettings) -> Drawing:
     if suffix == ".dxf":
         from spadework.tasks.earthworks.drawings.dxf import read_dxf
 
-        return read_dxf(path, settings)
+        return read_dxf(path, settings, start.startswith(codecs.BOM_UTF8))
     if suffix in (".geojson", ".json"):
         from spadework.tasks.earthworks.drawings.geojson import read_geojson
 

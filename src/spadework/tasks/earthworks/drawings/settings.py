@@ -13,6 +13,9 @@ from spadework.tasks.earthworks.geometry import TILE_SIZE
 from spadework.tasks.earthworks.survey import Role, Unit
 
 ROLES: tuple[Role, ...] = typing.get_args(Role)
+_ROLE_NAMES = {
+    name.replace("_", ""): role for role in ROLES for name in (role, f"{role}s".replace("ys", "ies"))
+}
 _SPELLINGS = {
     "millimetre": "mm",
     "centimetre": "cm",
@@ -45,7 +48,7 @@ class DrawingSettings(Settings):
     def role_of(self, layer: str) -> Role | None:
         name = plain(layer)
         given = next((role for key, role in self.layers.items() if plain(key) == name), name)
-        return next((role for role in ROLES if role == given), None)
+        return _ROLE_NAMES.get(given.replace("_", ""))
 
     @field_validator("units", mode="before")
     @classmethod

@@ -95,4 +95,6 @@ def _spine(part: shapely.Geometry, rows: np.ndarray, cols: np.ndarray) -> tuple[
     narrow = (lengths > 0) & (lengths < 2)
     middles = shapely.centroid(crossings[narrow]) if lengths.any() else part.point_on_surface()
     spine = np.floor(shapely.get_coordinates(middles)[:, ::-1] + _HAIR).astype(int)
-    return spine, np.maximum(1 - lengths[narrow], 0).sum()
+    wide = part.buffer(-0.5, join_style="mitre").buffer(0.6, join_style="mitre")
+    thin = narrow & ~shapely.intersects(wide, crossings)  # and not just the tip of a corner
+    return spine, np.maximum(1 - lengths[thin], 0).sum()

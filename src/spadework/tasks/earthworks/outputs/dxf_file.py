@@ -8,7 +8,8 @@ from ezdxf import zoom
 from ezdxf.enums import TextEntityAlignment
 
 from spadework.tasks.earthworks.drawings.dxf import INSUNITS
-from spadework.tasks.earthworks.outputs.layers import FORMAT, MapFeature, map_features
+from spadework.tasks.earthworks.outputs import STAMP
+from spadework.tasks.earthworks.outputs.layers import MapFeature, map_features
 from spadework.tasks.earthworks.outputs.shapes import lines_of
 from spadework.tasks.earthworks.outputs.steps import survey_of
 from spadework.tasks.earthworks.pictures import palette
@@ -32,7 +33,7 @@ def write(plan: Plan, path: Path) -> None:
     units = next((code for code, name in INSUNITS.items() if name == survey.units), 0)
     document = ezdxf.new("R2010")
     document.header["$INSUNITS"] = units
-    document.header.custom_vars.append("spadework format", str(FORMAT))
+    document.header.custom_vars.append("generator", STAMP)
     for name, colour, number in LAYERS.values():
         document.layers.add(name, color=number, true_color=int(colour[1:], 16))
     space, height = document.modelspace(), TEXT_HEIGHT * math.hypot(*survey.north)

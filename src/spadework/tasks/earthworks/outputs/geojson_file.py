@@ -6,7 +6,8 @@ from typing import Any
 
 from shapely.geometry import mapping
 
-from spadework.tasks.earthworks.outputs.layers import FORMAT, map_features
+from spadework.tasks.earthworks.outputs import STAMP
+from spadework.tasks.earthworks.outputs.layers import map_features
 from spadework.tasks.earthworks.outputs.steps import survey_of
 from spadework.tasks.earthworks.plans.plan import Plan
 
@@ -16,7 +17,7 @@ def write(plan: Plan, path: Path) -> None:
     document: dict[str, Any] = {
         "type": "FeatureCollection",
         "name": survey.name,
-        "format": FORMAT,
+        "generator": STAMP,
         "complete": plan.complete,
         "units": survey.units,
     }

@@ -18,8 +18,6 @@ from spadework.tasks.earthworks.outputs.steps import (
 )
 from spadework.tasks.earthworks.plans.plan import Plan
 
-FORMAT = 1
-
 
 class MapFeature(NamedTuple):
     kind: str

@@ -13,20 +13,28 @@ from matplotlib.backends.backend_pdf import PdfPages
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.outputs import statement
+from spadework.tasks.earthworks.outputs.images import (
+    change_counts,
+    fixed_margins,
+    paint,
+    piles,
+    pit_margin,
+    plain_ground,
+    terrain,
+)
 from spadework.tasks.earthworks.outputs.layers import route_points
 from spadework.tasks.earthworks.outputs.sheet import Panel, Sheet
 from spadework.tasks.earthworks.outputs.steps import Step, list_steps, survey_of, unit_height
 from spadework.tasks.earthworks.outputs.views import View, whole_view, work_view
 from spadework.tasks.earthworks.pictures import palette
-from spadework.tasks.earthworks.pictures.terrain import Terrain
-from spadework.tasks.earthworks.plans.plan import Plan, Waypoint
+from spadework.tasks.earthworks.plans.plan import Plan
 
 WIDTH, HEIGHT, MARGIN = 8.27, 11.69, 0.45  # A4, in inches
 MAX_ROWS = {".png": 40, ".pdf": 600}
 GAP = 0.1
 COLUMN = (WIDTH - 2 * MARGIN - 3 * GAP) / 4
 HEAD, ROW_HEAD, OVERLAY = 0.55, 0.24, 6.9
-FREE = "#ffffff"
+FREE, TOO_NEAR = "#ffffff", "#d5d8de"
 COUNTS = ("#f0a35e", "#d9502b", "#8c1d2f", "#2e0f26")  # tiles changed once, twice, 3 times, more
 
 
@@ -38,13 +46,14 @@ class Row(NamedTuple):
     after: np.ndarray
 
 
-def write_panels(plan: Plan, path: Path, only: tuple[int, int] | None = None) -> None:
+def write_panels(plan: Plan, path: Path, only: tuple[int, int] | None, overlay_only: bool) -> None:
     suffix, view = path.suffix.lower(), work_view(plan)
     every = list_steps(plan)
     first, last = only or (1, len(every))
     chosen = [step for step in every[first - 1 : last] if step.work]
     if only and not chosen:
         raise InputError(f"no soil is moved in steps {first} to {last}; the plan has {len(every)} steps")
+    chosen = [] if overlay_only else chosen
     # A load and its dump stay together.
     group = 1 if len(chosen) <= MAX_ROWS[suffix] else 2 * -(-len(chosen) // (2 * MAX_ROWS[suffix]))
     count, rows = -(-len(chosen) // group), _rows(plan, chosen, group)
@@ -111,8 +120,8 @@ def _overlay(sheet: Sheet, plan: Plan) -> None:
     )
     sheet.text(MARGIN, MARGIN + 0.5, textwrap.fill("; ".join(result.details)[:250], 125), 7.5, palette.BAD)
 
-    counts = _counts(plan, list(plan.waypoints))
-    final = _terrain(plan, plan.replay.heights)
+    counts = change_counts(plan, list(plan.waypoints))
+    final = terrain(plan, plan.replay.heights)
     for tiles in plan.left.values():
         final[tuple(tiles.T)] = palette.rgb(palette.BAD)
     side, top = (WIDTH - 2 * MARGIN - GAP) / 2, MARGIN + 1.05
@@ -123,9 +132,9 @@ def _overlay(sheet: Sheet, plan: Plan) -> None:
     sheet.text(left.x, top - 0.18, "The finished site and the route", 8, bold=True)
     left.image(final)
     left.line(route_points(plan), palette.ROUTE)
-    title = f"All changes: {np.count_nonzero(counts):,} tiles, up to {counts.max()} time{'s' * int(counts.max() != 1)} each"
+    title = f"All changes: {np.count_nonzero(counts):,} tiles, at most {counts.max()} to a tile"
     sheet.text(right.x, top - 0.18, title, 8, bold=True)
-    right.image(_paint(_plain(plan), *((counts > n, colour) for n, colour in enumerate(COUNTS))))
+    right.image(paint(plain_ground(plan), *((counts > n, colour) for n, colour in enumerate(COUNTS))))
     left.scale_bar()
     right.scale_bar()
     below = top + max(left.height, right.height) + 0.08
@@ -152,10 +161,15 @@ def _overlay(sheet: Sheet, plan: Plan) -> None:
 def _table(
     sheet: Sheet, plan: Plan, view: View, rows: list[Row], corner: tuple[float, float], pitch: float
 ) -> None:
-    site, plain, (left, top) = plan.site, _plain(plan), corner
+    site, plain, (left, top) = plan.site, plain_ground(plan), corner
+    free = paint(plain, (~site.obstacles, FREE), (fixed_margins(plan), TOO_NEAR))
     columns = {
         "Tiles changed": {"changed": palette.BAD},
-        "Where it can drive": {"free": FREE, "blocked": palette.MUTED},
+        "Where it can drive": {
+            "free": FREE,
+            **({"margin": TOO_NEAR} if site.survey else {}),
+            "blocked": palette.MUTED,
+        },
         "Height change": {"lower": palette.DUG, "higher": palette.PILE_LOW},
         "Terrain so far": {"to dig": palette.TO_DIG, "dug": palette.DUG, "spoil": palette.PILE_LOW},
     }
@@ -165,15 +179,17 @@ def _table(
         sheet.key(x, top + 0.28, key)
     for index, (steps, before, after) in enumerate(rows):
         y, change = top + HEAD + index * pitch, after - before
-        changed = _counts(plan, [step.work for step in steps if step.work]) > 0
+        changed = change_counts(plan, [step.work for step in steps if step.work]) > 0
         sheet.text(left, y + 0.06, _title(plan, steps, changed, change), 7.5)
         lowered = [(change < 0, palette.DUG), (change < -1, palette.blend(palette.DUG, palette.INK, 0.6))]
-        blocked = (before if len(steps) == 1 else after) != 0
+        ground = before if len(steps) == 1 else after
         images = (
-            _paint(plain, (changed, palette.BAD)),
-            _paint(plain, (~site.obstacles, FREE), (blocked | site.obstacles, palette.MUTED)),
-            _paint(plain, *_piles(change), *lowered),
-            _terrain(plan, after),
+            paint(plain, (changed, palette.BAD)),
+            paint(
+                free, (pit_margin(plan, ground), TOO_NEAR), (site.obstacles | (ground != 0), palette.MUTED)
+            ),
+            paint(plain, *piles(change), *lowered),
+            terrain(plan, after),
         )
         panels = [Panel(sheet, x, y + ROW_HEAD, COLUMN, pitch - ROW_HEAD - 0.08, view, plan) for x in lefts]
         for panel, image in zip(panels, images, strict=True):
@@ -187,37 +203,11 @@ def _title(plan: Plan, steps: list[Step], changed: np.ndarray, change: np.ndarra
     step, tiles = steps[0], int(changed.sum())
     if len(steps) > 1:
         dug, lifted = (sum(each.volume for each in steps if each.kind == kind) for kind in ("dig", "lift"))
-        return f"Steps {step.number} to {steps[-1].number}: {dug:.1f} m³ dug, {lifted:.1f} m³ lifted, {tiles} tiles changed"
+        soil = f"{dug:.1f} m³ dug, {lifted:.1f} m³ lifted"
+        return f"Steps {step.number} to {steps[-1].number}: {soil}; {tiles} tiles changed"
     extreme = int(change.max() if step.kind == "dump" else change.min())
     metres = extreme * (survey_of(plan).depth if step.kind == "dig" else unit_height(plan))
     return (
-        f"Step {step.number}: {step.kind} {step.volume:.1f} m³ from station {step.station}, arm at {step.arm}°; "
-        f"{tiles} tile{'s' * (tiles != 1)} changed by up to {metres:+.2f} m"
+        f"Step {step.number}: {step.kind} {step.volume:.1f} m³ from station {step.station}, "
+        f"arm at {step.arm}°; {statement.counted(tiles, 'tile')} changed by up to {metres:+.2f} m"
     )
-
-
-def _counts(plan: Plan, works: list[Waypoint]) -> np.ndarray:
-    counts = np.zeros(plan.site.shape, np.int32)
-    for work in works:
-        counts[tuple(work.tiles.T)] += 1
-    return counts
-
-
-def _terrain(plan: Plan, heights: np.ndarray) -> np.ndarray:
-    return np.array(Terrain(plan.site, max(plan.site.shape)).paint(heights))
-
-
-def _piles(heights: np.ndarray) -> list[tuple[np.ndarray, str]]:
-    return [(heights >= units, palette.pile_colour(units)) for units in range(1, palette.PILE_TOP + 1)]
-
-
-def _plain(plan: Plan) -> np.ndarray:
-    blank = np.broadcast_to(palette.rgb(palette.GROUND), (*plan.site.shape, 3))
-    return _paint(blank, (plan.site.obstacles, palette.NO_DUMP))
-
-
-def _paint(base: np.ndarray, *coats: tuple[np.ndarray, str]) -> np.ndarray:
-    image = base.copy()
-    for mask, colour in coats:
-        image[mask] = palette.rgb(colour)
-    return image

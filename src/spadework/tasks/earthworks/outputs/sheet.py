@@ -3,12 +3,16 @@
 Artists go straight onto the figure: Matplotlib's axes would cost more to set up than all the drawing.
 """
 
+import math
+
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.backend_bases import RendererBase
 from matplotlib.figure import Figure
-from matplotlib.image import BboxImage
 from matplotlib.lines import Line2D
 from matplotlib.patches import Polygon
-from matplotlib.transforms import Affine2D, Bbox, TransformedBbox
+from matplotlib.transforms import Affine2D, Transform
+from PIL import Image
 
 from spadework.tasks.earthworks.outputs.steps import Step, centres
 from spadework.tasks.earthworks.outputs.views import View
@@ -16,6 +20,27 @@ from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.plans.plan import Plan
 
 _SQUARE = np.array([(0, 0), (1, 0), (1, 1), (0, 1)])
+
+
+class _Tiles(Artist):
+    """An image with sharp pixels, at a fraction of the cost of Matplotlib's resampled ones."""
+
+    def __init__(self, colours: np.ndarray, inches: Transform, box: tuple[float, ...]) -> None:
+        super().__init__()
+        self.image, self.inches, self.box = Image.fromarray(colours).convert("RGBA"), inches, box
+
+    def draw(self, renderer: RendererBase) -> None:
+        x, y, width, height = self.box
+        (left, bottom), (right, top) = self.inches.transform([(x, y + height), (x + width, y)])
+        size, context = (right - left, top - bottom), renderer.new_gc()
+        if renderer.option_scale_image():  # a PDF: whole pixels a tile, enough that no viewer blurs them
+            zoom = math.ceil(1.5 * size[0] / self.image.width)
+            pixels, stretch = np.multiply(self.image.size, zoom), [Affine2D().scale(*size)]
+        else:
+            pixels, stretch = np.round(size).astype(int), []
+        image = self.image.resize(tuple(pixels), Image.Resampling.NEAREST)
+        renderer.draw_image(context, left, bottom, np.array(image)[::-1], *stretch)
+        context.restore()
 
 
 class Sheet:
@@ -77,10 +102,10 @@ class Panel:
     def image(self, colours: np.ndarray) -> None:
         """[rows, cols, 3] bytes for the whole site."""
         col, row, cols, rows = (round(metres / self.plan.site.tile_size) for metres in self.view)
-        box = Bbox([[self.x, self.y + self.height], [self.x + self.width, self.y]])
-        image = BboxImage(TransformedBbox(box, self.sheet.inches), interpolation="nearest", origin="upper")
-        image.set_data(colours[row : row + rows, col : col + cols])
-        self.sheet.figure.add_artist(image)
+        tiles = colours[row : row + rows, col : col + cols]
+        self.sheet.figure.add_artist(
+            _Tiles(tiles, self.sheet.inches, (self.x, self.y, self.width, self.height))
+        )
         self.sheet.polygon(_SQUARE * (self.width, self.height) + (self.x, self.y), "none", palette.MUTED)
 
     def line(self, points: np.ndarray, colour: str, width: float = 0.8) -> None:

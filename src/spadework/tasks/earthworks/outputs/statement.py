@@ -1,9 +1,11 @@
 """What every report says in words: the outcome, the key figures and what was assumed."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from spadework.tasks.earthworks.geometry import geometry
-from spadework.tasks.earthworks.outputs.steps import survey_of, totals, unit_height
+from spadework.tasks.earthworks.outputs.steps import list_steps, survey_of, totals, unit_height
+from spadework.tasks.earthworks.plans.check import first_fault
 from spadework.tasks.earthworks.plans.plan import Plan
 
 CAUTION = (
@@ -18,15 +20,26 @@ class Outcome(NamedTuple):
     details: list[str]
 
 
+@lru_cache(maxsize=1)
 def outcome(plan: Plan) -> Outcome:
     area = plan.site.tile_size**2
     details = [
-        f"{len(tiles):,} tile{'s' * (len(tiles) != 1)} ({len(tiles) * area:,.1f} m²) left: {reason}"
+        f"{counted(len(tiles), 'tile')} ({len(tiles) * area:,.1f} m²) left: {reason}"
         for reason, tiles in plan.left.items()
     ]
+    if fault := first_fault(plan):
+        steps = [step.number for step in list_steps(plan) if fault.step in step.actions]
+        place = f"step {steps[0]} (action {fault.step})" if steps else f"action {fault.step}"
+        return Outcome(
+            False, "Fails its check", [f"Do not work from this plan. At {place}: {fault.message}", *details]
+        )
     if not plan.complete:
         return Outcome(False, "Partial plan", details or ["The last load is still in the bucket"])
-    return Outcome(True, "Complete plan", [])
+    return Outcome(True, "Complete and checked", [])
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def figures(plan: Plan) -> list[tuple[str, str, str]]:

@@ -122,7 +122,7 @@ def totals(plan: Plan) -> dict[str, float]:
 
 def _spans(plan: Plan) -> Iterator[tuple[range, Waypoint | None, bool]]:
     """Each step's actions, its work if it has any, and whether there is work at its end."""
-    moved = np.diff(plan.route[:, :3], axis=0).any(axis=1)
+    moved = np.abs(np.diff(plan.route[:, :3], axis=0)).sum(axis=1)
     first = 0
     for work in (*plan.waypoints, None):
         last = work.step if work else len(plan.actions)

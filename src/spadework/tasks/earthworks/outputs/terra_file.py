@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.drawings.features import METRES
@@ -101,7 +102,7 @@ def _masks(plan: Plan, waypoint: Waypoint, before: np.ndarray, after: np.ndarray
     else:
         dug = before < 0
         if waypoint.kind == "dump":
-            dug = np.lib.stride_tricks.sliding_window_view(np.pad(dug, 1), site.shape).any(axis=(0, 1))
+            dug = np.logical_or.reduce(sliding_window_view(np.pad(dug, 1), site.shape), axis=(0, 1))
         modified = _mask(site.shape, tables.sectors[(base + cabin) % HEADINGS] + (row, col))
         modified &= ~site.obstacles & ~dug
     under = _mask(site.shape, tables.footprints[base] + (row, col))

@@ -34,9 +34,8 @@ def whole_view(plan: Plan) -> View:
 def work_view(plan: Plan) -> View:
     """Whole tiles round the work and the stations, or all the site where that is not much more."""
     site = plan.site
-    places = [np.argwhere(site.to_dig | site.to_move), [plan.start[:2]] * (not plan.waypoints)]
-    places += [np.vstack([work.tiles, work.pose[:2]]) for work in plan.waypoints]
-    tiles = np.vstack([np.reshape(each, (-1, 2)) for each in places])
+    worked = [np.vstack([work.tiles, work.pose[:2]]) for work in plan.waypoints] or [plan.route[:, :2]]
+    tiles = np.vstack([np.argwhere(site.to_dig | site.to_move), *worked])
     border = int(plan.machine.length / site.tile_size)
     low, high = (
         np.maximum(tiles.min(axis=0) - border, 0),

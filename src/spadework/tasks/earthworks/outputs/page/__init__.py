@@ -18,22 +18,24 @@ from spadework.tasks.earthworks.outputs.views import View, whole_view, work_view
 from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.plans.plan import Plan
 
-_COLOURS = "PAPER INK MUTED GROUND DUMP_ZONE NO_DUMP OBSTACLE TO_DIG DUG PILE_LOW MACHINE GLASS SECTOR ROUTE GOOD BAD"
+_COLOURS = (
+    *("PAPER", "INK", "GROUND", "DUMP_ZONE", "NO_DUMP", "OBSTACLE", "TO_DIG", "DUG", "PILE_LOW"),
+    *("MACHINE", "GLASS", "SECTOR", "ROUTE", "GOOD", "BAD"),
+)
 
 
 def render_page(plan: Plan) -> str:
     survey, steps, result = survey_of(plan), list_steps(plan), statement.outcome(plan)
     scene, whole, work = Scene(plan, steps), whole_view(plan), work_view(plan)
-    colours = "".join(
-        f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in _COLOURS.split()
-    )
-    loads = sum(step.kind in ("dig", "lift") for step in steps)
+    colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in _COLOURS)
+    loads = statement.counted(sum(step.kind in ("dig", "lift") for step in steps), "load")
+    stations = statement.counted(len(stations_of(steps)), "station")
     return Template(_asset("page.html")).substitute(
         name=escape(survey.name),
         style=f":root{{{colours}}}\n{_asset('page.css')}",
         verdict="good" if result.good else "bad",
         headline=escape(result.headline),
-        summary=f"{whole.width:.0f} x {whole.height:.0f} m site · {loads} loads from {len(stations_of(steps))} stations",
+        summary=f"{whole.width:.0f} x {whole.height:.0f} m site · {loads} · {stations}",
         problems=_list("problems", result.details),
         figures="".join(
             f"<div><dt>{label}</dt><dd>{number} <small>{unit}</small></dd></div>"

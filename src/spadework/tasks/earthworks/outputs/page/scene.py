@@ -15,6 +15,7 @@ from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.plans.plan import Plan
 
 MAX_LABELS = 40
+_DIMENSIONS = (" line point", " line", "")
 _KEYS = {
     "to-dig": "To dig",
     "dug": "Dug",
@@ -93,7 +94,7 @@ class Scene:
 
     def _shapes(self, *roles: str) -> list[str]:
         return [
-            f'<path class="{role}{"" if shape.area else " line" if shape.length else " line point"}" d="{_path(shape)}">'
+            f'<path class="{role}{_DIMENSIONS[shapely.get_dimensions(shape)]}" d="{_path(shape)}">'
             f"<title>{escape(drawn.name or role.replace('_', ' '))}</title></path>"
             for role in roles
             for drawn, shape in self.drawn
@@ -145,7 +146,8 @@ class Scene:
             x, y = centres(self.plan, np.array([tile]))[0]
             kind = "station start" if text == "S" else f"station{crowded}"
             labels.append(
-                f'<g class="{kind}" transform="translate({x:.2f} {y:.2f})"><g><circle r="12"/><text>{text}</text></g></g>'
+                f'<g class="{kind}" transform="translate({x:.2f} {y:.2f})">'
+                f'<g><circle r="12"/><text>{text}</text></g></g>'
             )
         return labels
 
