@@ -1,6 +1,6 @@
 import pytest
 from drafting import small_plan
-from support import command
+from support import ROOT, command
 
 from spadework.tasks.earthworks.plans.plan import save_plan
 
@@ -43,3 +43,15 @@ def test_bad_input_changes_nothing(capsys, plan, source, name, flags, message):
     status, reply = command(capsys, "report", plan.with_name(source), "-o", plan.with_name(name), *flags)
     assert status == 2 and message in reply["error"]
     assert {path: path.read_bytes() for path in plan.parent.iterdir()} == before
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("drawing", "machine"), [("plot.geojson", "tracked"), ("plot.dxf", ROOT / "examples" / "machine.yaml")]
+)
+def test_the_example_from_drawing_to_page(capsys, tmp_path, drawing, machine):
+    plan = tmp_path / "plan.json"
+    assert command(capsys, "plan", ROOT / "examples" / drawing, "--machine", machine, "-o", plan)[0] == 0
+    status, reply = command(capsys, "report", plan, "-o", tmp_path / "plan.html")
+    assert status == 0 and reply["ok"]
+    assert reply["dug_m3"] == pytest.approx(13 * 8 + 6 * 4 + 0.6 * 14.7, rel=0.02)

@@ -116,6 +116,8 @@ AREAS = {
     "drawn twice": (lambda space: (ring(space, PIT), ring(space, PIT[::-1])), 60),
     "overlapping": (lambda space: (ring(space, PIT), ring(space, box(25, 20, 35, 26))), 90),
     "bow tie": (lambda space: ring(space, [(20, 20), (30, 30), (30, 20), (20, 30)]), 50),
+    "keyhole": (lambda space: ring(space, [*box(15, 15, 35, 30), (15, 15), *[*PIT, PIT[0]][::-1]]), 240),
+    "spike": (lambda space: ring(space, [*PIT[:3], (36, 32), *PIT[2:]]), 60),
     "loose lines": (lambda space: loose_lines(space, PIT), 60),
     "loose lines with gaps": (lambda space: loose_lines(space, PIT, 0.03), 60),
     "loose lines that overshoot": (overshooting_lines, 60),

@@ -5,6 +5,9 @@ from shapely import affinity
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.machine import Machine
+from spadework.tasks.earthworks.plans.check import first_fault
+from spadework.tasks.earthworks.plans.document import Limits
+from spadework.tasks.earthworks.plans.plan import make_plan
 from spadework.tasks.earthworks.plans.replay import replay
 
 DIG = feature("dig", PIT)
@@ -89,3 +92,17 @@ def test_no_room(tmp_path):
     path = save_geojson(tmp_path, feature("boundary", box(0, 0, 30, 4)), feature("dig", box(5, 1, 9, 3)))
     with pytest.raises(InputError, match="no room for the machine"):
         read(path, units="m")
+
+
+@pytest.mark.parametrize("machine", ["tracked", "wheeled"])
+@pytest.mark.parametrize("mark", [None, (40, 0), (0, 0)], ids=["chosen", "gate", "corner"])
+@pytest.mark.parametrize("angle", [0, 17, 50])
+def test_starts_pass_the_check_and_leave_room_to_turn(tmp_path, angle, mark, machine):
+    shapes = [("boundary", shapely.Polygon(PLOT)), ("dig", shapely.Polygon(PIT))]
+    shapes += [("start", shapely.Point(mark))] if mark else []
+    features = [feature(role, affinity.rotate(shape, angle, (0, 0))) for role, shape in shapes]
+    site = read(save_geojson(tmp_path, *features), machine, units="m").site
+    turns = [[2]] if machine == "tracked" else [[steer, steer, way] for steer in (2, 3) for way in (0, 1)]
+    tries = [moves + turn for moves in ([], [0], [1], [0, 0], [1, 1]) for turn in turns]
+    plans = (make_plan(site, Machine(kind=machine), site.start, actions, Limits()) for actions in tries)
+    assert any(first_fault(plan) is None for plan in plans)

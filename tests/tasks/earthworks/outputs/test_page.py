@@ -71,7 +71,8 @@ def chromium(folder, *arguments):
 @pytest.fixture(scope="module")
 def page(tmp_path_factory):
     folder = tmp_path_factory.mktemp("page")
-    write_report(small_plan(folder, name=NAME), folder / "plan.html")
+    field = "boundary", shapely.box(55, 0, 100, 44), {}
+    write_report(small_plan(folder, name=NAME, extra=[field]), folder / "plan.html")
     return folder / "plan.html"
 
 
@@ -127,9 +128,9 @@ def test_names_stay_text(seen):
 
 
 @pytest.mark.slow
-def test_it_prints_on_two_pages(page):
+def test_it_prints_the_site_the_work_area_and_the_steps_on_a_page_each(page):
     chromium(page.parent, f"--print-to-pdf={page.with_suffix('.pdf')}", page.as_uri())
-    assert len(re.findall(rb"/Type /Page\b", page.with_suffix(".pdf").read_bytes())) <= 2
+    assert len(re.findall(rb"/Type /Page\b", page.with_suffix(".pdf").read_bytes())) == 3
 
 
 def test_a_partial_plan_says_what_is_left(tmp_path):
@@ -138,7 +139,7 @@ def test_a_partial_plan_says_what_is_left(tmp_path):
     assert (
         "Partial plan" in text
         and "16 tiles (7.6 m²) left: budget spent" in text
-        and '<path class="left"' in text
+        and '<path class="left ' in text
     )
 
 

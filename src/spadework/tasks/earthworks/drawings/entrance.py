@@ -33,9 +33,7 @@ def choose_start(site: Site, features: list[Feature], machine: Machine, notes: l
             f"no room for the machine: nowhere on the site is there {machine.length:g} x {machine.width:g} m "
             "of ground that keeps the clearances from its edge, obstacles, piles and utilities"
         )
-    notes.append(
-        "no start is drawn, so one was chosen at the edge; draw a point on a `start` layer to set it"
-    )
+    notes.append("no start is drawn, so one was chosen at the edge (to choose, draw a `start` point)")
     return start
 
 
@@ -73,6 +71,14 @@ class _Yard:
             outlines = shapely.polygons(corners + self.centres(row, col)[:, None])
             for i in np.flatnonzero(shapely.covers(ground, outlines)):
                 yield int(row[i]), int(col[i]), int(base[i]), 0
+
+    def cornered(self, poses: np.ndarray) -> np.ndarray:
+        """Whether poses have no room to turn, neither where they are nor a move or two on or back."""
+        turning = self.open.buffer(-self.swing)
+        move = geometry(self.machine, self.site.tile_size).move * self.site.tile_size
+        offsets = _FORWARD[poses[:, 0]] * move * np.arange(-2, 3)[:, None, None]
+        places = self.centres(poses[:, 1], poses[:, 2]) + offsets
+        return np.count_nonzero(shapely.contains_xy(turning, places[..., 0], places[..., 1]), axis=0) == 0
 
     def askew(self, poses: np.ndarray, direction: np.ndarray | None = None) -> np.ndarray:
         """From 0 for poses that face `direction` (default: the work) to 2 for those that face away."""
@@ -133,9 +139,8 @@ def _drawn(start: Feature, yard: _Yard, notes: list[str]) -> Start:
     fits = tables.masks(tables.fitting(site.obstacles | (site.heights != 0)))
     poses = np.argwhere(fits & yard.grid.centres(mark.buffer(slack)))
     offsets = np.linalg.norm(yard.centres(poses[:, 1], poses[:, 2]) - mark.coords[0], axis=1)
-    order = np.argsort(
-        offsets + yard.askew(poses, direction) * (0.2 if direction is None else 50), kind="stable"
-    )
+    cost = offsets + slack * yard.cornered(poses)
+    order = np.argsort(cost + yard.askew(poses, direction) * (1 if direction is None else 100), kind="stable")
     pose = next(yard.clear(poses[order], yard.open), None)
     if pose is None:
         raise InputError(f"no room for the machine within {slack:.0f} m of {start}, with its clearances")

@@ -23,8 +23,8 @@ def assemble(features: list[Feature], settings: DrawingSettings, notes: list[str
     for feature in features:
         layers[feature.role, feature.layer.casefold()].append(feature)
     done: list[Feature] = []
-    for key in sorted(layers, key=lambda key: key[0] != "dig"):
-        work = union(done, "dig") if key[0] == "obstacle" else shapely.Polygon()
+    for key in sorted(layers, key=lambda key: key[0] == "obstacle"):
+        work = union(done, "dig", "pile", "dump_zone") if key[0] == "obstacle" else shapely.Polygon()
         done += _layer(layers[key], settings, work, notes)
     return done
 

@@ -33,7 +33,7 @@ WIDTH, HEIGHT, MARGIN = 8.27, 11.69, 0.45  # A4, in inches
 MAX_ROWS = {".png": 40, ".pdf": 600}
 GAP = 0.1
 COLUMN = (WIDTH - 2 * MARGIN - 3 * GAP) / 4
-HEAD, ROW_HEAD, OVERLAY = 0.55, 0.24, 6.9
+HEAD, ROW_HEAD, OVERLAY = 0.55, 0.24, 7.0
 FREE, TOO_NEAR = "#ffffff", "#d5d8de"
 COUNTS = ("#f0a35e", "#d9502b", "#8c1d2f", "#2e0f26")  # tiles changed once, twice, 3 times, more
 

@@ -87,6 +87,7 @@ def assumptions(plan: Plan) -> list[tuple[str, str]]:
         ),
         ("Tail swing", f"{margins.tail_radius(machine):g} m radius kept clear"),
         ("Utilities", f"no {crossing} within {margins.utility_buffer:g} m"),
+        *[("Way out", "stays open, back to the start")] * plan.limits.way_out,
         grid,
         ("Coordinates", "the drawing's: " + ", ".join(filter(None, (survey.units, survey.crs)))),
     ]

@@ -6,6 +6,8 @@ import numpy as np
 
 from spadework.tasks.earthworks.plans.plan import Plan
 
+SMALL_SITE = 64  # metres
+
 
 class View(NamedTuple):
     """In metres, in the site frame."""
@@ -21,6 +23,11 @@ class View(NamedTuple):
         power = 10 ** np.floor(np.log10(self.width / 4))
         return float(max(step * power for step in (1, 2, 5) if step * power <= self.width / 4 + 1e-9))
 
+    @property
+    def unit(self) -> float:
+        """About a hundredth of the width: marks sized by it look the same at any scale."""
+        return max(self.width, 1.2 * self.height) / 100
+
     def padded(self) -> "View":
         border = 0.03 * max(self.width, self.height)
         return View(self.x - border, self.y - border, self.width + 2 * border, self.height + 2 * border)
@@ -29,6 +36,12 @@ class View(NamedTuple):
 def whole_view(plan: Plan) -> View:
     rows, cols = plan.site.shape
     return View(0, 0, cols * plan.site.tile_size, rows * plan.site.tile_size)
+
+
+def closest_view(plan: Plan) -> View:
+    """For a large map: a small site is clear enough whole, and then all its hazards are in sight."""
+    whole = whole_view(plan)
+    return whole if max(whole) <= SMALL_SITE else work_view(plan)
 
 
 def work_view(plan: Plan) -> View:
@@ -41,6 +54,6 @@ def work_view(plan: Plan) -> View:
         np.maximum(tiles.min(axis=0) - border, 0),
         np.minimum(tiles.max(axis=0) + border + 1, site.shape),
     )
-    if np.prod(high - low) > 0.45 * site.target.size:
+    if np.prod(high - low) > 0.55 * site.target.size:
         return whole_view(plan)
     return View(*(np.r_[low[::-1], (high - low)[::-1]] * site.tile_size).tolist())

@@ -4,6 +4,7 @@ It is whole without its script, which adds the slider. Words from a drawing ente
 """
 
 import json
+import re
 from html import escape
 from importlib.resources import files
 from string import Template
@@ -14,7 +15,7 @@ import numpy as np
 from spadework.tasks.earthworks.outputs import statement
 from spadework.tasks.earthworks.outputs.page.scene import Scene
 from spadework.tasks.earthworks.outputs.steps import Step, list_steps, stations_of, survey_of
-from spadework.tasks.earthworks.outputs.views import View, whole_view, work_view
+from spadework.tasks.earthworks.outputs.views import View, closest_view, whole_view
 from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.plans.plan import Plan
 
@@ -26,7 +27,7 @@ _COLOURS = (
 
 def render_page(plan: Plan) -> str:
     survey, steps, result = survey_of(plan), list_steps(plan), statement.outcome(plan)
-    scene, whole, work = Scene(plan, steps), whole_view(plan), work_view(plan)
+    scene, whole, work = Scene(plan, steps), whole_view(plan), closest_view(plan)
     colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in _COLOURS)
     loads = statement.counted(sum(step.kind in ("dig", "lift") for step in steps), "load")
     stations = statement.counted(len(stations_of(steps)), "station")
@@ -50,7 +51,7 @@ def render_page(plan: Plan) -> str:
             f"<dt>{label}</dt><dd>{escape(text)}</dd>" for label, text in statement.assumptions(plan)
         ),
         caution=statement.CAUTION,
-        notes=_list("notes", [note.partition(" (--set")[0] for note in survey.notes]),
+        notes=_list("notes", [re.sub(r" \((--set|to choose)[^)]*\)$", "", note) for note in survey.notes]),
         axes="<th>Longitude<th>Latitude"
         if survey.units == "degrees"
         else f"<th>x ({survey.units})<th>y ({survey.units})",
@@ -76,7 +77,7 @@ def _map(kind: str, view: View) -> str:
         kind=kind,
         box=" ".join(f"{value:g}" for value in view),
         aspect=f"{view.width / view.height:.4f}",
-        unit=f"{max(view.width, 1.2 * view.height) / 100:.4f}",
+        unit=f"{view.unit:.4f}",
         bar=f"{view.bar:g}",
         share=f"{100 * view.bar / view.width:.3f}",
     )

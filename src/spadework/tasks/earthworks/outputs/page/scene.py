@@ -10,7 +10,7 @@ from spadework.tasks.earthworks.geometry import HEADINGS, geometry
 from spadework.tasks.earthworks.outputs.layers import route_points
 from spadework.tasks.earthworks.outputs.shapes import geometry_of, lines_of, outline_of
 from spadework.tasks.earthworks.outputs.steps import Step, centres, stations_of, survey_of
-from spadework.tasks.earthworks.outputs.views import whole_view
+from spadework.tasks.earthworks.outputs.views import closest_view, whole_view
 from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.plans.plan import Plan
 
@@ -20,7 +20,6 @@ _KEYS = {
     "to-dig": "To dig",
     "dug": "Dug",
     "pile": "Spoil (darker is higher)",
-    "left": "Left undone",
     "obstacle": "Obstacle",
     "no_dump": "No spoil",
     "dump_zone": "Spoil zone",
@@ -41,9 +40,9 @@ class Scene:
 
     def legend(self) -> list[tuple[str, str]]:
         present = {"to-dig", "dug", "pile", "route", "station", *(shape.role for shape, _ in self.drawn)}
-        present |= {"left"} if self.plan.left else set()
         present |= set() if self.drawn else {kind for kind, mask in self.masks.items() if mask.any()}
-        return [(kind, label) for kind, label in _KEYS.items() if kind in present]
+        left = [(f"left-{i % 4}", f"Left: {escape(reason)}") for i, reason in enumerate(self.plan.left)]
+        return [(kind, label) for kind, label in _KEYS.items() if kind in present] + left
 
     def svg(self) -> str:
         plan, heights = self.plan, self.plan.replay.heights
@@ -63,8 +62,8 @@ class Scene:
             f'<path class="cuts" d="{cuts}"/>',
             *piles,
             *(
-                f'<path class="left" d="{_path(outline_of(tiles, self.size))}"/>'
-                for tiles in plan.left.values()
+                f'<path class="left left-{i % 4}" d="{_path(outline_of(tiles, self.size))}"/>'
+                for i, tiles in enumerate(plan.left.values())
             ),
             *self._shapes("dig", "utility", "obstacle", "boundary"),
             '<path class="changed" id="changed"/>',
@@ -137,19 +136,28 @@ class Scene:
                 else shape.point_on_surface()
             ]
         ]
-        marks = [
-            ("S", self.plan.start[:2]),
-            *((str(step.station), step.tile) for step in stations_of(self.steps)),
-        ]
-        crowded = " crowded" * (len(marks) > MAX_LABELS)
-        for text, tile in marks:
-            x, y = centres(self.plan, np.array([tile]))[0]
-            kind = "station start" if text == "S" else f"station{crowded}"
-            labels.append(
-                f'<g class="{kind}" transform="translate({x:.2f} {y:.2f})">'
-                f'<g><circle r="12"/><text>{text}</text></g></g>'
-            )
-        return labels
+        return labels + self._stations()
+
+    def _stations(self) -> list[str]:
+        """Sized for the view of the work. One that would hide an earlier one's number is only a dot."""
+        stations = stations_of(self.steps)
+        places = centres(self.plan, np.array([self.plan.start[:2], *(step.tile for step in stations)]))
+        radius = closest_view(self.plan).unit * (1.26 if len(stations) <= MAX_LABELS else 0.9)
+        dots, marks, numbered = [], [], np.zeros((0, 2))
+        for step, place in zip(stations, places[1:], strict=True):
+            if (np.hypot(*(numbered - place).T) < 1.6 * radius).any():
+                dots.append(_mark("station", place, radius / 3, ""))
+            else:
+                marks.append(_mark("station", place, radius, str(step.station)))
+                numbered = np.vstack([numbered, place])
+        return [*dots, _mark("station start", places[0], 12, "S"), *marks]
+
+
+def _mark(kind: str, place: np.ndarray, radius: float, text: str) -> str:
+    return (
+        f'<g class="{kind}" transform="translate({place[0]:.2f} {place[1]:.2f}) scale({radius / 12:.3f})">'
+        f'<g><circle r="12"/><text>{text}</text></g></g>'
+    )
 
 
 def _rect(kind: str, x: float, y: float, width: float, height: float) -> str:
