@@ -197,3 +197,10 @@ def test_footprints(tmp_path):
     assert [shape.length for shape in footprints] == pytest.approx([56] * 3, rel=1e-3)
     with pytest.raises(InputError, match="no polygon"):
         read_footprints(save_geojson(tmp_path, features[-1]))
+
+
+def test_notes_warn_of_what_would_surprise(tmp_path):
+    features = feature("dig", PIT, depth=2.6), feature("obstacel", PIT), feature("contour", PIT)
+    ignored, too_deep, _ = read_plot(tmp_path, *features, layers={"contour": "ignore"}).site.survey.notes
+    assert "'obstacel'" in ignored and "contour" not in ignored
+    assert "3.25 m high" in too_deep

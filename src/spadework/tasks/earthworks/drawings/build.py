@@ -13,7 +13,7 @@ from spadework.tasks.earthworks.drawings.features import Drawing, Feature, havin
 from spadework.tasks.earthworks.drawings.georeference import Frame, frame_at
 from spadework.tasks.earthworks.drawings.imported import Imported
 from spadework.tasks.earthworks.drawings.outlines import assemble
-from spadework.tasks.earthworks.drawings.settings import ROLES, DrawingSettings
+from spadework.tasks.earthworks.drawings.settings import ROLES, DrawingSettings, plain
 from spadework.tasks.earthworks.drawings.tiles import Grid
 from spadework.tasks.earthworks.geometry import geometry
 from spadework.tasks.earthworks.machine import Machine
@@ -28,7 +28,11 @@ MAX_NOTES = 30
 def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) -> Imported:
     notes, tile = drawing.notes, settings.tile_size
     checks.check_layers(drawing, settings)
-    if unread := [repr(name[:40]) for name in drawing.layers if not settings.role_of(name)]:
+    known = {plain(name) for name in settings.layers}
+    unread = [
+        repr(name[:40]) for name in drawing.layers if not settings.role_of(name) and plain(name) not in known
+    ]
+    if unread:
         listed = ", ".join(unread[:8]).replace("''", "(none)") + ", ..." * (len(unread) > 8)
         notes.append(f"layers with no role were ignored: {listed} (--set layers.NAME=ROLE)")
     frame = _frame(drawing, settings)
@@ -37,6 +41,11 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
     features = assemble(features, settings, notes)
     checks.check_shapes(features, frame, settings)
     depth = _depth(having(features, "dig"), settings, notes)
+    if not settings.clearances.pile_units(depth):
+        notes.append(
+            f"soil from {depth:g} m deep stands {depth * settings.clearances.bulking:.2f} m high on one tile, "
+            "which is over the pile limit, so none can be dumped (--set clearances.pile_height=METRES)"
+        )
 
     west, south, east, north = _extent(features, settings, machine, notes)
     checks.check_size(east - west, north - south, features, frame, settings)
