@@ -43,7 +43,7 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
     depth = _depth(having(features, "dig"), settings, notes)
     if not settings.clearances.pile_units(depth):
         notes.append(
-            f"soil from {depth:g} m deep stands {depth * settings.clearances.bulking:.2f} m high on one tile, "
+            f"dug {depth:g} m deep, soil is {depth * settings.clearances.bulking:.2f} m high on one tile, "
             "which is over the pile limit, so none can be dumped (--set clearances.pile_height=METRES)"
         )
 
