@@ -6,106 +6,147 @@ a dig of one nearby tile would always beat the long drive that is needed sooner 
 
 import time
 from collections import defaultdict
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS, Action
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.expand import OPTION, Desk
+from spadework.tasks.earthworks.planner.board import OPTION, Board, Desk
 from spadework.tasks.earthworks.planner.kernels import assess_all, expand_all
-from spadework.tasks.earthworks.planner.weights import record
+from spadework.tasks.earthworks.planner.weights import Weights, record
 from spadework.tasks.earthworks.planner.window import Window
 from spadework.tasks.earthworks.plans.replay import Pose
 
 CHILDREN = 24  # of each node
-ASSESSED = 1.5  # children whose trouble is found, for each that is kept
-MEMORY = 24  # rounds for which a state is kept for its children
+ASSESSED = 6  # the most children whose trouble is found, for each that is kept
 PATIENCE = 40  # rounds without progress
+DOOMED = 6  # rounds whose best node has cut work off
 _ROWS = np.dtype((np.void, at.NODE.itemsize))  # NumPy copies these far faster than records
 
 
-class Outcome(NamedTuple):
-    nodes: list[np.void]
-    """From the root to the best node found."""
-    assessed: int
-    """The number of states looked at, which is what effort counts."""
+Line = list[np.void]  # nodes from a root on
 
-    @property
-    def done(self) -> bool:
-        return self.merit[:2] == (False, 0)
 
-    @property
-    def merit(self) -> tuple[bool, float, float]:
-        """Lower is better."""
-        last = self.nodes[-1]
-        return not last["way_out"], float(last["left"]), float(last["cost"])
+def merit(node: np.void) -> tuple[bool, float, float]:
+    """Lower is better."""
+    return not node["way_out"], float(node["left"]), float(node["cost"])
+
+
+def finished(node: np.void) -> bool:
+    return bool(node["way_out"] and not node["left"])
+
+
+class _Tree:
+    """The nodes that were expanded, round by round, and their states for as long as a child waits."""
+
+    def __init__(self, width: int, state: np.ndarray) -> None:
+        self.width = width
+        self.rounds: list[np.ndarray] = []
+        self.states = {-1: np.broadcast_to(state, (width, *state.shape))}
+        self.waiting: dict[int, list[np.ndarray]] = defaultdict(list)
+        self.needed_until: dict[int, int] = {}
+
+    def add(self, nodes: np.ndarray, states: np.ndarray) -> None:
+        nodes["slot"] = len(self.rounds) * self.width + np.arange(len(nodes))
+        self.states[len(self.rounds)] = states
+        self.rounds.append(nodes)
+
+    def wait(self, children: np.ndarray, stages: np.ndarray) -> None:
+        for stage in np.unique(stages).tolist():
+            self.waiting[stage].append(_pick(children, np.flatnonzero(stages == stage)))
+        self.needed_until[len(self.rounds) - 1] = int(stages.max(initial=0))
+
+    def next_stage(self) -> np.ndarray:
+        stage = min(self.waiting)
+        for old in [each for each, last in self.needed_until.items() if last < stage]:
+            del self.states[old], self.needed_until[old]
+        return _join(self.waiting.pop(stage))
+
+    def parents(self, nodes: np.ndarray) -> np.ndarray:
+        return np.array(
+            [self.states[slot // self.width][slot % self.width] for slot in nodes["parent"].tolist()]
+        )
+
+    def line(self, node: np.void) -> Line:
+        line = [node]
+        while (slot := line[-1]["parent"]) >= 0:
+            line.append(self.rounds[slot // self.width][slot % self.width])
+        return line[::-1]
 
 
 def beam(
-    window: Window, state: np.ndarray, root: np.ndarray, weights: dict[str, Any], width: int, deadline: float
-) -> Outcome:
-    board, stage = window.board._replace(weights=record(weights)), max(1.0, weights["travel"])
-    assessed, pieces = int(ASSESSED * width) + 1, _pieces(window)
-    states = np.zeros((MEMORY * assessed, *state.shape), np.uint64)
-    children = np.zeros(CHILDREN * (width + 1), at.NODE)
-    states[0] = state
-    waiting: dict[int, list[np.ndarray]] = defaultdict(list, {0: [root]})
-    rounds: list[np.ndarray] = []
-    seen: set[int] = set()
-    best, looked, lowest, stalled = None, 0, np.inf, 0
+    window: Window,
+    state: np.ndarray,
+    root: np.ndarray,
+    weights: Weights,
+    width: int,
+    deadline: float,
+    salvage: bool = False,
+) -> tuple[Line, int]:
+    """The best line found, and the number of states looked at.
 
-    while waiting and stalled < PATIENCE and not (best and time.monotonic() > deadline):
-        nodes = _join(waiting.pop(min(waiting)))
-        bound = best.merit[2] if best and best.done else np.inf
-        remembered = nodes["parent"] // assessed > len(rounds) - MEMORY
-        nodes = _pick(nodes, np.flatnonzero(remembered & _may_beat(nodes, bound, window)))
-        nodes = _promising(nodes, seen, assessed)
+    The search gives up soon after it has cut work off for good, unless it is to `salvage` what it can.
+    """
+    board, tree = window.board._replace(weights=record(weights)), _Tree(width, state)
+    children = np.zeros(CHILDREN * (width + 1), at.NODE)
+    options = np.zeros(4 * CHILDREN * 16, OPTION)
+    options["score"] = -np.inf
+    desk = Desk(
+        options,
+        _pieces(window),
+        np.zeros(at.HALOS + 1),
+        np.zeros(HEADINGS),
+        np.zeros(HEADINGS, np.int64),
+        root.copy(),
+    )
+    tree.waiting[0].append(root)
+    seen: set[int] = set()
+    best, bound, looked, lowest, stalled, doomed = None, np.inf, 0, np.inf, 0, 0
+
+    while (
+        tree.waiting
+        and stalled < PATIENCE
+        and doomed < DOOMED
+        and (best is None or time.monotonic() < deadline)
+    ):
+        nodes = tree.next_stage()
+        nodes = _promising(_pick(nodes, np.flatnonzero(_least(nodes, window) < bound)), seen, width)
         if not len(nodes):
             continue
-        nodes["slot"] = len(rounds) * assessed + np.arange(len(nodes))
-        assess_all(board, pieces, states, nodes, root.copy())
-        rounds.append(nodes)
+        nodes, states = _assess(board, desk, tree, nodes)
         looked += len(nodes)
-
         leader = nodes[np.lexsort((nodes["cost"], nodes["left"], -nodes["way_out"]))[0]]
-        if best is None or Outcome([leader], 0).merit < best.merit:
-            line = [leader]
-            while (parent := line[-1]["parent"]) >= 0:
-                line.append(rounds[parent // assessed][parent % assessed])
-            best = Outcome(line[::-1], 0)
-        to_come = np.where(
-            (nodes["left"] > 0) | (nodes["way_out"] == 0), nodes["ahead"] + nodes["trouble"], np.inf
-        )
+        if best is None or merit(leader) < merit(best):
+            best, bound = leader, leader["cost"] if finished(leader) else np.inf
+
+        alive = ((nodes["left"] > 0) | (nodes["way_out"] == 0)) & (nodes["idle"] <= 2 * weights["idle"])
+        to_come = np.where(alive, nodes["ahead"] + nodes["trouble"], np.inf)
         order = np.argsort(nodes["cost"] + to_come, kind="stable")[: min(width, np.isfinite(to_come).sum())]
-        stalled += 1
         if not len(order):
             continue
-        if len(rounds) > 1 and to_come.min() < lowest - 0.05:
-            lowest, stalled = to_come.min(), 0
+        stalled += 1
+        if tree.rounds and (to_come.min() < lowest - 0.05 or best is leader):
+            lowest, stalled = min(lowest, to_come.min()), 0
 
-        nodes = _pick(nodes, order)
+        nodes, states = _pick(nodes, order), states[order]
+        tree.add(nodes, states)
+        doomed = doomed + 1 if nodes[0]["lost"] > tree.rounds[0][0]["lost"] and not salvage else 0
         seen.update(_keys(nodes))
         each = min(len(children) // len(nodes), CHILDREN * 16)
-        desk = Desk(
-            np.zeros((2, each), OPTION), pieces, np.zeros(at.HALOS + 1), np.zeros(HEADINGS), root.copy()
-        )
+        desk = desk._replace(options=options[: 4 * each].reshape(2, -1))
         found = children[: expand_all(board, window.trail, desk, states, nodes, children, each)]
-        stages = (found["cost"] / stage).astype(int)
-        for each_stage in np.unique(stages).tolist():
-            waiting[each_stage].append(_pick(found, np.flatnonzero(stages == each_stage)))
+        tree.wait(found, (found["cost"] / max(1.0, weights["travel"])).astype(int))
     assert best is not None
-    return best._replace(assessed=looked)
+    return tree.line(best), looked
 
 
 def actions_of(
-    window: Window, state: np.ndarray, pose: Pose, nodes: list[np.void]
+    window: Window, state: np.ndarray, pose: Pose, line: Line
 ) -> tuple[list[int], Pose, np.ndarray]:
     """The actions that play a line of nodes from its root, and the pose and the state that they end in."""
     actions: list[int] = []
-    states = state[None].copy()
-    for node in nodes[1:]:
-        way = window.drive(states[0], pose, int(node["pose"]))
+    for node in line[1:]:
+        way = window.drive(state, pose, int(node["pose"]))
         assert way is not None
         actions += way[0]
         row, col, base, cabin, wheel = way[1][-1]
@@ -114,18 +155,43 @@ def actions_of(
             actions += [int(Action.CABIN_LEFT if turns > 0 else Action.CABIN_RIGHT)] * abs(turns)
             actions.append(int(Action.WORK))
             cabin = (cabin + turns) % HEADINGS
-        pose, step = (row, col, base, cabin, wheel), np.array([node], at.NODE)
+        pose, state = (row, col, base, cabin, wheel), state_after(window, state, [line[0], node])
+    return actions, pose, state
+
+
+def state_after(window: Window, state: np.ndarray, line: Line) -> np.ndarray:
+    states = state[None].copy()
+    for node in line[1:]:
+        step = np.array([node], at.NODE)
         assess_all(window.board, _pieces(window), states, step, step.copy())
-    return actions, pose, states[0]
+    return states[0]
 
 
-def _may_beat(nodes: np.ndarray, bound: float, window: Window) -> np.ndarray:
-    return nodes["cost"] + np.ceil(nodes["left"] / (window.board.sizes["sector"] + 1)) < bound
+def _assess(board: Board, desk: Desk, tree: _Tree, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Find the trouble of the nodes in order, for as long as the next might still make the beam."""
+    states, done, upto = [], 0, tree.width + 1
+    while True:
+        states.append(tree.parents(nodes[done:upto]))
+        assess_all(board, desk.pieces, states[-1], nodes[done:upto], desk.spare)
+        done, known = upto, nodes[:upto]
+        if done >= len(nodes):
+            break
+        bar = np.sort(known["cost"] + known["ahead"] + known["trouble"])[tree.width // 2]
+        upto = min(int(np.searchsorted(nodes["rank"], bar)), done + tree.width)
+        if upto <= done + tree.width // 8:
+            break
+    return known, np.concatenate(states)
 
 
-def _promising(nodes: np.ndarray, seen: set[int], count: int) -> np.ndarray:
+def _least(nodes: np.ndarray, window: Window) -> np.ndarray:
+    """A floor on the cost of finishing from each node."""
+    return nodes["cost"] + np.ceil(nodes["left"] / (window.board.sizes["sector"] + 1))
+
+
+def _promising(nodes: np.ndarray, seen: set[int], width: int) -> np.ndarray:
     """The best by rank, with no twins and no state that an earlier round has had."""
-    order = np.argsort(nodes["rank"], kind="stable")[: 8 * count]
+    count = ASSESSED * width
+    order = np.argsort(nodes["rank"], kind="stable")[: 3 * count]
     nodes = _pick(nodes, order[np.sort(np.unique(nodes["twin_key"][order], return_index=True)[1])])
     return _pick(nodes, np.flatnonzero([key not in seen for key in _keys(nodes)])[:count])
 

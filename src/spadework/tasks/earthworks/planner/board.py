@@ -9,6 +9,7 @@ from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner.bits import Planes
 
 HALOS = 6
+LAYERS, SHORE = 16, 3
 
 _next = count()
 
@@ -22,6 +23,9 @@ def _plane(many: int = 1) -> np.int64:
 EMPTY, SITE, OBSTACLES, DUMPABLE, ZONE = (_plane() for _ in range(5))
 WANTED = _plane()  # tiles to dig in this search
 MISPLACED = _plane()  # where a pile is work
+# Ground to dig, by ever greater distance from any place to stand outside the finished pit.
+LAYER = _plane(LAYERS)
+INLAND = LAYER + SHORE  # the first layer that is out of reach from there
 KEEP = _plane()  # where spoil may stay
 NO_DIG, NO_SPOIL, NO_STATION, EXITS = (_plane() for _ in range(4))
 NO_ROOM = _plane(HEADINGS)  # per base: places closed by obstacles and the site's edge
@@ -31,10 +35,17 @@ NO_ARM = _plane(HEADINGS)  # per arm heading: places with a structure in the way
 BLOCKED = _plane(HEADINGS)  # per base: places where the machine does not fit
 REACHED = _plane(HEADINGS)
 HALO = _plane(HALOS)  # the work, grown by more and more
-WORK, FREE, UNSAFE, DIRTY, ROOM, STATIONS, STUCK, DUMPERS, FAR_DUMPERS, ANY_DUMPERS = (
-    _plane() for _ in range(10)
-)
-JOB, RIM, CLOSE = (_plane() for _ in range(3))
+WORK = _plane()  # wanted tiles not yet dug, and misplaced piles
+RIM, INLAND_WORK, STRAY = (_plane() for _ in range(3))  # parts of the work; the last is its piles
+STUCK = _plane()  # work that no dig can take until a pile is lifted
+DIRTY = _plane()  # tiles that rule out a fresh dig in any sector that holds them
+FREE = _plane()  # where a dump would land
+UNSAFE = _plane()  # where it must not
+ROOM = _plane()  # free, safe, and spoil may stay
+FREE_ZONE, FREE_UNSAFE = _plane(), _plane()
+STATIONS = _plane()  # places to work from
+DUMPERS, ANY_DUMPERS = _plane(), _plane()  # places with room in reach; with free tiles in reach
+FOOTING = _plane()  # the stations that the piles leave
 A, B, C, D, GROWN, HALF_GROWN = (_plane() for _ in range(6))  # scratch
 
 # The state. Pile heights follow, one plane per binary digit.
@@ -63,10 +74,12 @@ RUN = np.dtype([("offset", np.int64), ("length", np.int64), ("bits", np.uint64)]
 
 EDGE = np.dtype([(name, np.int64) for name in ("offset", "base", "wheel", "action", "before", "after")])
 
+OPTION = np.dtype([("score", np.float64), ("pose", np.int64), ("arm", np.int64), ("moves", np.int64)])
+
 NODE = np.dtype(
     [
         ("parent", np.int64),  # the slot of its parent, or -1
-        ("slot", np.int64),  # where its state is kept
+        ("slot", np.int64),  # its number among the nodes that were expanded
         ("pose", np.int64),  # tile * 12 + base
         ("wheel", np.int64),
         ("dig_arm", np.int64),
@@ -78,11 +91,14 @@ NODE = np.dtype(
         ("pile_key", np.uint64),
         ("twin_key", np.uint64),
         ("way_out", np.int64),
+        ("idle", np.int64),  # lifts in a row that did not lower `record`
+        ("record", np.float64),  # the lowest `ahead + trouble` since the last fresh dig
         ("cost", np.float64),  # so far; all costs are in digs
         ("haul", np.float64),  # the sum of `Board.haul` over that soil
         ("ahead", np.float64),  # the estimate of the cost to come, less `trouble`
         ("trouble", np.float64),
         ("stuck", np.float64),  # the part of `trouble` that lifting a pile might cure
+        ("lost", np.float64),  # the part that nothing can: work cut off by the pit
         ("rank", np.float64),
     ]
 )
@@ -113,3 +129,20 @@ class Trail(NamedTuple):
     queue: np.ndarray
     station: np.ndarray
     """Per tile: the pose to work from."""
+
+
+class Desk(NamedTuple):
+    """Scratch for making children."""
+
+    options: np.ndarray
+    """[2, n]: the best digs and the best lifts so far, best first. Between uses all scores are -inf."""
+    pieces: np.ndarray
+    """Per run of a sector: its tiles that a dump lands on."""
+    prices: np.ndarray
+    """Per halo: what a pile on one of its tiles costs."""
+    dumps: np.ndarray
+    """Per arm heading: what dumping there costs."""
+    sizes: np.ndarray
+    """Per arm heading: the tiles that a dump there could land on."""
+    spare: np.ndarray
+    """One node."""

@@ -48,6 +48,14 @@ def work_ahead(board: Board, node: np.void) -> float:
     tiles = weights.area * node.left
     for halo in range(HALOS):
         tiles += weights.halo[halo] * count(planes, at.HALO + halo, at.SITE)
+    select(planes, at.A, at.WORK, at.INLAND, at.EMPTY)
+    inland = count(planes, at.A, at.A)
+    tiles += weights.inland[0] * inland
+    for layer in range(at.SHORE + 1, at.LAYERS if inland else 0):
+        tiles += weights.depth * count(planes, at.A, at.LAYER + layer)
+    for halo in range(HALOS - 1 if inland else 0):
+        grow(board, at.A, at.A, halo)
+        tiles += weights.inland[halo + 1] * count(planes, at.A, at.DUG)
     return weights.unfinished + tiles / board.sizes.sector + _tour(board, node.pose // 12)
 
 
@@ -109,7 +117,7 @@ def find_trouble(board: Board, node: np.void) -> None:
     if awkward:
         risk += weights.awkward[0] * awkward + weights.awkward[1] * _spread(board, at.URGENT)
         select(planes, at.D, at.STATIONS, at.DUMPERS, at.EMPTY)
-        risk += weights.relayed * _beyond(board, at.C, at.D)
+        risk += weights.relayed[0] * _beyond(board, at.C, at.D) + weights.relayed[1] * _further(board)
 
     # Work that no dig can take until a pile is lifted.
     select(planes, at.C, at.STATIONS, at.ANY_DUMPERS, at.EMPTY)
@@ -127,20 +135,22 @@ def find_trouble(board: Board, node: np.void) -> None:
     lost = 0.0
     if _beyond(board, at.C, at.STATIONS) or not node.way_out:
         stuck += weights.cut_off * _spread(board, at.C) + weights.shut_in * sector * (not node.way_out)
+        either(planes, at.FOOTING, at.STATIONS, at.EMPTY)
         close_gates(board, at.EMPTY)
         if not flood(board, node.pose):
             lost = np.inf
         elif _beyond(board, at.C, at.STATIONS):
             lost = weights.lost * _spread(board, at.C)
-    node.stuck = stuck / sector
-    node.trouble = (risk + stuck + lost) / sector
 
-    # Piles are urgent too where they lie near work that is stuck, or anywhere if there is no way out.
-    either(planes, at.A, at.STUCK, at.EMPTY if node.way_out else at.SITE)
-    for halo in range(HALOS - 1):
+    # Piles are urgent too where they lie near work that is stuck, or near a machine that is shut in.
+    either(planes, at.A, at.STUCK, at.EMPTY if node.way_out else at.FOOTING)
+    for halo in range(HALOS - 1 if stuck else 0):
         grow(board, at.A, at.A, halo)
+        stuck += weights.in_the_way * count(planes, at.A, at.PILES)
     select(planes, at.B, at.A, at.PILES, at.EMPTY)
     add(planes, at.URGENT, at.B, HERE)
+    node.stuck, node.lost = stuck / sector, lost / sector
+    node.trouble = (risk + stuck + lost) / sector
 
 
 @inner
@@ -149,6 +159,20 @@ def _beyond(board: Board, out: int, stations: int) -> int:
     around(board, at.A, stations, at.RING)
     select(board.planes, out, at.WORK, at.WORK, at.A)
     return count(board.planes, out, out)
+
+
+@inner
+def _further(board: Board) -> float:
+    """After `_beyond`: the sum over the work of how far out of reach it is, in reaches."""
+    total = 0
+    for _ in range(np.int64(board.sizes.reach)):
+        grow(board, at.A, at.A, np.int64(0))
+        grow(board, at.A, at.A, np.int64(1))
+        left = count(board.planes, at.WORK, at.WORK) - count(board.planes, at.WORK, at.A)
+        if not left:
+            break
+        total += left
+    return 3 * total / board.sizes.reach
 
 
 @inner

@@ -3,14 +3,12 @@
 Every sector near the machine gets a rough score from counts alone. Only the best are played and estimated.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
 from spadework.tasks.earthworks.planner.bits import count, either, has, inner, popcount, read, select, u64
-from spadework.tasks.earthworks.planner.board import HALOS, Board, Trail
+from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Trail
 from spadework.tasks.earthworks.planner.driving import (
     advance,
     close_gates,
@@ -19,96 +17,62 @@ from spadework.tasks.earthworks.planner.driving import (
     set_out,
     wheel_at,
 )
-from spadework.tasks.earthworks.planner.estimate import find_dumpers, find_work, spoil_ahead, work_ahead
+from spadework.tasks.earthworks.planner.estimate import find_work, spoil_ahead, work_ahead
 from spadework.tasks.earthworks.planner.ground import (
-    around,
     drop,
-    find_dirty,
     find_free,
     in_sector,
     landing,
     mix,
     restore,
-    square,
     take,
 )
+from spadework.tasks.earthworks.planner.shortlist import consider, prepare
 
 DUMPS = 2  # tried for each dig
-OPTION = np.dtype([("score", np.float64), ("pose", np.int64), ("arm", np.int64), ("moves", np.int64)])
-
-
-class Desk(NamedTuple):
-    """Scratch for `expand`."""
-
-    options: np.ndarray
-    """[2, n]: the best digs and the best lifts so far, best first."""
-    pieces: np.ndarray
-    prices: np.ndarray
-    dumps: np.ndarray
-    """Per arm heading: what dumping there costs."""
-    spare: np.ndarray
-    """One node."""
 
 
 @inner
 def expand(
-    board: Board, trail: Trail, desk: Desk, state: np.ndarray, node: np.void, children: np.ndarray
+    board: Board, trail: Trail, desk: Desk, state: np.ndarray, node: np.void, children: np.ndarray, roam: bool
 ) -> int:
-    """Write up to `len(children)` children of a node. Returns how many."""
-    planes, weights, options = board.planes, board.weights, desk.options
+    """Write up to `len(children)` children of a node, and return how many.
+
+    The machine looks a little past the nearest work. With `roam` it then drives on to a much fuller sector.
+    """
+    planes, weights, sector = board.planes, board.weights, board.sizes.sector
     restore(board, state)
     close_gates(board, at.PILES)
-    _mark_prospects(board)
-    either(planes, at.C, at.EMPTY, at.EMPTY)
-    spoil_ahead(board, node, desk.prices)
-    price = desk.prices[3] + desk.prices[4] + desk.prices[5]
-    crowded = node.soil > weights.crowded * count(planes, at.ROOM, at.HALO + HALOS - 1)
-    tidy = crowded or node.stuck > 0
-    urgency = (
-        node.stuck
-        * weights.relief
-        / (count(planes, at.URGENT, at.PILES) + 1) ** 0.5
-        / board.sizes.sector**0.5
-    )
+    prepare(board, desk, node)
+    tidy = node.stuck > 0 or node.soil > weights.crowded * count(planes, at.ROOM, at.HALO + HALOS - 1)
+    tidy &= node.idle < weights.idle
+    urgency = node.stuck * weights.relief / ((count(planes, at.URGENT, at.PILES) + 1) * sector) ** 0.5
 
     set_out(trail, node.pose)
-    head, tail, moves, made, horizon = np.int64(0), np.int64(1), 0, 0, -1
-    for kind in range(2):
-        for i in range(options.shape[1]):
-            options[kind, i].score = -np.inf
+    head, tail, moves, made, horizon, enough, fullest = np.int64(0), np.int64(1), 0, 0, -1, 1, 0
     while True:
-        for i in range(head, tail):
-            pose = np.int64(trail.queue[i])
-            best = trail.station[pose // 12]
-            if (
-                best < 0 or (trail.place[best] >= head and trail.steps[pose] < trail.steps[best])
-            ) and may_work(board, pose):
-                trail.station[pose // 12] = pose
+        _choose_stations(board, trail, head, tail)
         for i in range(head, tail):
             pose = np.int64(trail.queue[i])
             if trail.station[pose // 12] == pose:
                 fare = weights.travel * moves + weights.action * trail.steps[pose]
-                if _consider(board, desk, pose, moves, fare, tidy, price, urgency) and horizon < 0:
-                    horizon = max(moves + np.int64(weights.beyond), np.int64(weights.depth))
-        if not node.left and horizon < 0 and head == tail:
-            horizon = moves
+                fullest = max(fullest, consider(board, desk, pose, moves, fare, tidy, urgency, enough))
+        if horizon < 0 and fullest >= enough:
+            horizon = max(moves + 1, np.int64(weights.horizon))
         if moves == horizon or head == tail:
-            digs = len(children) * 3 // 4 if options[1, 0].score > -np.inf else len(children)
-            for kind in range(2):
-                for i in range(options.shape[1]):
-                    option = options[kind, i]
-                    if option.score > -np.inf and made + DUMPS <= (len(children) if kind else digs):
-                        children[made] = node
-                        _arrive(board, trail, children[made], option)
-                        made += _play(board, desk, state, node, children[made:], urgency)
-                    option.score = -np.inf
-            restore(board, state)
+            room = len(children) * 2 // 3 if roam and enough == 1 else len(children)
+            made = _play_options(board, trail, desk, state, node, children[:room], made, urgency)
             useful = False
             for i in range(made):
                 useful |= children[i].work_key != node.work_key
-            if useful or head == tail or made + DUMPS > len(children):
+            if head == tail or (useful and (enough > 1 or not roam or 2 * fullest > min(node.left, sector))):
                 break
-            made, horizon = min(made, len(children) // 4), -1
+            if useful:
+                enough = 2 * fullest
+            elif enough == 1:
+                made = min(made, room // 4)
+            horizon, fullest = -1, 0
+            prepare(board, desk, node)
         head, tail = advance(board, trail, head, tail, node.wheel)
         moves += 1
     forget(trail, tail)
@@ -116,67 +80,40 @@ def expand(
 
 
 @inner
-def _mark_prospects(board: Board) -> None:
-    """Fill the planes that `_consider` reads, none of which `_play` changes."""
-    planes = board.planes
-    find_work(board)
-    find_free(board)
-    find_dirty(board)
-    either(planes, at.JOB, at.WORK, at.EMPTY)
-    select(planes, at.A, at.SITE, at.SITE, at.WORK)
-    square(board, at.B, at.A, np.int64(2))
-    select(planes, at.RIM, at.WORK, at.B, at.EMPTY)
-    select(planes, at.CLOSE, at.PILES, at.HALO + HALOS - 2, at.EMPTY)
-    around(board, at.STATIONS, at.WORK, at.RING)
-    find_dumpers(board, at.DUMPERS, at.ROOM)
-    select(planes, at.C, at.ROOM, at.ROOM, at.HALO + 2)
-    find_dumpers(board, at.FAR_DUMPERS, at.C)
-    select(planes, at.C, at.FREE, at.FREE, at.UNSAFE)
-    around(board, at.ANY_DUMPERS, at.C, at.RING)
+def _choose_stations(board: Board, trail: Trail, head: int, tail: int) -> None:
+    """Of the poses just reached on each new tile, take the one that needs the fewest actions."""
+    for i in range(head, tail):
+        pose = np.int64(trail.queue[i])
+        rival = trail.station[pose // 12]
+        better = rival < 0 or (trail.place[rival] >= head and trail.steps[pose] < trail.steps[rival])
+        if better and may_work(board, pose):
+            trail.station[pose // 12] = pose
 
 
 @inner
-def _consider(
-    board: Board, desk: Desk, pose: int, moves: int, fare: float, tidy: bool, price: float, urgency: float
-) -> bool:
-    """Offer each sector of a station to the shortlists. True if any holds work."""
-    planes, weights, sizes, tile = board.planes, board.weights, board.sizes, pose // 12
-    if not (tidy or has(planes, at.STATIONS, tile)):
-        return False
-    relayed = not has(planes, at.DUMPERS, tile)
-    fare += weights.no_dump * relayed + weights.near_dump * (not has(planes, at.FAR_DUMPERS, tile))
-    onward = max(board.haul[tile] - 0.5, 0.0) if relayed else 0.0
-    found = False
-    for arm in range(HEADINGS):
-        if has(planes, at.NO_ARM + arm, tile):
-            continue
-        work = in_sector(board, at.JOB, tile, arm)
-        if not (work or tidy):
-            continue
-        lift = in_sector(board, at.DIRTY, tile, arm) > 0
-        gain = work * (1 + weights.haul * (board.haul[tile + sizes.aims[arm]] - onward))
-        if lift:
-            close = in_sector(board, at.CLOSE, tile, arm)
-            urgent = in_sector(board, at.URGENT, tile, arm) if urgency else 0
-            if not (close or urgent) or not in_sector(board, at.PILES, tile, arm):
-                continue
-            work = min(work, close)
-            gain = work * (1 + weights.haul * (board.haul[tile + sizes.aims[arm]] - onward))
-            gain += close * price + urgent * urgency * sizes.sector
-        elif not work or not has(planes, at.ANY_DUMPERS, tile):
-            continue
-        else:
-            gain += weights.rim * in_sector(board, at.RIM, tile, arm)
-            gain += weights.urgent * in_sector(board, at.URGENT, tile, arm)
-        found |= work > 0
-        score, options = weights.rough * gain / sizes.sector - fare, desk.options[np.int64(lift)]
-        i = len(options) - 1
-        if score > options[i].score:
-            while i and score > options[i - 1].score:
-                options[i] = options[i - 1]
-                i -= 1
-            options[i].score, options[i].pose, options[i].arm, options[i].moves = score, pose, arm, moves
-    return found
+def _play_options(
+    board: Board,
+    trail: Trail,
+    desk: Desk,
+    state: np.ndarray,
+    node: np.void,
+    children: np.ndarray,
+    made: int,
+    urgency: float,
+) -> int:
+    """Empty the shortlists into `children[made:]`, with a share kept for lifts."""
+    options, room = desk.options, len(children)
+    for kind in range(2):
+        lifts = np.int64((room - made) * board.weights.lifts) if options[1, 0].score > -np.inf else 0
+        for i in range(options.shape[1]):
+            option = options[kind, i]
+            if option.score > -np.inf and made + DUMPS <= (room if kind else room - lifts):
+                children[made] = node
+                _arrive(board, trail, children[made], option)
+                made += _play(board, desk, state, node, children[made:], urgency)
+            option.score = -np.inf
+    restore(board, state)
+    return made
 
 
 @inner
@@ -241,7 +178,7 @@ def _play(
         turns = _turns(child.dig_arm, child.dump_arm)
         child.actions += turns
         child.cost += weights.action * turns
-        child.twin_key = twin
+        child.twin_key, child.record = twin, child.record if lift else np.inf
         relief = urgent * (urgency if lift else weights.urgent / sector)
         child.rank = child.cost + child.ahead + (max(parent.trouble - relief, 0.0) if child.left else 0.0)
         child.rank += weights.noise * (mix(twin ^ u64(weights.seed)) >> u64(44)) / 2**20

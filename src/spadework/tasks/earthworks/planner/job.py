@@ -14,6 +14,7 @@ from spadework.tasks.earthworks.planner.beam import actions_of
 from spadework.tasks.earthworks.planner.piece import Piece
 from spadework.tasks.earthworks.planner.prospects import in_reach, reasons, roads_for, spoil_ground
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
+from spadework.tasks.earthworks.planner.tries import solve
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
 from spadework.tasks.earthworks.plans.check import first_fault
 from spadework.tasks.earthworks.plans.document import Limits
@@ -171,7 +172,7 @@ class _Job:
     ) -> None:
         piece = Piece(window, self.heights, pose, wanted, exits, keep)
         spare = self.site.time_limit - len(self.actions) - len(approach)
-        nodes = piece.solve(self.settings, self.seed, self.deadline, math.inf if self.site.survey else spare)
+        nodes = solve(piece, self.settings, self.seed, self.deadline, math.inf if self.site.survey else spare)
         if len(nodes) > 1:
             actions, self.pose, state = actions_of(window, piece.state, pose, nodes)
             self.actions += approach + actions

@@ -9,13 +9,14 @@ from numba import njit
 
 from spadework.tasks.earthworks.planner import board as at
 from spadework.tasks.earthworks.planner.bits import has
-from spadework.tasks.earthworks.planner.board import Board, Trail
+from spadework.tasks.earthworks.planner.board import Board, Desk, Trail
 from spadework.tasks.earthworks.planner.driving import advance, close_gates, forget, set_out
 from spadework.tasks.earthworks.planner.estimate import find_trouble
-from spadework.tasks.earthworks.planner.expand import Desk, expand
+from spadework.tasks.earthworks.planner.expand import expand
 from spadework.tasks.earthworks.planner.ground import drop, find_free, restore, take
 
-_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground")
+ROAMERS = 16  # one node in so many also looks far afield
+_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground", "shortlist")
 
 
 def _compile(sources: int) -> tuple[Callable[..., int], ...]:
@@ -35,31 +36,32 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
         """Write up to `each` children of every node. Returns how many in all."""
         made = sources * 0
         for i in range(len(nodes)):
-            made += expand(
-                board, trail, desk, states[nodes[i].slot % len(states)], nodes[i], out[made : made + each]
-            )
+            made += expand(board, trail, desk, states[i], nodes[i], out[made : made + each], i % ROAMERS == 0)
         return made
 
     @kernel
     def assess_all(
         board: Board, pieces: np.ndarray, states: np.ndarray, nodes: np.ndarray, spare: np.ndarray
     ) -> int:
-        """Play each node on its parent's state, find its trouble, and write the new state to its slot."""
+        """Turn each parent's state in `states` into its node's, and find the node's trouble."""
         planes = board.planes
         for i in range(len(nodes)):
-            node = nodes[i]
-            restore(board, states[max(node.parent, sources * 0) % len(states)])
+            node, state = nodes[i], states[i]
+            restore(board, state)
             if node.parent >= 0:
                 spare[0] = node  # its sums are made already
                 load = take(board, spare[0])
                 find_free(board)
                 drop(board, spare[0], load, pieces)
             find_trouble(board, node)
-            state = states[node.slot % len(states)]
+            if node.ahead + node.trouble < node.record - board.weights.progress:
+                node.record, node.idle = node.ahead + node.trouble, 0
+            else:
+                node.idle += 1
             for plane in range(len(state)):
                 for word in range(planes.first, planes.last):
                     state[plane, word] = planes.words[at.TODO + plane, word]
-        return len(nodes)
+        return len(nodes) + sources * 0
 
     @kernel
     def route(board: Board, trail: Trail, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:

@@ -1,17 +1,14 @@
-"""One piece of a job, small enough to search: its window, what is wanted in it, and tries at it."""
-
-import time
+"""One piece of a job, small enough to search: its window filled with what is wanted there."""
 
 import numpy as np
 
+from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.beam import Outcome, beam
-from spadework.tasks.earthworks.planner.settings import PlannerSettings
-from spadework.tasks.earthworks.planner.weights import WEIGHTS
+from spadework.tasks.earthworks.planner.prospects import beyond_reach, soil
 from spadework.tasks.earthworks.planner.window import Window
 from spadework.tasks.earthworks.plans.replay import Pose
 
-STATES = 2000
+_LAYERS_PER_REACH = 4.5
 
 
 class Piece:
@@ -24,69 +21,56 @@ class Piece:
         exits: np.ndarray,
         keep: np.ndarray,
     ) -> None:
-        self.window, self.pose, site, box = window, pose, window.roads.site, window.box
-        self.state = window.state(heights)
+        """Masks are of the whole site: the tiles to finish, the places to leave by, and ground for spoil."""
+        site, tables, box = window.roads.site, window.roads.tables, window.box
+        self.window, self.pose, self.state = window, pose, window.state(heights)
         zone = site.target > 0
-        misplaced = (~zone if zone.any() else site.target < 0) & ~((heights > 0) & ~wanted)
         window.put(at.WANTED, wanted & (site.target < 0))
-        window.put(at.MISPLACED, misplaced)
+        window.put(at.MISPLACED, (~zone if zone.any() else site.target < 0) & (wanted | (heights <= 0)))
         window.put(at.KEEP, keep)
         window.put(at.EXITS, exits)
-        throw = window.roads.tables.min_reach + window.roads.tables.max_reach
-        haul = _distance(keep[box], ~site.obstacles[box]) / throw
-        window.board.haul[:] = window.lay(haul)
-        soil = (wanted * (np.maximum(heights, 0) + (site.target < 0)))[box]
-        self.root = np.zeros(1, at.NODE)
-        self.root["parent"], self.root["pose"], self.root["wheel"] = -1, window.index(pose), pose[4]
-        self.root["dump_arm"] = (pose[2] + pose[3]) % 12
-        self.root["left"], self.root["soil"], self.root["haul"] = (
-            wanted.sum(),
-            soil.sum(),
-            (soil * haul).sum(),
-        )
 
-    def solve(self, settings: PlannerSettings, seed: int, deadline: float, actions: float) -> list[np.void]:
-        """The best line of nodes found. Tries go on, ever wider, until one finishes within `actions`."""
-        digs = 3 + 2 * self.root["left"][0] / self.window.board.sizes["sector"]
-        budget = settings.effort * STATES
-        width = int(
-            np.clip(budget / (2.5 * digs) / (self.window.words / 120) ** 0.5, 8, 256 * settings.effort)
-        )
-        outcomes: list[Outcome] = []
-        for attempt in range(6):
-            weights = WEIGHTS | {"travel": settings.travel_weight}
-            if attempt:
-                weights |= {"noise": 0.5, "seed": seed * 64 + attempt}
-            outcomes.append(
-                beam(self.window, self.state, self.root, weights, int(width * 1.3**attempt), deadline)
-            )
-            if outcomes[-1].done or time.monotonic() > deadline:
-                break
-        return min(outcomes, key=lambda each: each.merit).nodes
+        inland = beyond_reach(window.roads)[box]
+        depth = _distance(~inland, inland) - _distance(inland, ~inland)
+        levels = (np.arange(at.LAYERS) - at.SHORE) * tables.max_reach / _LAYERS_PER_REACH
+        layers = (depth > levels[:, None, None]) & inland.any()
+        window.board.planes.words[at.LAYER : at.LAYER + at.LAYERS] = window.pack(layers)
+
+        haul = _distance(keep[box], ~site.obstacles[box]) / (tables.min_reach + tables.max_reach)
+        window.board.haul[:] = window.lay(haul)
+        units = (soil(site, heights) * wanted)[box]
+
+        self.root = root = np.zeros(1, at.NODE)
+        root["parent"], root["pose"], root["wheel"] = -1, window.index(pose), pose[4]
+        root["dump_arm"], root["ahead"], root["record"] = (pose[2] + pose[3]) % HEADINGS, 1e9, np.inf
+        root["left"], root["soil"], root["haul"] = wanted.sum(), units.sum(), (units * haul).sum()
+
+        sector = window.board.sizes["sector"]
+        self.wide = bool((layers[at.SHORE] & wanted[box]).sum() > sector / 4 or wanted.sum() > 6 * sector)
+        """Whether the order of the digs needs care."""
+        self.cramped = bool((layers[at.SHORE + 3] & wanted[box]).sum() > sector / 2)
+        """Whether much of the soil must be moved twice."""
 
 
 def _distance(sources: np.ndarray, ground: np.ndarray) -> np.ndarray:
-    """Tiles from the nearest source, by way of `ground` where there is such a way."""
+    """Tiles from the nearest source by way of `ground`; other tiles are one more than a neighbour."""
     distance, found, steps = np.zeros(sources.shape, np.float32), sources, 0
-    for passable in (ground, True) if sources.any() else ():
-        while True:
-            grown = found.copy()
-            grown[1:] |= found[:-1]
-            grown[:-1] |= found[1:]
-            across = grown.copy() if steps % 2 else found
-            grown[:, 1:] |= across[:, :-1]
-            grown[:, :-1] |= across[:, 1:]
-            new = grown & passable & ~found
-            if not new.any():
-                break
-            steps += 1
-            if passable is True:
-                beside = np.pad(distance, 1)
-                nearby = np.maximum.reduce(
-                    [beside[2:, 1:-1], beside[:-2, 1:-1], beside[1:-1, 2:], beside[1:-1, :-2]]
-                )
-                distance[new] = nearby[new] + 1
-            else:
-                distance[new] = steps
-            found = found | new
+    while (new := _grown(found, steps) & ground & ~found).any():
+        steps += 1
+        distance[new], found = steps, found | new
+    while (new := _grown(found, 0) & ~found).any():
+        padded = np.pad(distance, 1)
+        beside = padded[2:, 1:-1], padded[:-2, 1:-1], padded[1:-1, 2:], padded[1:-1, :-2]
+        distance[new], found = np.maximum.reduce([each[new] for each in beside]) + 1, found | new
     return distance
+
+
+def _grown(mask: np.ndarray, step: int) -> np.ndarray:
+    """By a cross and a square in turn, which makes an octagon."""
+    grown = mask.copy()
+    grown[1:] |= mask[:-1]
+    grown[:-1] |= mask[1:]
+    across = grown.copy() if step % 2 else mask
+    grown[:, 1:] |= across[:, :-1]
+    grown[:, :-1] |= across[:, 1:]
+    return grown

@@ -1,7 +1,7 @@
 """What can be known without a search: where to start, which work is in reach, and why any is left."""
 
 import operator
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, NEAR_UTILITY, NOWHERE_TO_DUMP, OUT_OF_REACH
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
-from spadework.tasks.earthworks.plans.roads import Roads
+from spadework.tasks.earthworks.plans.roads import NO_GATE, Roads
 from spadework.tasks.earthworks.site import Site
 from spadework.tasks.earthworks.sites.starts import start_for
 
@@ -57,6 +57,14 @@ def in_reach(
         sector = roads.tables.sectors[arm]
         covered |= roads.near(stations & ~roads.arm_closed[arm] & ~roads.near(barred, sector), -sector)
     return roads.mask(covered)
+
+
+@lru_cache(maxsize=1)
+def beyond_reach(roads: Roads) -> np.ndarray:
+    """The tiles that can only be dug from ground that is itself to be dug."""
+    fits, gates = roads.ground(-(roads.site.target < 0).astype(int))
+    stations = [fit & gates[base % 6 if roads.gates else NO_GATE] for base, fit in enumerate(fits)]
+    return (roads.site.target < 0) & ~roads.mask(roads.grid.swept(stations))
 
 
 def spoil_ground(roads: Roads) -> np.ndarray:
