@@ -29,11 +29,12 @@ def playing(args: argparse.Namespace) -> dict:
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.cli.scores import score_table
-    from spadework.core.files import check_output, write_csv
+    from spadework.core.files import check_output
+    from spadework.core.spreadsheets import write_csv
     from spadework.runs.evaluate import evaluate
 
     path = args.csv and check_output(args.csv, ".csv")
     scores = evaluate(args.policy, episodes=args.episodes, **playing(args))
     if path:
-        write_csv(path, scores["sites"])
+        write_csv(path, scores["sites"][0], (row.values() for row in scores["sites"]))
     return Reply(scores, [score_table(scores)])

@@ -4,8 +4,6 @@ import re
 from spadework.cli.common import Reply
 from spadework.cli.eval import add_playing, playing
 
-MAX_CELLS = 64
-
 
 def configure(parser: argparse.ArgumentParser) -> None:
     add_playing(parser)
@@ -15,8 +13,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def grid(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"(\d+)x(\d+)", text.lower())
-    if not match or not 1 <= int(match[1]) * int(match[2]) <= MAX_CELLS:
-        raise argparse.ArgumentTypeError(f"must be like 3x3, with 1 to {MAX_CELLS} cells, not {text}")
+    if not match:
+        raise argparse.ArgumentTypeError(f"must be like 3x3, not {text}")
     return int(match[1]), int(match[2])
 
 

@@ -16,7 +16,9 @@ COLUMNS = {  # key: heading, scale, decimals
 def score_table(scores: dict[str, Any]) -> Table:
     """A row for each family, and one for all where there are several."""
     caption = "Cr: sites finished. Sp: travel, Sw: digs; lower is better. 95% intervals."
-    table = Table("family", "sites", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=(0, 0, 0, 1))
+    table = Table(
+        "family", "sites", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=(0, 0, 0, 1)
+    )
     for heading, _, _ in COLUMNS.values():
         table.add_column(heading, justify="right")
     table.columns[0].overflow, table.columns[1].justify = "fold", "right"

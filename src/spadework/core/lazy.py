@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 
-def lazy(owner: str, homes: dict[str, str]) -> Callable[[str], Any]:
-    """A module's `__getattr__` that finds each name in its home module."""
+def lazy(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:
+    """A module's `__getattr__` that finds each name in its module of `package`."""
 
     def find(name: str) -> Any:
-        if name not in homes:
-            raise AttributeError(f"module {owner!r} has no attribute {name!r}")
-        module = importlib.import_module(homes[name])
-        return module if homes[name] == f"{owner}.{name}" else getattr(module, name)
+        for module, names in modules.items():
+            if name in names:
+                return getattr(importlib.import_module(f"{package}.{module}"), name)
+        raise AttributeError(f"there is no attribute {name!r}", name=name)
 
     return find

@@ -16,7 +16,7 @@ def rate_interval(successes: int, trials: int) -> list[float]:
 
 
 def describe(name: str, values: Sequence[float], mean: str | None = None) -> dict[str, object]:
-    """The mean, standard deviation and Student's interval of the mean; None where there are too few values."""
+    """The mean, standard deviation and Student's interval of the mean; None with too few values."""
     from scipy.special import stdtrit
 
     centre = float(np.mean(values)) if len(values) else None

@@ -39,7 +39,9 @@ class Dense(eqx.Module):
     weight: Any
     bias: Any
 
-    def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = math.sqrt(2)) -> None:
+    def __init__(
+        self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = math.sqrt(2)
+    ) -> None:
         self.weight = rng.normal(0, gain / math.sqrt(inputs), (inputs, outputs)).astype(np.float32)
         self.bias = np.zeros(outputs, np.float32)
 
@@ -73,7 +75,9 @@ class Convolutions(eqx.Module):
         for i, layer in enumerate(self.layers):
             side, stride = (3, 2) if i else (4, 4)
             kernel = layer.weight.reshape(side, side, x.shape[-1], -1)
-            x = lax.conv_general_dilated(x, kernel, (stride, stride), "SAME", None, None, ("NHWC", "HWIO", "NHWC"))
+            x = lax.conv_general_dilated(
+                x, kernel, (stride, stride), "SAME", None, None, ("NHWC", "HWIO", "NHWC")
+            )
             x = jax.nn.relu(x + layer.bias)
         return x.reshape(len(x), -1)
 
@@ -86,7 +90,9 @@ class Mlp(eqx.Module):
     policy: Dense
     value: Dense
 
-    def __init__(self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings
+    ) -> None:
         self.encoders, size = {}, 0
         for name, shape in sorted(shapes.items()):
             if len(shape) == 3:
@@ -103,7 +109,9 @@ class Mlp(eqx.Module):
 
     def __call__(self, observation: Tree) -> tuple[Array, Array]:
         inputs = {name: x.astype(jnp.float32) for name, x in parts(observation).items()}
-        codes = [self.encoders[name](x if x.ndim == 4 else x.reshape(len(x), -1)) for name, x in inputs.items()]
+        codes = [
+            self.encoders[name](x if x.ndim == 4 else x.reshape(len(x), -1)) for name, x in inputs.items()
+        ]
         hidden = self.trunk(jnp.concatenate(codes, axis=-1))
         return self.policy(hidden), self.value(hidden)[:, 0]
 
@@ -123,18 +131,22 @@ class Ring(eqx.Module):
     critic: Stack
     value: Dense
 
-    def __init__(self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings) -> None:
+    def __init__(
+        self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings
+    ) -> None:
         ordered = sorted(shapes.values(), key=len)
         if list(map(len, ordered)) != [1, 2] or actions % ordered[1][0] or len(set(settings.widths)) > 1:
             raise InputError(
-                "a ring network needs equal widths, an observation of one vector and one [directions, features] "
-                "table, and the same actions in every direction; try network.kind=mlp"
+                "a ring network needs equal widths, an observation of one vector and one table of "
+                "directions, and the same actions in every direction; try network.kind=mlp"
             )
         (figures,), (directions, features) = ordered
         width = settings.widths[0]
         self.direction, self.context = Dense(rng, features, width), Dense(rng, figures, width, 1)
         self.place = np.zeros((directions, 1, width), np.float32)
-        self.rounds = [(Dense(rng, 3 * width, width, 1), Dense(rng, width, width, 0.5)) for _ in settings.widths[1:]]
+        self.rounds = [
+            (Dense(rng, 3 * width, width, 1), Dense(rng, width, width, 0.5)) for _ in settings.widths[1:]
+        ]
         self.policy = Dense(rng, width, actions // directions, POLICY_GAIN)
         self.critic = Stack(rng, (width + figures, 2 * width))
         self.value = Dense(rng, 2 * width, 1, 0.1)

@@ -1,6 +1,6 @@
 """Proximal policy optimisation (Schulman et al., arXiv 1707.06347), with action masks."""
 
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -22,8 +22,11 @@ class PPOSettings(Settings):
     rollout: int = Field(128, ge=1, le=2**16, description="decisions in each environment for one update")
     epochs: int = Field(4, ge=1, description="passes over a rollout")
     minibatches: int = Field(8, ge=1, description="gradient steps in a pass")
-    rate: float = Field(3e-4, ge=0, description="Adam's learning rate")
-    decay: bool = Field(True, description="lower the rate and the entropy bonus in a line to 0 at the run's end")
+    optimiser: Literal["adam", "muon"] = Field("adam", description="muon orthogonalises each matrix's step")
+    rate: float = Field(3e-4, ge=0, description="the learning rate")
+    decay: bool = Field(
+        True, description="lower the rate and the entropy bonus in a line to 0 at the run's end"
+    )
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="of generalised advantage estimation")
     clip: float = Field(0.2, gt=0, description="on the probability ratio")
@@ -65,7 +68,9 @@ class Batch(NamedTuple):
     target: Array
 
 
-def advantages(rollout: Rollout, values: Array, next_values: Array, discount: Array, gae_lambda: Array) -> Array:
+def advantages(
+    rollout: Rollout, values: Array, next_values: Array, discount: Array, gae_lambda: Array
+) -> Array:
     """GAE (arXiv 1506.02438). A time limit bootstraps from the true next value; any ending cuts the trace."""
     errors = rollout.reward + discount * jnp.where(rollout.terminated, 0, next_values) - values
     carried = jnp.where(rollout.terminated | rollout.truncated, 0, discount * gae_lambda)
@@ -87,7 +92,12 @@ def loss(network: Network, batch: Batch, rates: Rates) -> tuple[Array, dict[str,
     value_loss = 0.5 * ((value - batch.target) ** 2).mean()
     entropy = categorical.entropy(log_p).mean()
     total = policy_loss + rates.value_weight * value_loss - rates.entropy * entropy
-    return total, {"loss": total, "value_loss": value_loss, "entropy": entropy, "kl": (ratio - 1 - log_ratio).mean()}
+    return total, {
+        "loss": total,
+        "value_loss": value_loss,
+        "entropy": entropy,
+        "kl": (ratio - 1 - log_ratio).mean(),
+    }
 
 
 class PPO:
@@ -97,7 +107,9 @@ class PPO:
 
     def __init__(self, settings: PPOSettings, axis: str) -> None:
         self.settings, self.axis = settings, axis
-        self.adam = optax.scale_by_adam(b2=0.99, eps=1e-6)
+        self.optimiser = optax.adam(1.0, b2=0.99, eps=1e-6)
+        if settings.optimiser == "muon":  # scaled to take steps of Adam's size
+            self.optimiser = optax.contrib.muon(1.0, beta=0.9, adam_b2=0.99, consistent_rms=0.2)
 
     def rates(self, progress: float) -> Rates:
         """`progress` runs from 0 to 1."""
@@ -106,7 +118,7 @@ class PPO:
         return Rates(**values)._replace(rate=values["rate"] * left, entropy=values["entropy"] * left)
 
     def init(self, network: Network) -> PPOState:
-        return PPOState(network, self.adam.init(ravel_pytree(network)[0]))
+        return PPOState(network, self.optimiser.init(jax.tree.leaves(network)))
 
     def act(self, state: PPOState, observation: Tree, mask: Array | None, key: Array) -> tuple[Array, Tree]:
         logits, value = state.network(observation)
@@ -120,24 +132,28 @@ class PPO:
         advantage = advantages(rollout, values, next_values, rates.discount, rates.gae_lambda)
         centred = advantage - lax.pmean(advantage.mean(), self.axis)
         scaled = centred * lax.rsqrt(lax.pmean((centred**2).mean(), self.axis) + 1e-12)
-        rows = _flat(Batch(rollout.observation, rollout.mask, rollout.action, log_p, scaled, advantage + values))
-        weights, unravel = ravel_pytree(state.network)
+        rows = _flat(
+            Batch(rollout.observation, rollout.mask, rollout.action, log_p, scaled, advantage + values)
+        )
 
-        def descend(carry: tuple[Array, optax.OptState], chosen: Array) -> tuple[Tree, Tree]:
-            weights, optimiser = carry
+        def descend(state: PPOState, chosen: Array) -> tuple[PPOState, Tree]:
             batch = jax.tree.map(lambda column: column.at[chosen].get(mode="promise_in_bounds"), rows)
-            gradient, figures = jax.grad(loss, has_aux=True)(unravel(weights), batch, rates)
-            gradient = lax.pmean(ravel_pytree(gradient)[0], self.axis)
+            gradient, figures = jax.grad(loss, has_aux=True)(state.network, batch, rates)
+            gradient, unravel = ravel_pytree(jax.tree.leaves(gradient))
+            gradient = lax.pmean(gradient, self.axis)
             gradient *= rates.gradient_clip / jnp.maximum(jnp.linalg.norm(gradient), rates.gradient_clip)
-            change, optimiser = self.adam.update(gradient, optimiser)
-            return (weights - rates.rate * change, optimiser), figures
+            weights, structure = jax.tree.flatten(state.network)
+            changes, optimiser = self.optimiser.update(unravel(gradient), state.optimiser, weights)
+            weights = [weight + rates.rate * change for weight, change in zip(weights, changes, strict=True)]
+            return PPOState(jax.tree.unflatten(structure, weights), optimiser), figures
 
         count = min(self.settings.minibatches, values.size)
-        orders = jax.vmap(jax.random.permutation, (0, None))(jax.random.split(key, self.settings.epochs), values.size)
+        orders = jax.vmap(jax.random.permutation, (0, None))(
+            jax.random.split(key, self.settings.epochs), values.size
+        )
         orders = orders[:, : values.size // count * count].reshape(-1, values.size // count)
-        (weights, optimiser), figures = lax.scan(descend, (weights, state.optimiser), orders)
-        figures = jax.tree.map(jnp.mean, figures) | {"weight_norm": jnp.linalg.norm(weights)}
-        return PPOState(unravel(weights), optimiser), figures
+        state, figures = lax.scan(descend, state, orders)
+        return state, jax.tree.map(jnp.mean, figures) | {"weight_norm": optax.tree.norm(state.network)}
 
     def _next_values(self, network: Network, rollout: Rollout, values: Array) -> Array:
         """The next row has the value already, except after a time limit and in the last row."""
@@ -148,7 +164,9 @@ class PPO:
             return network(jax.tree.map(lambda part: part[rows], successors))[1]
 
         known = jnp.roll(values, -1, axis=0).ravel()
-        return update_where(missing, known, evaluate, chunk=max(16, values.shape[1] // 4)).reshape(values.shape)
+        return update_where(missing, known, evaluate, chunk=max(16, values.shape[1] // 4)).reshape(
+            values.shape
+        )
 
 
 def _flat(tree: Tree) -> Tree:

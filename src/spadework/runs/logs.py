@@ -16,16 +16,20 @@ PLAIN_SECONDS = 10  # between lines, when standard error is not a terminal
 
 
 class Metrics:
-    """Appends to a run's logs. Rows past `steps`, which a killed run wrote after its checkpoint, are dropped."""
+    """Appends to a run's logs. Rows past `steps`, which a killed run left, are dropped."""
 
     def __init__(self, folder: Path, steps: int) -> None:
         self.path = folder / "metrics.jsonl"
         if self.path.exists():
             whole = self.path.read_text().split("\n")[:-1]
             with atomic(self.path) as partial:
-                partial.write_text("".join(f"{line}\n" for line in whole if json.loads(line)["steps"] <= steps))
+                partial.write_text(
+                    "".join(f"{line}\n" for line in whole if json.loads(line)["steps"] <= steps)
+                )
         name = f".{time.time_ns()}"
-        self.events = SummaryWriter(str(folder), purge_step=steps + 1 if steps else None, filename_suffix=name)
+        self.events = SummaryWriter(
+            str(folder), purge_step=steps + 1 if steps else None, filename_suffix=name
+        )
 
     def write(self, steps: int, figures: dict[str, float]) -> None:
         with self.path.open("a") as file:
@@ -43,11 +47,14 @@ class Display:
     def __init__(self, quiet: bool) -> None:
         self.console = Console(file=sys.stderr, quiet=quiet, markup=False, highlight=False, soft_wrap=True)
         columns = BarColumn(bar_width=16), TextColumn("{task.description}", markup=False)
-        self.bar = Progress(*columns, console=self.console, auto_refresh=False, disable=not self.console.is_terminal)
+        self.bar = Progress(
+            *columns, console=self.console, auto_refresh=False, disable=not self.console.is_terminal
+        )
         self.task, self.printed = self.bar.add_task("", total=1), -float("inf")
 
     def __enter__(self) -> Self:
-        self.bar.live.start() if self.console.is_terminal else None
+        if self.console.is_terminal:
+            self.bar.start()
         return self
 
     def __exit__(self, *_: object) -> None:

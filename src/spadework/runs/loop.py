@@ -92,7 +92,9 @@ class Loop:
     def run(self, state: TrainState, stop: threading.Event, metrics: Metrics, display: Display) -> None:
         progress, settings = self.progress, self.settings
         by_steps, saved = settings.checkpoint_steps, progress.steps
-        checkpoints = Every(by_steps or settings.checkpoint_seconds, progress.steps if by_steps else self.now())
+        checkpoints = Every(
+            by_steps or settings.checkpoint_seconds, progress.steps if by_steps else self.now()
+        )
         logs, first = Every(settings.log_seconds, self.now()), True
         sums: Counter[str] = Counter()
         shown: dict[str, Any] = {}
@@ -113,8 +115,14 @@ class Loop:
             due = checkpoints.due(progress.steps if by_steps else self.now()) or progress.finished
             if logs.due(self.now()) or due or first or stop.is_set():
                 row = {"seconds": self.now(), "steps_per_second": sums["steps"] / sums["seconds"]}
-                row |= {f"train/{name}": sums[name] / sums["episodes"] for name in tally.finals if sums["episodes"]}
-                metrics.write(progress.steps, row | {f"learner/{name}": value for name, value in figures.items()})
+                row |= {
+                    f"train/{name}": sums[name] / sums["episodes"]
+                    for name in tally.finals
+                    if sums["episodes"]
+                }
+                metrics.write(
+                    progress.steps, row | {f"learner/{name}": value for name, value in figures.items()}
+                )
                 shown |= row
                 sums.clear()
                 left = progress.goal_seconds and progress.goal_seconds - self.now()

@@ -1,6 +1,6 @@
 """Playing whole episodes. Each is played to its end, so that short ones are not favoured."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
@@ -10,9 +10,19 @@ from jax import Array, lax
 
 from spadework.core.rollout import update_where
 from spadework.core.task import Episode, Step, Task, Tree
+from spadework.learners import categorical
 
-Actor = Callable[[Tree, Step, Array, Array, Array], Array]  # weights, batch, episodes, decisions, key -> actions
+Actor = Callable[
+    [Tree, Step, Array, Array, Array], Array
+]  # weights, batch, episodes, decisions, key -> actions
 CHUNK = 16  # decisions between looks at which episodes have ended
+
+
+def act(weights: Tree, now: Step, episodes: Array, decisions: Array, keys: Array) -> Array:
+    """A policy's actor. `weights` are its network, and whether to draw actions or take the best."""
+    network, sample = weights
+    log_p = categorical.log_probabilities(network(now.observation)[0], now.mask)
+    return jnp.where(sample, jax.vmap(categorical.sample)(log_p, keys), log_p.argmax(-1))
 
 
 class _Slots(NamedTuple):
@@ -36,11 +46,20 @@ class Player:
 
     def compile(self, weights: Tree) -> None:
         """Optional: the first call would do it."""
-        arguments = np.full(self.slots, -1, np.int32), jax.device_put(weights), self.trial.params, np.uint32(0)
+        arguments = (
+            np.full(self.slots, -1, np.int32),
+            jax.device_put(weights),
+            self.trial.params,
+            np.uint32(0),
+        )
         self._advance.lower(self._blank(), *arguments).compile()
 
-    def __call__(self, weights: Tree, seed: int) -> list[Episode]:
-        total, params = self.trial.episodes, self.trial.params
+    def __call__(self, weights: Tree, seed: int, which: Sequence[int] | None = None) -> list[Episode]:
+        """Play the trial's episodes, or some. Each depends on the seed and its own number alone."""
+        which = range(self.trial.episodes) if which is None else which
+        if not which:
+            return []
+        total, params = len(which), self.trial.params
         slots, weights = self._blank(), jax.device_put(weights)
         playing, begun = np.full(self.slots, -1), 0
         rows: list[list[Tree]] = [[] for _ in playing]
@@ -48,9 +67,9 @@ class Player:
         while len(episodes) < total:
             fresh = np.full(self.slots, -1, np.int32)
             for slot in np.flatnonzero(playing < 0)[: total - begun]:
-                playing[slot] = fresh[slot] = begun
+                playing[slot] = fresh[slot] = which[begun]
                 rows[slot], begun = [], begun + 1
-            slots, chunk = self._advance(slots, fresh, weights, params, np.uint32(seed))
+            slots, chunk = self._advance(slots, fresh, weights, params, np.uint32(seed % 2**32))
             done, reward, duration, actions, metrics = jax.device_get(chunk)
             for slot in np.flatnonzero(playing >= 0):
                 end = done[:, slot].argmax() + 1 if done[:, slot].any() else CHUNK
@@ -58,9 +77,11 @@ class Player:
                 if done[end - 1, slot]:
                     rewards, durations, taken = map(np.concatenate, zip(*rows[slot], strict=True))
                     finals = {name: float(values[end - 1, slot]) for name, values in metrics.items()}
-                    episodes[playing[slot]] = Episode(float(rewards.sum()), int(durations.sum()), finals, taken)
+                    episodes[playing[slot]] = Episode(
+                        float(rewards.sum()), int(durations.sum()), finals, taken
+                    )
                     playing[slot] = -1
-        return [episodes[index] for index in range(total)]
+        return [episodes[index] for index in which]
 
     def _blank(self) -> _Slots:
         def begin(params: Tree) -> _Slots:
@@ -71,7 +92,9 @@ class Player:
         self._like = self._like or jax.eval_shape(begin, self.trial.params)
         return jax.device_put(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._like))
 
-    def _chunk(self, slots: _Slots, fresh: Array, weights: Tree, params: Tree, seed: Array) -> tuple[_Slots, Tree]:
+    def _chunk(
+        self, slots: _Slots, fresh: Array, weights: Tree, params: Tree, seed: Array
+    ) -> tuple[_Slots, Tree]:
         """Begin episode fresh[i] in slot i, where that is not -1, and make `CHUNK` decisions everywhere."""
         starting, acting = jax.random.split(jax.random.key(seed))
         fold = jax.vmap(jax.random.fold_in, (None, 0))

@@ -58,7 +58,9 @@ class Policy:
                 f"but with these settings the task has {shapes} and {actions}"
             )
 
-    def save(self, path: Path, header: dict[str, Any] | None = None, trees: dict[str, Tree] | None = None) -> None:
+    def save(
+        self, path: Path, header: dict[str, Any] | None = None, trees: dict[str, Tree] | None = None
+    ) -> None:
         """With a run's `header` and `trees` beside it, the file is a checkpoint."""
         about = {name: getattr(self, name) for name in ("task", "task_settings", "shapes", "actions")}
         about["network"] = self.network_settings.model_dump(mode="json")
@@ -71,17 +73,13 @@ def interface(task: Task) -> tuple[dict[str, list[int]], int]:
     return shapes, int(task.action_space.n)  # type: ignore[attr-defined]
 
 
-def choose(network: networks.Network, observation: Tree, mask: Array | None, key: Array | None = None) -> Array:
-    """Actions for a batch: drawn with a key, otherwise the best."""
-    log_p = categorical.log_probabilities(network(observation)[0], mask)
-    return log_p.argmax(-1) if key is None else categorical.sample(log_p, key)
-
-
-_greedy = jax.jit(choose)
+@jax.jit
+def _greedy(network: networks.Network, observation: Tree, mask: Array | None) -> Array:
+    return categorical.log_probabilities(network(observation)[0], mask).argmax(-1)
 
 
 def load(policy: PathLike | Policy) -> Policy:
-    """From a run folder (its latest whole checkpoint), a checkpoint, or a task's name for its shipped policy."""
+    """From a run (its latest whole checkpoint), a checkpoint, or a task's name for its shipped policy."""
     if isinstance(policy, Policy):
         return policy
     prepare()
@@ -91,7 +89,9 @@ def load(policy: PathLike | Policy) -> Policy:
         settings = networks.NetworkSettings.read(about["network"])
         blank = networks.build(settings, about["shapes"], about["actions"])
         network = archive.read(path, {"network": blank})["network"]
-        found = Policy(about["task"], about["task_settings"], settings, about["shapes"], about["actions"], network)
+        found = Policy(
+            about["task"], about["task_settings"], settings, about["shapes"], about["actions"], network
+        )
     except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path} has a damaged header ({error})") from None
     if not all(np.isfinite(weights).all() for weights in jax.tree.leaves(network)):
@@ -101,7 +101,7 @@ def load(policy: PathLike | Policy) -> Policy:
 
 def locate(policy: PathLike) -> Path:
     path = Path(policy)
-    if policy in tasks.TASKS:
+    if isinstance(policy, str) and policy in tasks.TASKS:
         return tasks.shipped_policy(str(policy))
     if path.is_dir():
         return RunFolder(path).latest()

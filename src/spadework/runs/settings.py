@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from pydantic import Field, create_model
 
 from spadework import tasks
+from spadework.core.files import PathLike
 from spadework.core.settings import Settings, merge
 from spadework.core.task import Task
 from spadework.learners import learner_class
@@ -37,7 +38,9 @@ class Resolved(NamedTuple):
 
     def dump(self, algo: str) -> dict[str, Any]:
         sections = {algo: self.learner, "run": self.run}
-        return self.task.settings.model_dump(mode="json") | {k: v.model_dump(mode="json") for k, v in sections.items()}
+        return self.task.settings.model_dump(mode="json") | {
+            k: v.model_dump(mode="json") for k, v in sections.items()
+        }
 
     def describe(self, algo: str) -> Iterator[tuple[str, Any, str]]:
         yield from self.task.settings.describe()
@@ -45,12 +48,17 @@ class Resolved(NamedTuple):
         yield from self.run.describe("run.")
 
 
+def with_sites(settings: Mapping[str, Any] | None, sites: PathLike | None) -> dict[str, Any]:
+    """`--sites PATH` is short for `--set sites=PATH`."""
+    return merge(settings, None if sites is None else {"sites": sites})
+
+
 def resolve(name: str, algo: str, given: Mapping[str, Any]) -> Resolved:
     """Check every setting before any work, then fill in the task's tuned ones."""
     sections: dict[str, Any] = {algo: (learner_class(algo).Settings, None), "run": (RunSettings, None)}
-    everything = create_model("Settings", __base__=tasks.task_class(name).Settings, **sections)
+    everything: Any = create_model("Settings", __base__=tasks.task_class(name).Settings, **sections)
     given = merge(given)
     everything.read(tasks.entry(name).settings, given)
     task = tasks.make(name, {key: value for key, value in given.items() if key not in sections})
     full = everything.read(tasks.entry(name).settings, {algo: task.tuned(algo), "run": {}}, given)
-    return Resolved(task, getattr(full, algo), full.run)  # type: ignore[attr-defined]
+    return Resolved(task, getattr(full, algo), full.run)

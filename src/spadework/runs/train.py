@@ -20,7 +20,7 @@ from spadework.runs.folder import RunFolder
 from spadework.runs.logs import Display, Metrics
 from spadework.runs.loop import Loop, Progress, stop_requests
 from spadework.runs.policy import Policy, interface, load
-from spadework.runs.settings import Request, Resolved, resolve
+from spadework.runs.settings import Request, Resolved, resolve, with_sites
 from spadework.runs.trainer import Trainer
 
 DEFAULT_MINUTES = 5
@@ -70,7 +70,7 @@ def train(
     started = time.monotonic() if started is None else started
     hardware.prepare()
     flags = {"task": task, "algo": algo, "steps": steps, "minutes": minutes, "seed": seed, "devices": devices}
-    request, given = _request(flags, config, merge(settings, sites and {"sites": sites}))
+    request, given = _request(flags, config, with_sites(settings, sites))
     with stop_requests() as stop, ExitStack() as stack:
         folder: RunFolder | None
         if resume is None:
@@ -87,16 +87,26 @@ def train(
 
         chosen = _devices(request.devices, about.get("devices"), resolved.learner)
         per_device = resolved.learner.envs_per_device or resolved.learner.envs // len(chosen)
-        sized = resolved.learner.model_copy(update={"envs": per_device * len(chosen), "envs_per_device": None})
+        sized = resolved.learner.model_copy(
+            update={"envs": per_device * len(chosen), "envs_per_device": None}
+        )
         about |= {"devices": len(chosen), "settings": resolved._replace(learner=sized).dump(about["algo"])}
-        trainer = Trainer(resolved.task, learner_class(about["algo"])(sized, hardware.AXIS), chosen, about["seed"])
+        trainer = Trainer(
+            resolved.task, learner_class(about["algo"])(sized, hardware.AXIS), chosen, about["seed"]
+        )
         trainer.check_memory(policy.network)
 
         began, first_steps = time.monotonic(), progress.steps
-        saved = archive.read(checkpoint, {"state": trainer.blank(policy.network)}) if checkpoint else None
+        saved = (
+            archive.read(checkpoint, {"state": trainer.blank(policy.network)})["state"]
+            if checkpoint
+            else None
+        )
         display = stack.enter_context(Display(quiet))
-        display.say(f"{about['task']}, {about['algo']}: {sized.envs} environments on {hardware.describe(chosen)}")
-        state = trainer.compile(policy.network, saved and saved["state"])
+        display.say(
+            f"{about['task']}, {about['algo']}: {sized.envs} environments on {hardware.describe(chosen)}"
+        )
+        state = trainer.compile(policy.network, saved)
         compile_seconds = time.monotonic() - began
 
         folder = folder or RunFolder.unused(about["task"])
@@ -118,7 +128,9 @@ def train(
     )
 
 
-def _request(flags: dict[str, Any], config: PathLike | None, given: dict[str, Any]) -> tuple[Request, dict[str, Any]]:
+def _request(
+    flags: dict[str, Any], config: PathLike | None, given: dict[str, Any]
+) -> tuple[Request, dict[str, Any]]:
     """Flags win over the config file, and a budget among them replaces the file's."""
     filed = read_yaml(config) if config else {}
     named = {name: filed.pop(name) for name in Request.model_fields if name in filed}
@@ -167,13 +179,13 @@ def _resumed(request: Request, checkpoint: Path) -> Opening:
         progress = replace(progress, goal_steps=None, goal_seconds=seconds, finished=False)
     if progress.finished:
         raise InputError(
-            f"the run is finished, at {progress.steps:,} steps; to go on, give a larger total of steps or more minutes"
+            f"the run is finished, at {progress.steps:,} steps; give a larger total or more minutes"
         )
     return about, resolve(about["task"], about["algo"], about["settings"]), policy, progress
 
 
 def _devices(asked: int | None, before: int | None, learner: Any) -> list[jax.Device]:
-    """Those asked for; otherwise as many, up to the run's earlier number, as share the environments equally."""
+    """Those asked for, or all. A resumed run takes as many as before, or fewer that share it equally."""
     present = jax.devices()
     if asked and asked > len(present):
         raise InputError(f"{asked} devices were asked for, but there are only {hardware.describe(present)}")

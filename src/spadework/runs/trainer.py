@@ -49,7 +49,9 @@ class Trainer:
         envs = self.blank(network).envs
         rollout = 2 * self.learner.settings.rollout * _bytes(envs.now.observation)
         if (needed := _bytes(envs) + rollout) > (room := memory(self.devices)):
-            raise InputError(f"this needs {needed / 1e9:.0f} GB, and there are {room / 1e9:.0f}; use fewer envs")
+            raise InputError(
+                f"this needs {needed / 1e9:.0f} GB, and there are {room / 1e9:.0f}; use fewer envs"
+            )
 
     def compile(self, network: Tree, saved: TrainState | None = None) -> TrainState:
         """Compile the update, and return the state to run it on: `saved`, or a new one."""
@@ -59,7 +61,7 @@ class Trainer:
             self._update = self._update.lower(self.blank(network), *self._arguments(0, 0)).compile()  # type: ignore[assignment]
         return jax.device_put(saved or start.result()(network, self.params, self.seed), self.placement)
 
-    def update(self, state: TrainState, number: int, progress: float) -> tuple[TrainState, collect.Tally, Tree]:
+    def update(self, state: TrainState, number: int, progress: float) -> tuple[TrainState, Tree, Tree]:
         """Uses up `state`. The tally is summed over the devices, and the learner's figures averaged."""
         state, results = self._update(state, *self._arguments(number, progress))
         tally, figures = jax.device_get(results)
@@ -67,13 +69,20 @@ class Trainer:
         return state, tally, {name: float(values.mean()) for name, values in figures.items()}
 
     def _arguments(self, number: int, progress: float) -> tuple[Any, ...]:
-        return self.params, jax.tree.map(np.float32, self.learner.rates(progress)), self.seed, np.uint32(number + 1)
+        return (
+            self.params,
+            jax.tree.map(np.float32, self.learner.rates(progress)),
+            self.seed,
+            np.uint32(number + 1),
+        )
 
     def _first(self, network: Tree, params: Tree, seed: Array) -> TrainState:
         keys = jax.random.split(_key(seed, 0), self.envs)
         return TrainState(self.learner.init(network), collect.start(self.task, params, keys))
 
-    def _next(self, state: TrainState, params: Tree, rates: Tree, seed: Array, number: Array) -> tuple[Tree, Tree]:
+    def _next(
+        self, state: TrainState, params: Tree, rates: Tree, seed: Array, number: Array
+    ) -> tuple[Tree, Tree]:
         gathering, learning = jax.random.split(_key(seed, number))
         act, length = partial(self.learner.act, state.learner), self.learner.settings.rollout
         envs, rollout, tally = collect.collect(self.task, params, state.envs, act, gathering, length)

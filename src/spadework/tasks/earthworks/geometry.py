@@ -70,7 +70,7 @@ def facing(heading: float) -> np.ndarray:
 
 
 def wedge(heading: int, near: float, far: float, half_angle: float = 30) -> np.ndarray:
-    """Offsets from `near` to `far` tiles away and within `half_angle` degrees of a heading, edges included."""
+    """Offsets from `near` to `far` tiles away and within `half_angle`° of a heading, edges included."""
     tiles = _square(math.floor(far + _EPSILON))
     distance = np.hypot(*tiles.T)
     ahead = tiles @ facing(heading) >= distance * math.cos(math.radians(half_angle)) - _EPSILON

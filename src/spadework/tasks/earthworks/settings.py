@@ -38,11 +38,12 @@ class Generator(Settings):
 
 class EarthworksSettings(Settings):
     machine: Machine = Field(default_factory=Machine, description="its settings, or a YAML file of them")
-    sites: str | None = Field(None, description="a site set or folder; default generated sites")
+    sites: str | None = Field(None, min_length=1, description="a site set or folder; default generated sites")
     generator: Generator = Field(default_factory=Generator)
     curriculum: Curriculum = Field(default_factory=Curriculum)
     rewards: Rewards = Field(default_factory=Rewards)
     time_limit: int | None = Field(None, ge=1, le=10**7, description="steps; default the level's or site's")
+    patience: int | None = Field(40, ge=1, le=10**7, description="idle decisions that cut a training episode")
     control: Literal["direct", "primitive"] = Field("direct", description="24 commands, or the 7 actions")
     observation: Literal["lookahead", "local", "maps"] = Field("lookahead", description="what a policy sees")
 

@@ -51,7 +51,9 @@ def simulate(
         raise InputError("actions must be a list of whole numbers from 0 to 6")
     weights = {"preset": rewards} if isinstance(rewards, str) else {"preset": "dense", **rewards}
     chosen = {"machine": load_machine(machine), "rewards": weights}
-    task = Earthworks(EarthworksSettings.read(chosen, {"control": "primitive", "observation": "local"}), [site])
+    task = Earthworks(
+        EarthworksSettings.read(chosen, {"control": "primitive", "observation": "local"}), [site]
+    )
     if start is not None:
         task.starts = [check_start(start, site.shape)]
     prepare()

@@ -44,6 +44,7 @@ class Earthworks(Task):
     def __init__(self, settings: EarthworksSettings, sites: Sequence[Site] = (), seed: int = 0) -> None:
         super().__init__(settings)
         self.sites, self.seed, self.episodes = list(sites), seed, len(sites)
+        self.patience = None if sites else settings.patience
         self.places = list(range(len(sites)))
         """In a trial, each site's place in the whole evaluation."""
         self.action_space = spaces.Discrete(2 * HEADINGS if settings.control == "direct" else len(Action))
@@ -73,14 +74,18 @@ class Earthworks(Task):
         ring = self.settings.control == "direct" and self.settings.observation == "lookahead"
         network = {"kind": "ring", "widths": [32, 32, 32]} if ring else {"kind": "mlp", "widths": [128, 128]}
         return {
-            "envs": envs, "rollout": 16, "epochs": 1, "minibatches": 8, "rate": 4e-3, "discount": 0.97,
-            "gae_lambda": 0.8, "entropy": 0.01, "value_weight": 2.0, "network": network,
+            "envs": envs, "rollout": 16, "epochs": 1, "minibatches": 8,
+            "optimiser": "muon", "rate": 0.01, "discount": 0.97,
+            "gae_lambda": 0.8, "entropy": 0.04, "value_weight": 15.0, "network": network,
         }  # fmt: skip
 
     def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Task]:
         sites = self._given or self._unseen(episodes, seed)
         count = episodes if episodes and (repeat or episodes < len(sites)) else len(sites)
-        sites = [sites[place % len(sites)] for place in _spread(sites, count)]
+        return self.trials_of([sites[place % len(sites)] for place in _spread(sites, count)], seed)
+
+    def trials_of(self, sites: Sequence[Site], seed: int) -> list[Task]:
+        """One trial for each size of tile and canvas among these sites."""
         groups: dict[object, list[int]] = {}
         for place, site in enumerate(sites):
             size = canvas(site.shape, tables(geometry(self.settings.machine, site.tile_size)))
@@ -96,13 +101,13 @@ class Earthworks(Task):
         return control.expand(episode.actions, self.settings.machine.kind == "wheeled")
 
     def report(self, played: Played) -> dict[str, Any]:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for trial, index, episode in _in_order(played):
             site, found = trial.sites[index], episode.metrics
             counts = {"steps": episode.steps, "digs": int(found["digs"]), "left": int(found["tiles_left"])}
             scores = metrics.score(site, done=bool(found["success"]), travel=found["travel_tiles"], **counts)
             rows.append({"site": len(rows), "family": site.family, **scores, "return": episode.total_reward})
-        families = {row["family"]: [] for row in rows}  # type: ignore[var-annotated]
+        families = defaultdict(list)
         for row in rows:
             families[row["family"]].append(row)
         summaries = {family: metrics.summarise(members) for family, members in families.items()}
@@ -124,7 +129,7 @@ class Earthworks(Task):
         return [start_for(site, self.settings.machine, self.seed) for site in self.sites]
 
     @cached_property
-    def params(self) -> Params:  # type: ignore[override]
+    def params(self) -> Params:
         settings, curriculum = self.settings, self.settings.curriculum
         levels = (Level(family=""),) if self.sites else self._levels
         banks = {level.family: None for level in levels}
@@ -144,12 +149,16 @@ class Earthworks(Task):
             )
             for level in levels
         ]
+        first, count, limit, preset = np.array(rows, np.int32).T
         params = Params(
             lay_out(sites, self.simulator.tables),
             np.concatenate(starts, dtype=np.int32),
             np.array([site.time_limit for site in sites], np.int32),
-            Levels(*np.array(rows, np.int32).T, np.int32(curriculum.rise_after), np.int32(curriculum.fall_after)),
+            Levels(
+                first, count, limit, preset, np.int32(curriculum.rise_after), np.int32(curriculum.fall_after)
+            ),
             rewards.table(settings.rewards),
+            np.int32(self.patience or 2**31 - 1),
         )
         return jax.device_put(params)
 
@@ -198,7 +207,9 @@ class Earthworks(Task):
         count = -(-episodes // len(families)) if episodes else 50
         shape = self.settings.generator.rows, self.settings.generator.cols
         _check_size(count * len(families), shape)
-        sets = [generate(f, count, 2 * seed + 1, shape=shape, machines=(self.settings.machine,)) for f in families]
+        sets = [
+            generate(f, count, 2 * seed + 1, shape=shape, machines=(self.settings.machine,)) for f in families
+        ]
         return [site for turn in zip(*sets, strict=True) for site in turn]
 
 
@@ -218,4 +229,6 @@ def _spread(sites: Sequence[Site], count: int) -> Sequence[int]:
 
 def _check_size(count: int, shape: Any) -> None:
     if count * int(shape[0]) * int(shape[1]) > MAX_TILES:
-        raise InputError(f"{count} sites of {shape[0]} x {shape[1]} are over the limit of {MAX_TILES:,} tiles")
+        raise InputError(
+            f"{count} sites of {shape[0]} x {shape[1]} are over the limit of {MAX_TILES:,} tiles"
+        )

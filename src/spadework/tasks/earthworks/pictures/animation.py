@@ -9,13 +9,12 @@ from PIL import Image
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic, check_output
+from spadework.core.grid import check_grid
 from spadework.tasks.earthworks.pictures import film, palette, terrain
 from spadework.tasks.earthworks.pictures.excavator import SECTOR_SHARE
 from spadework.tasks.earthworks.pictures.scene import ROUTE_OVER_PIT, ROUTE_SHARE, Scene
 from spadework.tasks.earthworks.pictures.sheet import Sheet, cell_size, ground_keys, title
 from spadework.tasks.earthworks.plans.plan import Plan
-
-MAX_GRID = 10  # cells a side
 
 
 class Pace(NamedTuple):
@@ -54,13 +53,6 @@ def animate(plans: Sequence[Plan], path: PathLike, grid: tuple[int, int] | None 
             film.write_gif(frames, partial, pace.rate, _gif_colours())
         else:
             film.write_mp4(frames, partial, pace.rate, sheet.image.size)
-
-
-def check_grid(grid: Sequence[int]) -> tuple[int, int]:
-    rows, cols = grid
-    if not 1 <= min(grid) <= max(grid) <= MAX_GRID:
-        raise InputError(f"a grid has from 1 to {MAX_GRID} rows and columns, not {rows}x{cols}")
-    return rows, cols
 
 
 def clock(lengths: Sequence[int], pace: Pace) -> np.ndarray:

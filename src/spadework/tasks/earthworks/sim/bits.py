@@ -70,6 +70,14 @@ def counts(planes: Sequence[Array], masks: Array) -> list[Array]:
     return found
 
 
+def total(values: Array) -> Array:
+    """The sum along a last axis whose length is a multiple of 8."""
+    if (size := values.shape[-1]) > 32:  # XLA turns longer sums into windowed ones, which do not vectorise
+        stride = next(stride for stride in (32, 24, 16, 8) if size % stride == 0)
+        values = reduce(jnp.add, [values[..., first : first + stride] for first in range(0, size, stride)])
+    return values.sum(-1)
+
+
 def across(plane: Array, by: int) -> Array:
     """Move every bit `by` columns, fewer than 32, towards +col."""
     if by == 0:
@@ -114,10 +122,16 @@ def halve(plane: Array) -> Array:
 
 
 def _total(ones: Array) -> Array:
-    ones = reduce(jnp.add, [ones[..., word, :] for word in range(ones.shape[-2])])
-    if (rows := ones.shape[-1]) > 32:  # XLA turns longer sums into windowed ones, which do not vectorise
-        ones = reduce(jnp.add, [ones[..., row : row + 8] for row in range(0, rows, 8)])
-    return ones.sum(-1)
+    return total(reduce(jnp.add, [ones[..., word, :] for word in range(ones.shape[-2])]))
+
+
+def narrow(window: Array, frame: Frame) -> Array:
+    """The middle of a window."""
+    spare_words, top = window.shape[-2] - frame.words, (window.shape[-1] - frame.rows) // 2
+    window = window[..., spare_words // 2 :, top : top + frame.rows]
+    if spare_words % 2:
+        return window[..., : frame.words, :] >> 16 | window[..., 1 : frame.words + 1, :] << 16
+    return window[..., : frame.words, :]
 
 
 def _slice(planes: Array, row: Array, word: Array, frame: Frame, number: int | None = None) -> Array:

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from spadework.core.task import Step
-from spadework.tasks.earthworks.sim import control, observe, rewards, rules
+from spadework.tasks.earthworks.sim import bits, control, observe, rewards, rules
 from spadework.tasks.earthworks.sim.control import Order, Routes
 from spadework.tasks.earthworks.sim.curriculum import Levels, Standing, advance
 from spadework.tasks.earthworks.sim.ground import Ground
@@ -26,6 +26,8 @@ class Params(NamedTuple):
     levels: Levels
     weights: Any
     """[preset, term]."""
+    patience: Any
+    """Decisions without an advance after which an episode is cut short."""
 
 
 class State(NamedTuple):
@@ -85,7 +87,7 @@ class Simulator:
         world, outcome = rules.act(tables, lined_up, order.action)
         state = before._replace(
             world=world,
-            memory=before.memory.after(before.world, world),
+            memory=before.memory.after(before.world, outcome, world),
             steps=before.steps + order.steps,
             travel=before.travel + jnp.hypot(*(world.position - before.world.position)),
             digs=before.digs + (world.load > before.world.load),
@@ -103,13 +105,14 @@ class Simulator:
             + rewards.of_trench(tables, weights, before.world, dwell)
         )
         terminated = world.done | stuck
-        truncated = ~terminated & (state.steps >= state.time_limit)
+        truncated = ~terminated & ((state.steps >= state.time_limit) | (state.memory.idle >= params.patience))
         mask |= ~mask.any()
         return Step(state, observation, reward, terminated, truncated, mask, _metrics(state), order.steps)
 
     def _look(self, state: State) -> tuple[State, dict[str, Array], Array]:
         tables, world = self.tables, state.world
-        near = rules.window(tables, world, tables.near)
+        wide = rules.window(tables, world, tables.wide if self.observation == "lookahead" else tables.near)
+        near = bits.narrow(wide, tables.near)
         sums, routes = observe.sectors(tables, world, near), control.routes(tables, world, near)
         if self.direct:
             mask = jnp.append(routes.open & (world.load == 0), sums.workable(world))
@@ -118,10 +121,10 @@ class Simulator:
             mask = rules.possible(tables, world)
         if self.shaped or self.observation == "lookahead":
             far = overview(tables, world)
-            distance = jnp.where(world.done, 0, far.distance)
-            state = state._replace(shaping={"spread": far.spread, "crowding": far.crowding, "distance": distance})
+            figures = far._replace(distance=~world.done * far.distance, stranded=jnp.sqrt(far.stranded))
+            state = state._replace(shaping={name: getattr(figures, name) for name in rewards.OF_OVERVIEW})
         if self.observation == "lookahead":
-            return state, observe.lookahead(tables, world, near, sums, routes, far, state.memory), mask
+            return state, observe.lookahead(tables, world, wide, sums, routes, far, state.memory), mask
         observation = observe.local(tables, world, sums)
         if self.observation == "maps":
             observation["maps"] = observe.maps(tables, world)

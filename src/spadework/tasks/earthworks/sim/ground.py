@@ -10,14 +10,15 @@ from spadework.tasks.earthworks.sim import bits
 from spadework.tasks.earthworks.sim.tables import Tables
 from spadework.tasks.earthworks.site import Site
 
-PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE, DEEP = range(7)  # the planes; only the first two change
+PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE = range(6)  # the planes; only the first two change
+DEEP, CORE = 6, 7  # targets well inside a pit, and those too far in to be reached from outside it
 
 
 class Ground(NamedTuple):
     """One site, on a canvas that may be larger. Ground off the site is an obstacle."""
 
     planes: Any
-    """uint32 [7, words, rows], padded by `Tables.margin`."""
+    """uint32 [8, words, rows], padded by `Tables.margin`."""
     heights: Any
     """[canvas rows, canvas cols]."""
     haul: Any
@@ -42,8 +43,8 @@ def canvas(shape: Sequence[int], tables: Tables) -> tuple[int, int]:
 def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
     """Sites stacked along a first axis, in NumPy. Heights take the smallest type that holds them."""
     size = canvas(np.max([site.shape for site in sites], axis=0).tolist(), tables)
-    top, left = tables.margin
-    padded = np.zeros((7, size[0] + 2 * top, size[1] + 2 * left), bool)
+    geometry, (top, left) = tables.geometry, tables.margin
+    padded = np.zeros((CORE + 1, size[0] + 2 * top, size[1] + 2 * left), bool)
     highest = max(site.heights.max() for site in sites)
     planes = np.empty((len(sites), *bits.pack(padded).shape), np.uint32)
     heights = np.zeros((len(sites), *size), np.int8 if highest < 128 else np.int32)
@@ -55,9 +56,10 @@ def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
         pile, target, zone = site.heights > 0, site.target < 0, site.target > 0
         has_zone = zone.any()
         haul = np.minimum(distance_transform_edt(~zone if has_zone else target).round(), 255)
-        deep = target & (haul > tables.geometry.min_reach / 2)
+        inside = haul if (zone | target).all() else distance_transform_edt(target)
+        deep, core = inside > geometry.min_reach / 2, inside > geometry.max_reach - geometry.length / 2
         padded[:], padded[OBSTACLE] = False, True
-        layers = pile, site.heights < 0, target, zone, site.obstacles, site.dumpable, deep
+        layers = pile, site.heights < 0, target, zone, site.obstacles, site.dumpable, deep, core
         padded[:, top : top + rows, left : left + cols] = layers
         planes[i], heights[i, :rows, :cols], hauls[i, :rows, :cols] = bits.pack(padded), site.heights, haul
         lines = site.trench_axes

@@ -10,9 +10,10 @@ from jax import Array
 from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT, facing
 from spadework.tasks.earthworks.sim import bits, control, rules
 from spadework.tasks.earthworks.sim.control import Routes
-from spadework.tasks.earthworks.sim.ground import DEEP, DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE
-from spadework.tasks.earthworks.sim.overview import FAR, Overview, work
-from spadework.tasks.earthworks.sim.rules import World
+from spadework.tasks.earthworks.sim.driving import FAR
+from spadework.tasks.earthworks.sim.ground import CORE, DEEP, DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE
+from spadework.tasks.earthworks.sim.overview import Overview, work
+from spadework.tasks.earthworks.sim.rules import Outcome, World
 from spadework.tasks.earthworks.sim.tables import AHEAD, TURNS, Tables
 
 TRAIL = 16
@@ -21,7 +22,7 @@ _FACING = np.float32([facing(h) for h in TURNS])[AHEAD].swapaxes(1, 2)  # [base,
 
 
 class Memory(NamedTuple):
-    """What has happened since fresh soil was last dug. It lets a policy notice that it is going in circles."""
+    """What has happened since the job last advanced. It lets a policy notice that it is going in circles."""
 
     trail: Array
     """[2, TRAIL]: the last positions left, newest first."""
@@ -30,16 +31,25 @@ class Memory(NamedTuple):
     worked: Array
     """The arm's heading at the last work action from this position, or -1."""
 
+    hauled: Array
+    """The sum of `Outcome.hauled`. Bringing it below zero is an advance, as digging fresh soil is."""
+
     @classmethod
     def blank(cls) -> "Memory":
-        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1))
+        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1), jnp.float32(0))
 
-    def after(self, before: World, world: World) -> "Memory":
+    def after(self, before: World, outcome: Outcome, world: World) -> "Memory":
         moved = (before.position != world.position).any()
         trail = jnp.where(moved, jnp.hstack([before.position[:, None], self.trail[:, :-1]]), self.trail)
-        dug = world.ground.left < before.ground.left
+        hauled = self.hauled + outcome.hauled
+        advanced = (outcome.dug > 0) | (hauled < 0) & (world.load == 0)
         worked = jnp.where(before.load != world.load, world.arm, jnp.where(moved, -1, self.worked))
-        return Memory(jnp.where(dug, self.blank().trail, trail), ~dug * (self.idle + 1), worked)
+        return Memory(
+            jnp.where(advanced, self.blank().trail, trail),
+            ~advanced * (self.idle + 1),
+            worked,
+            ~advanced * hauled,
+        )
 
 
 class Sectors(NamedTuple):
@@ -55,7 +65,7 @@ class Sectors(NamedTuple):
 
 
 def space(kind: str) -> spaces.Dict:
-    features, figures = (35, 13) if kind == "lookahead" else (len(Sectors._fields), 2 * HEADINGS + 3)
+    features, figures = (41, 16) if kind == "lookahead" else (len(Sectors._fields), 2 * HEADINGS + 3)
     parts = {
         "directions": spaces.Box(-np.inf, np.inf, (HEADINGS, features)),
         "machine": spaces.Box(-np.inf, np.inf, (figures,)),
@@ -70,7 +80,7 @@ def sectors(tables: Tables, world: World, near: Array) -> Sectors:
 
 def local(tables: Tables, world: World, sums: Sectors) -> dict[str, Array]:
     """Sector sums, the first for the arm's own sector, and the machine's state."""
-    directions = jnp.stack(sums, axis=-1)[(TURNS + world.cabin) % HEADINGS] / tables.sector_tiles.shape[1]
+    directions = jnp.stack(sums, axis=-1)[(TURNS + world.cabin) % HEADINGS] / tables.area
     state = [world.wheel / WHEEL_LIMIT, world.load > 0, _soil(tables, world.load)]
     return {
         "directions": directions,
@@ -86,12 +96,12 @@ def maps(tables: Tables, world: World) -> Array:
 
 
 def lookahead(
-    tables: Tables, world: World, near: Array, sums: Sectors, routes: Routes, far: Overview, memory: Memory
+    tables: Tables, world: World, wide: Array, sums: Sectors, routes: Routes, far: Overview, memory: Memory
 ) -> dict[str, Array]:
     """For each direction, what working there or driving there would meet; and the state of the job."""
     geometry, ground, base = tables.geometry, world.ground, world.base
-    area, reach = tables.sector_tiles.shape[1], (geometry.min_reach + geometry.max_reach) / 2
-    wide = rules.window(tables, world, tables.wide)
+    area, reach = tables.area, (geometry.min_reach + geometry.max_reach) / 2
+    near = bits.narrow(wide, tables.near)
     todo, blocked = work(near, ground.has_zone), rules.blocked(near)
     wide_todo, wide_blocked = work(wide, ground.has_zone), rules.blocked(wide)
 
@@ -100,24 +110,29 @@ def lookahead(
 
     tiles = [
         *sums,
-        *count(tables.sectors[AHEAD], todo & near[PILE], todo & near[DEEP], near[DUG], blocked),
+        *count(
+            tables.sectors[AHEAD], todo & near[PILE], todo & near[DEEP], todo & near[CORE], near[DUG], blocked
+        ),
         *count(tables.rim, todo, near[DUG]),
         *count(tables.inner, todo, blocked),
-        *count(tables.outer, wide_todo, wide_blocked, wide_todo & wide[DEEP]),
-        *count(tables.ring_there, wide_todo, wide_todo & wide[DEEP], wide[PILE]),
+        *count(tables.outer, wide_todo, wide_blocked, wide_todo & wide[DEEP], wide[DUG]),
+        *count(tables.ring_there, wide_todo, wide_todo & wide[DEEP], wide_todo & wide[CORE], wide[PILE]),
         *count(tables.disc_there, wide_todo, wide_blocked),
     ]
     facing = jnp.asarray(_FACING)[base]
     there = world.position[:, None] + jnp.asarray(tables.poses.swapaxes(1, 2))[base, :2, :HEADINGS]
-    gaps = sum((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1)) / geometry.move**2
-    spots = jnp.clip(world.position[:, None] + (facing * reach).round().astype(int), 0, ground.shape[:, None] - 1)
-    hauls = ground.haul[spots[0], spots[1]].astype(jnp.float32)
+    gaps = sum((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1))
+    around = 2 * geometry.move**2  # squared tiles within which an earlier position counts as close
+    spots = jnp.clip(
+        world.position[:, None] + (facing * reach).round().astype(int), 0, ground.shape[:, None] - 1
+    )
+    hauls = ground.haul[spots[0], spots[1]].astype(jnp.int32)
 
     def towards(offset: Array) -> tuple[Array, Array]:
         length = jnp.hypot(*offset) / reach
         return (offset[0] * facing[0] + offset[1] * facing[1]) / reach / (length + 0.5), jnp.tanh(length / 2)
 
-    to_work, work_distance = towards(far.centroid)
+    (to_work, work_distance), (to_core, core_distance), (to_stranded, _) = map(towards, far.centroids)
     to_middle, middle_distance = towards(ground.shape / 2 - world.position)
     directions = [
         *(jnp.sqrt(number / area) for number in tiles),
@@ -130,12 +145,15 @@ def lookahead(
         (base + TURNS) % HEADINGS == memory.worked,
         jnp.clip((far.distances - far.distance) / 3, -1.5, 1.5),
         far.distances == 0,
-        jnp.sqrt((gaps < 0.1).sum(-1) / 2),
-        jnp.sqrt(jnp.maximum(1 - gaps / 2, 0).sum(-1) / 4),
+        jnp.sqrt((gaps * 20 < around).sum(-1) / 2),
+        jnp.sqrt(jnp.maximum(around - gaps, 0).sum(-1) / around / 4),
         jnp.tanh(hauls / reach),
-        (hauls - hauls.mean()) / reach,
+        (hauls - hauls.sum() / HEADINGS) / reach,
         to_work,
+        to_core,
+        to_stranded,
         to_middle,
+        (far.distances - far.distance >= 8),
     ]
     machine = [
         world.load > 0,
@@ -147,10 +165,13 @@ def lookahead(
         jnp.tanh(far.crowding / 20),
         jnp.sqrt(far.distance / FAR),
         far.distance == FAR,
+        jnp.tanh(jnp.sqrt(far.core) / 6),
+        jnp.tanh(jnp.sqrt(far.stranded) / 4),
         work_distance,
+        core_distance,
         middle_distance,
         jnp.minimum(memory.idle / 8, 1),
-        jnp.minimum(memory.idle / 48, 1),
+        jnp.minimum(memory.idle / 32, 1),
     ]
     return {
         "directions": jnp.stack(directions, dtype=jnp.float32).T,
@@ -159,4 +180,4 @@ def lookahead(
 
 
 def _soil(tables: Tables, units: Array) -> Array:
-    return jnp.log1p(units / tables.sector_tiles.shape[1] * 4) / 4
+    return jnp.log1p(units / tables.area * 4) / 4

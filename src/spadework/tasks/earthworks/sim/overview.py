@@ -12,12 +12,12 @@ from jax import Array, lax
 
 from spadework.tasks.earthworks.geometry import HEADINGS, wedge
 from spadework.tasks.earthworks.sim import bits, rules
-from spadework.tasks.earthworks.sim.ground import PILE, TARGET, ZONE
+from spadework.tasks.earthworks.sim.driving import drive
+from spadework.tasks.earthworks.sim.ground import CORE, DUG, OBSTACLE, PILE, TARGET, ZONE
 from spadework.tasks.earthworks.sim.rules import World
 from spadework.tasks.earthworks.sim.tables import Tables
 
 CELLS = 32
-FAR = 40  # cells: longer drives, and those with no way through, count as this
 _ROWS = np.arange(CELLS, dtype=np.int32)
 _INSIDE = bits.pack(np.pad(np.ones((CELLS - 2, CELLS - 2), bool), 1))
 _COLUMN_BITS = bits.pack(np.broadcast_to(_ROWS >> np.arange(5)[:, None, None] & 1, (5, CELLS, CELLS)) > 0)
@@ -28,8 +28,12 @@ class Overview(NamedTuple):
     """Cells to drive before some work is in reach."""
     distances: Array
     """The same from the destination in each direction."""
-    centroid: Array
-    """(row, col) tiles from the machine to the middle of the work."""
+    centroids: Array
+    """[3, 2]: tiles from the machine to the middle of the work, of its core, and of what is stranded."""
+    core: Array
+    """Cells on or beside work that cannot be reached from outside its pit."""
+    stranded: Array
+    """Cells of work out of reach from wherever the machine can drive, even if it clears piles away."""
     spread: Array
     """Cells on or near work. Crumbs count for much more than their area."""
     crowding: Array
@@ -51,45 +55,42 @@ def overview(tables: Tables, world: World) -> Overview:
     else:
         corner, (top, left) = jnp.zeros(2, jnp.int32), tables.margin
         planes = ground.planes[:, left // 32 : left // 32 + cell, top : top + span]
-    maps = jnp.stack([work(planes, ground.has_zone), rules.blocked(planes), planes[PILE]])
+    todo = work(planes, ground.has_zone)
+    maps = jnp.stack([todo, todo & planes[CORE], planes[OBSTACLE] | planes[DUG], planes[PILE]])
     while maps.shape[-1] > CELLS:
         maps = bits.halve(maps)
-    todo, blocked, piles = maps
+    todo, core, _, piles = maps
 
     near_work = bits.grow(todo, 2)
     spread, crowding = bits.count(near_work), bits.count(near_work, piles & ~todo)
+    goals = todo
     if follows:
-        row, col = jnp.clip((_nearest_work(tables, world) - corner) // cell, 0, CELLS - 1)
-        todo = jnp.where(bits.count(todo) > 0, todo, (row == _ROWS) * (1 << col.astype(jnp.uint32)))
-    total = jnp.maximum(bits.count(todo), 1)
-    row = (jnp.bitwise_count(todo[0]) * _ROWS).sum()
-    col = (bits.count(todo, _COLUMN_BITS) << np.arange(5)).sum()
-    centroid = (jnp.stack([row, col]) / total + 0.5) * cell + corner - world.position - 0.5
+        beyond = jnp.clip((_nearest_work(tables, world) - corner) // cell, 1, CELLS - 2)
+        goals = jnp.where(bits.count(todo) > 0, todo, _spot(beyond, 0))
 
-    road = ~bits.grow(blocked, max(1, round(geometry.width / 2 / cell))) & _INSIDE
+    firm, clear = ~bits.grow(maps[2:], max(1, round(geometry.width / 2 / cell))) & _INSIDE
     reach = wedge(0, (geometry.min_reach + 0.5) / cell, max((geometry.max_reach - 0.5) / cell, 1), 180)
-    stations = bits.stamp(todo, reach if len(reach) else np.zeros((1, 2), int))
+    reach = reach if len(reach) else np.zeros((1, 2), int)
     offsets = jnp.pad(jnp.asarray(tables.poses)[world.base, :HEADINGS, :2], ((0, 1), (0, 0)))
-    distances = _distances(stations, road, jnp.clip((world.position + offsets - corner) // cell, 0, CELLS - 1))
-    return Overview(distances[-1], distances[:-1], centroid, spread, crowding)
+    cells = jnp.clip((world.position + offsets - corner) // cell, 0, CELLS - 1)
+    distances, roamed = drive(bits.stamp(goals, reach), _spot(cells[-1], 1), firm, clear, cells)
+    stranded = todo & ~bits.stamp(roamed | _spot(cells[-1], 0), reach)
+
+    parts = jnp.stack([goals, core, stranded])
+    totals = bits.count(parts)
+    rows = (jnp.bitwise_count(parts[:, 0]) * _ROWS).sum(-1)
+    cols = (bits.count(parts[:, None], _COLUMN_BITS) << np.arange(5)).sum(-1)
+    middles = (jnp.stack([rows, cols], -1) / jnp.maximum(totals, 1)[:, None] + 0.5) * cell + corner - 0.5
+    centroids = (totals[:, None] > 0) * (middles - world.position)
+    return Overview(
+        distances[-1], distances[:-1], centroids, bits.count(bits.grow(core, 1)), totals[2], spread, crowding
+    )
 
 
-def _distances(goals: Array, road: Array, cells: Array) -> Array:
-    """Cells along the road from the goals to beside each of `cells`.
-
-    The front grows to four and to eight neighbours in turn, which keeps it nearly round.
-    """
-
-    def widen(front: Array, step: Array) -> tuple[Array, Array]:
-        front &= road
-        column = bits.down(front, 1) | front | bits.down(front, -1)
-        sideways = jnp.where(step % 2 == 0, column, front)
-        front = column | bits.across(sideways, 1) | bits.across(sideways, -1)
-        return front, front[0]
-
-    fronts = lax.scan(widen, goals, np.arange(FAR))[1]
-    reached = fronts[:, cells[:, 0]] >> cells[:, 1].astype(jnp.uint32) & 1
-    return FAR - sum(jnp.unstack(reached.astype(jnp.int32)))
+def _spot(cell: Array, radius: int) -> Array:
+    """A map with the square of this radius about a cell set."""
+    line = jnp.uint32((2 << 2 * radius) - 1) << jnp.maximum(cell[1] - radius, 0).astype(jnp.uint32)
+    return (abs(_ROWS - cell[0]) <= radius)[None] * line
 
 
 def _nearest_work(tables: Tables, world: World) -> Array:

@@ -38,6 +38,13 @@ TERMS = {  # name: dense, sparse, shaped, when
     "haul": (0, 0, -0.03, "per unit of spoil and tile further from where it may stay"),
     "spread": (0, 0, -0.4, "per overview cell more that is on or near work"),
     "crowding": (0, 0, -0.3, "per overview cell more of piles near work"),
+    "core": (
+        0,
+        0,
+        -0.5,
+        "per overview cell more on or beside work too far inside a pit to reach from its edge",
+    ),
+    "stranded": (0, 0, -8.0, "per square root of the overview cells of work out of reach from anywhere"),
     "distance": (0, 0, -0.3, "per overview cell further to drive to the work"),
     "stuck": (0, 0, -100, "under direct control, no move or work is possible"),
 }
@@ -58,7 +65,7 @@ else:  # a term that is set replaces its weight in every preset
     _fields = {name: (float | None, Field(None, description=term[-1])) for name, term in TERMS.items()}
     Rewards = create_model("Rewards", __base__=_Choice, **_fields)
 
-OF_OVERVIEW = ("spread", "crowding", "distance")
+OF_OVERVIEW = ("spread", "crowding", "core", "stranded", "distance")
 Weights = dict[str, Array]
 
 
@@ -79,7 +86,7 @@ def total(weights: Weights, counts: dict[str, Array]) -> Array:
 def of_action(
     tables: Tables, weights: Weights, before: World, action: Array, outcome: Outcome, after: World
 ) -> Array:
-    """The terms that depend on the action: all but `existence`, the trench terms and those of the overview."""
+    """The terms that depend on the action: all but `existence`, the trench's and the overview's."""
     moves, works, loaded = action <= Action.BACKWARD, action == Action.WORK, before.load > 0
     turns, failed = (action == Action.TURN_A) | (action == Action.TURN_B), ~outcome.effective
     counts = {

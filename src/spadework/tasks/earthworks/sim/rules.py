@@ -1,4 +1,4 @@
-"""What each primitive action does. A step touches only a window round the machine, whatever the site's size."""
+"""What each primitive action does. It touches only a window round the machine, whatever the site's size."""
 
 from typing import NamedTuple
 
@@ -139,17 +139,18 @@ def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[Worl
     changes = jnp.stack([jnp.where(digs, 0, covered), jnp.where(digs, touched, 0)])
     planes = bits.flip(ground.planes, world.position + tables.margin, tables.near, changes)
     piled = jnp.where(digs, 0, after - before)
-    dug = digs * tiles
-    stray = ground.has_zone * jnp.where(loaded, 1, -1) * bits.count(changes[PILE] & ~near[ZONE])
-    ground = ground._replace(planes=planes, heights=heights, left=ground.left - dug, stray=ground.stray + stray)
-    load = world.load + dug - _total(piled)
-    onto_zone = ground.has_zone * _total(piled * (haul == 0))
-    outcome = Outcome(tiles > 0, dug, onto_zone, piled.astype(jnp.float32) @ haul.astype(jnp.float32))
-    return world._replace(ground=ground, load=load), outcome
-
-
-def _total(values: Array) -> Array:
-    return values @ jnp.ones_like(values)
+    dug, way = digs * tiles, jnp.where(loaded, 1, -1)
+    stray = ground.has_zone * way * bits.count(changes[PILE] & ~near[ZONE])
+    ground = ground._replace(
+        planes=planes, heights=heights, left=ground.left - dug, stray=ground.stray + stray
+    )
+    onto_zone = ground.has_zone * bits.total(piled * (haul == 0))
+    # In two parts, neither of which can overflow.
+    hauled = (
+        256 * bits.total((abs(piled) >> 8) * haul).astype(float) + bits.total((abs(piled) & 255) * haul)
+    ) * way
+    outcome = Outcome(tiles > 0, dug, onto_zone, hauled)
+    return world._replace(ground=ground, load=world.load + dug - bits.total(piled)), outcome
 
 
 def _first(plane: Array, number: Array) -> Array:

@@ -28,7 +28,8 @@ class Tables:
         """Tiles to a side of a cell of the 32 x 32 overview."""
 
         self.sectors = np.stack([self.near.mask(tiles) for tiles in geometry.sectors])
-        most = max(map(len, geometry.sectors))
+        self.area = max(map(len, geometry.sectors))
+        most = -(-self.area // 8) * 8
         self.sector_tiles = np.stack([np.pad(t, ((0, most - len(t)), (0, 0))) for t in geometry.sectors])
         """[arm, n, 2] in row-major order, padded with (0, 0), which is in no sector."""
 

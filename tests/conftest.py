@@ -1,0 +1,20 @@
+"""Every test, and every process that one starts, sees two CPU devices and shares compiled code."""
+
+import os
+
+import pytest
+from support import ROOT
+
+from spadework import tasks
+
+os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
+os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
+
+
+@pytest.fixture
+def toys(monkeypatch):
+    """Register the small tasks of toys.py."""
+    from toys import ENTRIES
+
+    monkeypatch.setattr(tasks, "TASKS", tasks.TASKS | ENTRIES)

@@ -1,0 +1,205 @@
+"""Budgets, checkpoints, signals and resuming, on a task that compiles in a moment."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import ROOT
+from tensorboardX.proto.event_pb2 import Event
+
+import spadework
+from spadework.runs import archive
+from spadework.runs.folder import RunFolder
+from spadework.runs.loop import Every
+
+pytestmark = pytest.mark.usefixtures("toys")
+UPDATE = 64  # steps
+
+
+def last(run):
+    return load_file(RunFolder(run).latest())
+
+
+def assert_same(first, second):
+    assert first.keys() == second.keys()
+    for name in first:
+        np.testing.assert_array_equal(first[name], second[name], name)
+
+
+def rows(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and path.name != ".lock"}
+
+
+@pytest.fixture
+def run(tmp_path):
+    return spadework.train("counter", out=tmp_path / "run", steps=10 * UPDATE, settings={"paid": 1}).path
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_run_resumed_equals_an_unbroken_one(tmp_path, number):
+    steps, broken = 1500 * UPDATE, tmp_path / "broken"
+    settings = {"paid": 1, "run.checkpoint_steps": 100 * UPDATE, "run.log_seconds": 0}
+    words = ["train", "counter", "--steps", steps, "--out", broken, "--json", "--set"]
+    words += [f"{key}={value}" for key, value in settings.items()]
+    with subprocess.Popen([sys.executable, ROOT / "tests/toys.py", *map(str, words)], stdout=-1) as process:
+        while len(RunFolder(broken).checkpoints()) < 2 and process.poll() is None:
+            time.sleep(0.002)
+        process.send_signal(number)
+        printed = process.stdout.read()
+    saved = int(RunFolder(broken).latest().stem)
+    assert 0 < saved < steps
+    if number != signal.SIGKILL:
+        assert (json.loads(printed)["steps"], json.loads(printed)["finished"]) == (saved, False)
+        assert rows(broken)[-1]["steps"] == saved
+
+    assert spadework.train(resume=broken).steps == steps
+    assert_same(
+        last(broken),
+        last(spadework.train("counter", out=tmp_path / "whole", steps=steps, settings=settings).path),
+    )
+    assert [row["steps"] for row in rows(broken) if "learner/loss" in row] == [
+        *range(UPDATE, steps + 1, UPDATE)
+    ]
+
+
+def test_the_seed_decides_the_run(run, tmp_path):
+    same, other = (
+        spadework.train(
+            "counter", out=tmp_path / str(seed), steps=10 * UPDATE, seed=seed, settings={"paid": 1}
+        )
+        for seed in (0, 1)
+    )
+    assert_same(last(run), last(same.path))
+    assert not np.array_equal(
+        last(run)["state/envs/now/observation"], last(other.path)["state/envs/now/observation"]
+    )
+
+
+@pytest.mark.parametrize("budget", [{"steps": 20 * UPDATE}, {"minutes": 0.01}])
+def test_a_finished_run_that_is_extended_goes_on_learning(run, budget):
+    before = last(run)["network/policy/bias"]
+    with pytest.raises(spadework.InputError, match="finished"):
+        spadework.train(resume=run)
+    assert spadework.train(resume=run, **budget).steps > 10 * UPDATE
+    assert last(run)["network/policy/bias"][1] > before[1]
+
+
+def test_a_run_from_two_devices_resumes_on_one(run):
+    assert json.loads((run / "run.json").read_text())["devices"] == 2
+    resumed = spadework.train(resume=run, steps=12 * UPDATE, devices=1)
+    assert (resumed.steps, resumed.devices) == (12 * UPDATE, "1 x CPU core")
+
+
+def test_counts_keep_their_order_past_32_bits(run):
+    path = RunFolder(run).latest()
+    header = archive.read_header(path)
+    header["progress"]["steps"] = start = 2**31 - 100
+    archive.write(RunFolder(run).checkpoint(start), header, load_file(path))
+    assert spadework.train(resume=run, steps=start + 3 * UPDATE).steps == start + 3 * UPDATE
+    assert int(RunFolder(run).latest().stem) == start + 3 * UPDATE
+
+
+def test_an_interval_fires_once_whatever_the_stride():
+    every = Every(10, 0)
+    assert sum(every.due(steps) for steps in range(7, 701, 7)) == 70
+
+
+def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path, monkeypatch):
+    scores = iter([0.1, 0.9, 0.2, 0.3, 0.4, 0.5])
+    monkeypatch.setattr("spadework.runs.loop.summarise", lambda *_: {"return_mean": next(scores)})
+    spadework.train(
+        "counter", out=tmp_path, steps=6 * UPDATE, settings={"run": {"checkpoint_steps": 1, "keep": 2}}
+    )
+    folder = RunFolder(tmp_path)
+    assert [int(path.stem) // UPDATE for path in folder.checkpoints()] == [2, 5, 6]
+    best = load_file(folder.best)
+    assert_same(best, {name: load_file(folder.checkpoint(2 * UPDATE))[name] for name in best})
+
+
+def test_a_save_that_fails_half_way_loses_nothing(run, monkeypatch):
+    def fill_the_disk(path, data):
+        path.open("wb").close()
+        raise OSError(28, "No space left on device")
+
+    before = last(run)
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr("pathlib.Path.write_bytes", fill_the_disk)
+        spadework.train(resume=run, steps=12 * UPDATE)
+    assert_same(last(run), before)
+    assert spadework.train(resume=run, steps=12 * UPDATE).steps == 12 * UPDATE
+
+
+def test_a_truncated_newest_checkpoint_is_passed_over(run, capsys):
+    whole = RunFolder(run).latest()
+    RunFolder(run).checkpoint(10**6).write_bytes(whole.read_bytes()[:-9])
+    assert RunFolder(run).latest() == whole
+    assert "truncated" in capsys.readouterr().err
+
+
+def test_a_loss_that_is_not_finite_stops_the_run_and_reaches_no_checkpoint(tmp_path):
+    settings = {"length": 100, "poison": 20, "run.checkpoint_steps": 1, "run.eval_episodes": 0}
+    with pytest.raises(spadework.SpadeworkError, match=f"not finite after step {2 * UPDATE}"):
+        spadework.train("counter", out=tmp_path, steps=10 * UPDATE, settings=settings)
+    assert int(RunFolder(tmp_path).latest().stem) == 2 * UPDATE
+    assert all(np.isfinite(array).all() for array in last(tmp_path).values())
+
+
+def test_a_run_has_one_writer_and_is_never_overwritten(run):
+    before = contents(run)
+    with pytest.raises(spadework.InputError, match="already exists"):
+        spadework.train("counter", out=run, steps=1)
+    with RunFolder(run).writing(), pytest.raises(spadework.InputError, match="another process"):
+        spadework.train(resume=run, steps=20 * UPDATE)
+    with pytest.raises(spadework.InputError, match="keeps its settings"):
+        spadework.train(resume=run, steps=20 * UPDATE, settings={"paid": 0})
+    assert contents(run) == before
+
+
+def test_fine_tuning_starts_from_the_policys_weights(run, tmp_path):
+    tuned = spadework.train(
+        "counter", out=tmp_path / "tuned", init=run, steps=1, seed=5, settings={"ppo.rate": 0}
+    )
+    assert tuned.steps == UPDATE
+    np.testing.assert_array_equal(
+        last(tuned.path)["network/policy/weight"], last(run)["network/policy/weight"]
+    )
+    with pytest.raises(spadework.InputError, match="is for counter, not for uneven"):
+        spadework.train("uneven", out=tmp_path / "other", init=run, steps=1)
+    assert not (tmp_path / "other").exists()
+
+
+def test_both_logs_hold_the_same_figures(run):
+    data, logged = next(run.glob("events.*")).read_bytes(), {}
+    while data:  # records of length, checksum, event, checksum
+        size = int.from_bytes(data[:8], "little")
+        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
+        logged |= {(event.step, value.tag): value.simple_value for value in event.summary.value}
+    final = rows(run)[-1]
+    assert final["steps"] == 10 * UPDATE
+    assert logged[final["steps"], "eval/return_mean"] == pytest.approx(final["eval/return_mean"])
+    assert logged[UPDATE, "train/length"] == rows(run)[0]["train/length"] == 3
+
+
+def test_flags_win_over_a_config_file_and_new_runs_get_new_folders(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "c.yaml").write_text("task: counter\nminutes: 9\nlength: 4\nseed: 3\n")
+    first, second = (spadework.train(config="c.yaml", steps=1, settings=s) for s in (None, {"length": 2}))
+    assert (first.scores["return_mean"], second.scores["return_mean"]) == (4, 2)
+    assert (first.path.as_posix(), second.path.as_posix()) == ("runs/counter-1", "runs/counter-2")
+    assert json.loads((first.path / "run.json").read_text())["seed"] == 3
+
+
+def test_evaluation_does_not_favour_short_episodes(tmp_path):
+    run = spadework.train("uneven", out=tmp_path, steps=1, settings={"run.eval_episodes": 0})
+    for episodes in (8, 100):
+        scores = spadework.evaluate(run, episodes=episodes)
+        assert (scores["episodes"], scores["return_mean"], scores["success_rate"]) == (episodes, 0.5, 0.5)
