@@ -75,9 +75,8 @@ def drawings(folder: Path, kinds: list[str]) -> None:
             ) as process:
                 outcome = process.stdout.read().partition("plan.json: ")[2].strip()
                 megabytes = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-            print(
-                f"{path.stem}, {kind}{note}: {time.perf_counter() - began:.1f} s, {megabytes:.0f} MB, {outcome}"
-            )
+            seconds = time.perf_counter() - began
+            print(f"{path.stem}, {kind}{note}: {seconds:.1f} s, {megabytes:.0f} MB, {outcome}", flush=True)
 
 
 if __name__ == "__main__":

@@ -39,12 +39,12 @@ def run(args: argparse.Namespace) -> Reply:
     began, values, machine = time.perf_counter(), parse_pairs(args.set), args.machine
     by_policy = args.policy not in (None, "planner")
     if by_policy:
-        from spadework.runs.evaluate import policy_plans
+        from spadework.runs.digging import policy_plans
         from spadework.runs.policy import load
 
         if unused := [name for name in PlannerSettings.model_fields if name in values]:
             raise InputError(f"{unused[0]} is a setting of the search, which --policy takes the place of")
-        machine = machine or load(args.policy).task_settings.get("machine")
+        machine = machine or load(args.policy).task_settings["machine"]
     sites, machine, settings = read_request(args.sites, machine or "tracked", values)
     delivery.check_destination(args.out, args.sites, len(sites), args.format)
 

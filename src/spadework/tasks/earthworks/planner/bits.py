@@ -102,7 +102,7 @@ def stretch(planes: Planes, out: int, source: int, offset: int, within: int) -> 
 
 @inner
 def carry(planes: Planes, out: int, source: int, offset: int, before: int, after: int, blocked: int) -> None:
-    """Add to `out` the tiles of `source` not in `before`, moved by `offset`, unless in `after` or `blocked`."""
+    """Add to `out` the tiles of `source` less `before`, moved by `offset`, less `after` and `blocked`."""
     words, skip, bit = planes.words, u64(-offset >> 6), u64(-offset & 63)
     for i in range(planes.first, planes.last):
         low = words[u64(source), i + skip] & ~words[u64(before), i + skip]

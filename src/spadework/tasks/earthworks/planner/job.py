@@ -150,8 +150,8 @@ class _Job:
         """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
         tiles, room = np.argwhere(wanted), np.argwhere(keep & (self.heights == 0))
         gaps = np.maximum(tiles.min(axis=0) - room, room - tiles.max(axis=0)).max(axis=1)
-        needed = np.argsort(gaps, kind="stable")[: len(tiles)]
-        return room[needed[gaps[needed] > 1.5 * self.reach]]
+        enough = np.searchsorted(np.bincount(np.maximum(gaps, 0)).cumsum(), len(tiles))
+        return room[(gaps > 1.5 * self.reach) & (gaps <= enough)]
 
     def _around(self, mask: np.ndarray, tiles: int) -> np.ndarray:
         board = self.roads.grid.board(mask)

@@ -4,7 +4,7 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.prospects import beyond_reach, soil
+from spadework.tasks.earthworks.planner.prospects import soil
 from spadework.tasks.earthworks.planner.window import Window
 from spadework.tasks.earthworks.plans.replay import Pose
 
@@ -30,7 +30,7 @@ class Piece:
         window.put(at.KEEP, keep)
         window.put(at.EXITS, exits)
 
-        inland = beyond_reach(window.roads)[box]
+        inland = window.inland
         depth = _distance(~inland, inland) - _distance(inland, ~inland)
         levels = (np.arange(at.LAYERS) - at.SHORE) * tables.max_reach / _LAYERS_PER_REACH
         layers = (depth > levels[:, None, None]) & inland.any()

@@ -1,7 +1,7 @@
 """What can be known without a search: where to start, which work is in reach, and why any is left."""
 
 import operator
-from functools import lru_cache, reduce
+from functools import reduce
 
 import numpy as np
 
@@ -59,7 +59,6 @@ def in_reach(
     return roads.mask(covered)
 
 
-@lru_cache(maxsize=1)
 def beyond_reach(roads: Roads) -> np.ndarray:
     """The tiles that can only be dug from ground that is itself to be dug."""
     fits, gates = roads.ground(-(roads.site.target < 0).astype(int))

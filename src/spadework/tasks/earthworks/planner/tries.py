@@ -28,7 +28,7 @@ class _Tries:
         self.size = max(1.0, piece.window.words / 128)
         rounds = 10 + 6 * piece.root["left"][0] / piece.window.board.sizes["sector"]
         self.width = settings.effort * float(np.clip(FIRST_TRY / rounds / math.sqrt(self.size), *WIDTHS))
-        self.budget = settings.effort * (4 * FIRST_TRY + PER_TILE * int(piece.root["soil"][0]) ** 1.0)
+        self.budget = settings.effort * (4 * FIRST_TRY + PER_TILE * int(piece.root["soil"][0]))
         self.number = count()
 
     @property
@@ -60,9 +60,7 @@ def solve(piece: Piece, settings: PlannerSettings, seed: int, deadline: float, a
             break
         line = attempt(sound[: max(len(sound) - back, 1)], styles[number % len(styles)], min(1.1**number, 3))
         best = min(best, line, key=lambda each: merit(each[-1]))
-        if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"]:
-            sound, back = _sound(line), 0
-        elif back >= len(sound):
+        if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
             sound, back = _sound(line), 0
         else:
             back = 2 * back + 3

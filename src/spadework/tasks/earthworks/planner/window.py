@@ -11,6 +11,7 @@ from spadework.tasks.earthworks.planner import board as at
 from spadework.tasks.earthworks.planner.bits import Planes
 from spadework.tasks.earthworks.planner.board import Board, Trail
 from spadework.tasks.earthworks.planner.kernels import route
+from spadework.tasks.earthworks.planner.prospects import beyond_reach
 from spadework.tasks.earthworks.planner.weights import OPEN, record
 from spadework.tasks.earthworks.plans.replay import Pose
 from spadework.tasks.earthworks.plans.roads import NO_GATE, Roads
@@ -28,13 +29,15 @@ class Fixed(NamedTuple):
     shut: np.ndarray
     no_dig: np.ndarray
     no_spoil: np.ndarray
+    inland: np.ndarray
 
     @classmethod
     def of(cls, roads: Roads) -> "Fixed":
         masks = roads.grid.masks
         shut = masks([0, *(gate.closed for gate in roads.gates)])[1:]
         no_room = ~masks(roads.grid.fitting(roads.site.obstacles))
-        return cls(no_room, masks(roads.arm_closed), shut, *masks([roads.no_dig, roads.no_spoil]))
+        no_dig, no_spoil = masks([roads.no_dig, roads.no_spoil])
+        return cls(no_room, masks(roads.arm_closed), shut, no_dig, no_spoil, beyond_reach(roads))
 
 
 def span(roads: Roads) -> int:
@@ -47,6 +50,7 @@ class Window:
     def __init__(self, roads: Roads, fixed: Fixed, box: Box, max_pile: int, tallest: int) -> None:
         self.roads, self.box, site, tables = roads, box, roads.site, roads.tables
         self.shape = rows, cols = site.target[box].shape
+        self.inland = fixed.inland[box]
         self.corner = np.array([box[0].start, box[1].start])
         gap = int(np.abs(roads.spoil_gap).max(initial=0))
         pad = max(math.floor(tables.max_reach + 1e-9), tables.move + 1, span(roads), gap)

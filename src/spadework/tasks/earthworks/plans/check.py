@@ -29,7 +29,7 @@ def first_fault(plan: Plan) -> Fault | None:
 
 
 def check_file(path: PathLike) -> tuple[Plan, Fault | None]:
-    """Replay a plan file, and also hold it to the outcome that it states. Raises `InputError` if malformed."""
+    """Replay a plan file, and hold it to the outcome that it states. Raises `InputError` if malformed."""
     file = read_plan_file(path)
     plan = plan_from_file(file, path)
     fault = _earliest(iter([*_step_faults(plan), *_waypoint_faults(plan, file)]))

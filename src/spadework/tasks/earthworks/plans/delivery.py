@@ -60,11 +60,9 @@ def describe(plan: Plan, fault: Fault | None) -> list[str]:
     """A line on the outcome, then one for each reason that work is left."""
     if fault:
         return [f"fails its check at {fault}" if fault.step is not None else f"fails its check: {fault}"]
-    metrics = plan.metrics
-    lines = [
-        f"{'complete' if plan.complete else 'incomplete'}, and every step passes its check: "
-        f"{_some(metrics['digs'], 'dig')}, {metrics['travel_m']:.0f} m of travel, {_some(metrics['steps'], 'action')}"
-    ]
+    digs, travel = _some(plan.metrics["digs"], "dig"), plan.metrics["travel_m"]
+    figures = f"{digs}, {travel:.0f} m of travel, {_some(len(plan.actions), 'action')}"
+    lines = [f"{'complete' if plan.complete else 'incomplete'}, and every step passes its check: {figures}"]
     for reason, tiles in plan.left.items():
         (top, left), (bottom, right) = tiles.min(axis=0), tiles.max(axis=0)
         lines.append(

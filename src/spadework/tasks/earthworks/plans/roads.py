@@ -6,7 +6,7 @@ so an open gate is always safe by the true outlines. Sets of tiles are the board
 """
 
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT, Action, g
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.site import Site, Start
 from spadework.tasks.earthworks.sites.reach import Poses, _stamp, _widen, reach
+
+if TYPE_CHECKING:
+    import shapely
 
 EDGE_TILES = 6  # a machine this near the site's edge can leave
 NO_GATE = -1
@@ -78,12 +81,12 @@ class Roads:
         fits = self.grid.fitting(self.site.obstacles | (heights != 0))
         return fits, [self.whole & ~each for each in (*closed, 0)]
 
-    def drive(self, ground: tuple[Poses, list[int]], poses: Poses) -> Poses:
-        """Every pose that the machine can get to from `poses`."""
+    def drive(self, ground: tuple[Poses, list[int]], poses: Poses, goal: int = 0) -> Poses:
+        """Every pose that the machine can get to from `poses`, or enough of them to get to a `goal` tile."""
         fits, gates = ground
         found, fresh = list(poses), list(poses)
         leaving = [[edge for edge in self.edges if edge.base == base] for base in range(HEADINGS)]
-        while any(fresh):
+        while any(fresh) and not any(each & goal for each in found):
             for base in range(HEADINGS):
                 here, fresh[base] = fresh[base], 0
                 for edge in leaving[base] if here else ():
@@ -95,9 +98,8 @@ class Roads:
         return found
 
     def can_leave(self, heights: np.ndarray, row: int, col: int, base: int) -> bool:
-        return any(
-            board & self.exits for board in self.drive(self.ground(heights), self.pose(row, col, base))
-        )
+        found = self.drive(self.ground(heights), self.pose(row, col, base), self.exits)
+        return any(each & self.exits for each in found)
 
     @cached_property
     def goes_back(self) -> bool:
@@ -150,7 +152,7 @@ class Roads:
         obstacles = self.grid.board(site.obstacles)
         utilities = self.grid.board(Grid(site.shape, tile).touched(drawn.utilities))
 
-        def tiles(shape: object, distance: float) -> np.ndarray:
+        def tiles(shape: "shapely.Geometry", distance: float) -> np.ndarray:
             return outlines.tiles_near(shape, distance, tile)
 
         def walled(offsets: np.ndarray) -> int:
@@ -159,7 +161,7 @@ class Roads:
             off_site[top : max(site.shape[0] - bottom, 0), left : max(site.shape[1] - right, 0)] = False
             return self.near(obstacles, offsets) | self.grid.board(off_site)
 
-        def gate(shape: object) -> Gate:
+        def gate(shape: "shapely.Geometry") -> Gate:
             closed = walled(tiles(shape, margins.track_to_structure))
             if utilities and not margins.cross_utilities:
                 closed |= self.near(utilities, tiles(shape, margins.utility_buffer))
