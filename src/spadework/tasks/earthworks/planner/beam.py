@@ -6,6 +6,7 @@ a dig of one nearby tile would always beat the long drive that is needed sooner 
 
 import time
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,14 @@ _ROWS = np.dtype((np.void, at.NODE.itemsize))  # NumPy copies these far faster t
 
 
 Line = list[np.void]  # nodes from a root on
+
+
+class Budget(NamedTuple):
+    width: int
+    states: float
+    deadline: float
+    salvage: bool
+    """Whether to dig on after work has been cut off for good."""
 
 
 def merit(node: np.void) -> tuple[bool, float, float]:
@@ -75,18 +84,10 @@ class _Tree:
 
 
 def beam(
-    window: Window,
-    state: np.ndarray,
-    root: np.ndarray,
-    weights: Weights,
-    width: int,
-    deadline: float,
-    salvage: bool = False,
+    window: Window, state: np.ndarray, root: np.ndarray, weights: Weights, budget: Budget
 ) -> tuple[Line, int]:
-    """The best line found, and the number of states looked at.
-
-    The search gives up soon after it has cut work off for good, unless it is to `salvage` what it can.
-    """
+    """The best line found, and the number of states looked at."""
+    width, most, deadline, salvage = budget
     board, tree = window.board._replace(weights=record(weights)), _Tree(width, state)
     children = np.zeros(CHILDREN * (width + 1), at.NODE)
     options = np.zeros(4 * CHILDREN * 16, OPTION)
@@ -103,12 +104,9 @@ def beam(
     seen: set[int] = set()
     best, bound, looked, lowest, stalled, doomed = None, np.inf, 0, np.inf, 0, 0
 
-    while (
-        tree.waiting
-        and stalled < PATIENCE
-        and doomed < DOOMED
-        and (best is None or time.monotonic() < deadline)
-    ):
+    while tree.waiting and stalled < PATIENCE and doomed < DOOMED:
+        if best is not None and (looked > most or time.monotonic() > deadline):
+            break
         nodes = tree.next_stage()
         nodes = _promising(_pick(nodes, np.flatnonzero(_least(nodes, window) < bound)), seen, width)
         if not len(nodes):

@@ -7,12 +7,12 @@ wraps round, and empty words guard both ends. Moving every tile by an offset is 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba import int64, njit
 from numba.extending import intrinsic
 
-# Inner functions allocate nothing and are never called from Python, which halves their compile time.
-inner = njit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+jit: Any = njit  # its annotations leave out the options used here
+# Inner functions allocate nothing and are never called from Python, which shortens their compilation.
+inner = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 
 ZERO, ONE, TOP = np.uint64(0), np.uint64(1), np.uint64(63)
 u64 = np.uint64
@@ -26,16 +26,16 @@ class Planes(NamedTuple):
     """Only words from `first` up to `last` are ever written."""
 
 
-@intrinsic
-def popcount(context: Any, word: Any) -> Any:
-    from numba import int64
-
+def _popcount(context: Any, word: Any) -> Any:
     return int64(word), lambda context, builder, signature, args: builder.ctpop(args[0])
+
+
+popcount: Any = intrinsic(_popcount)
 
 
 @inner
 def lowest(word: np.uint64) -> int:
-    return np.int64(trailing_zeros(word))
+    return popcount(~word & (word - ONE))
 
 
 @inner

@@ -1,12 +1,14 @@
 """What the compiled search works on: named planes, tables of shapes and moves, and its records."""
 
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner.bits import Planes
+
+Record = Any  # one item of a structured array; compiled code reads its fields as attributes
 
 HALOS = 6
 LAYERS, SHORE = 16, 3
@@ -14,7 +16,7 @@ LAYERS, SHORE = 16, 3
 _next = count()
 
 
-def _plane(many: int = 1) -> np.int64:
+def _plane(many: int = 1) -> Any:
     # NumPy integers, because Numba would compile a function again for every Python constant passed to it.
     return np.int64(min(next(_next) for _ in range(many)))
 
@@ -42,6 +44,7 @@ DIRTY = _plane()  # tiles that rule out a fresh dig in any sector that holds the
 FREE = _plane()  # where a dump would land
 UNSAFE = _plane()  # where it must not
 ROOM = _plane()  # free, safe, and spoil may stay
+USED_ROOM = _plane()  # room that has been piled on since it was found
 FREE_ZONE, FREE_UNSAFE = _plane(), _plane()
 STATIONS = _plane()  # places to work from
 DUMPERS, ANY_DUMPERS = _plane(), _plane()  # places with room in reach; with free tiles in reach
@@ -113,8 +116,8 @@ class Board(NamedTuple):
     """[base, n], base turns first."""
     haul: np.ndarray
     """Per tile: how many throws of the arm it is from where spoil may stay."""
-    sizes: np.void
-    weights: np.void
+    sizes: Record
+    weights: Record
 
 
 class Trail(NamedTuple):

@@ -15,7 +15,7 @@ from spadework.tasks.earthworks.planner.bits import (
     select,
     stretch,
 )
-from spadework.tasks.earthworks.planner.board import HALOS, Board
+from spadework.tasks.earthworks.planner.board import HALOS, Board, Record
 from spadework.tasks.earthworks.planner.driving import close_gates, flood, may_work
 from spadework.tasks.earthworks.planner.ground import around, find_dirty, find_free, smear, square, touch
 
@@ -39,7 +39,7 @@ def find_work(board: Board) -> None:
 
 
 @inner
-def work_ahead(board: Board, node: np.void) -> float:
+def work_ahead(board: Board, node: Record) -> float:
     """Digs and travel for the shape of the work, after `find_work`. Sets the node's count of it."""
     planes, weights = board.planes, board.weights
     node.left = count(planes, at.WORK, at.WORK)
@@ -60,7 +60,7 @@ def work_ahead(board: Board, node: np.void) -> float:
 
 
 @inner
-def spoil_ahead(board: Board, node: np.void, prices: np.ndarray) -> float:
+def spoil_ahead(board: Board, node: Record, prices: np.ndarray) -> float:
     """What the piles and the lack of room will cost. `prices` gets the cost of a piled tile in each halo."""
     planes, weights = board.planes, board.weights
     tiles = weights.haul * node.haul + weights.misplaced * count(planes, at.PILES, at.MISPLACED)
@@ -69,7 +69,7 @@ def spoil_ahead(board: Board, node: np.void, prices: np.ndarray) -> float:
         prices[halo] = weights.pile[halo]
         tiles += weights.pile[halo] * count(planes, at.PILES, region)
         if weights.room[halo]:
-            room = count(planes, at.ROOM, region) - count(planes, at.C, region)
+            room = count(planes, at.ROOM, region) - count(planes, at.USED_ROOM, region)
             crowding = node.soil / (node.soil + room + 1)
             tiles += weights.room[halo] * node.soil * crowding
             prices[halo] += weights.room[halo] * crowding**2
@@ -87,7 +87,7 @@ def find_dumpers(board: Board, out: int, ground: int) -> None:
 
 
 @inner
-def find_trouble(board: Board, node: np.void) -> None:
+def find_trouble(board: Board, node: Record) -> None:
     """Judge a state by where the machine can still get to. Fills `URGENT`, and the node's trouble."""
     planes, weights, sector = board.planes, board.weights, board.sizes.sector
     close_gates(board, at.PILES)

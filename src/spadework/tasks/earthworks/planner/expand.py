@@ -7,8 +7,8 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import count, either, has, inner, popcount, read, select, u64
-from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Trail
+from spadework.tasks.earthworks.planner.bits import count, has, inner, popcount, read, select, u64
+from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Record, Trail
 from spadework.tasks.earthworks.planner.driving import (
     advance,
     close_gates,
@@ -34,7 +34,7 @@ DUMPS = 2  # tried for each dig
 
 @inner
 def expand(
-    board: Board, trail: Trail, desk: Desk, state: np.ndarray, node: np.void, children: np.ndarray, roam: bool
+    board: Board, trail: Trail, desk: Desk, state: np.ndarray, node: Record, children: np.ndarray, roam: bool
 ) -> int:
     """Write up to `len(children)` children of a node, and return how many.
 
@@ -58,7 +58,7 @@ def expand(
                 fare = weights.travel * moves + weights.action * trail.steps[pose]
                 fullest = max(fullest, consider(board, desk, pose, moves, fare, tidy, urgency, enough))
         if horizon < 0 and fullest >= enough:
-            horizon = max(moves + 1, np.int64(weights.horizon))
+            horizon = max(moves + 1, int(weights.horizon))
         if moves == horizon or head == tail:
             room = len(children) * 2 // 3 if roam and enough == 1 else len(children)
             made = _play_options(board, trail, desk, state, node, children[:room], made, urgency)
@@ -96,7 +96,7 @@ def _play_options(
     trail: Trail,
     desk: Desk,
     state: np.ndarray,
-    node: np.void,
+    node: Record,
     children: np.ndarray,
     made: int,
     urgency: float,
@@ -117,7 +117,7 @@ def _play_options(
 
 
 @inner
-def _arrive(board: Board, trail: Trail, child: np.void, option: np.void) -> None:
+def _arrive(board: Board, trail: Trail, child: Record, option: Record) -> None:
     """Take a copy of the parent to an option's station, with its arm on the sector."""
     arm = child.dump_arm + option.pose - child.pose  # the cabin turns with the base
     actions = trail.steps[option.pose] + _turns(arm, option.arm) + 2
@@ -129,7 +129,7 @@ def _arrive(board: Board, trail: Trail, child: np.void, option: np.void) -> None
 
 @inner
 def _play(
-    board: Board, desk: Desk, state: np.ndarray, parent: np.void, children: np.ndarray, urgency: float
+    board: Board, desk: Desk, state: np.ndarray, parent: Record, children: np.ndarray, urgency: float
 ) -> int:
     """Work the sector of `children[0]`, and make a child for each of its best dumps. Returns how many."""
     planes, weights, sector = board.planes, board.weights, board.sizes.sector
@@ -152,7 +152,6 @@ def _play(
             desk.spare[0].left = child.left
         if not choice:
             find_free(board)
-            either(planes, at.C, at.EMPTY, at.EMPTY)
             spoil_ahead(board, child, desk.prices)
             for arm in range(HEADINGS):
                 desk.dumps[arm] = _dump_cost(board, desk, tile, arm, load) + weights.action * 2 * _turns(
@@ -173,7 +172,7 @@ def _play(
         if child.soil > soil:
             find_work(board)
             ahead, stale = work_ahead(board, child), True
-        select(planes, at.C, at.PILES, at.ROOM, at.EMPTY)
+        select(planes, at.USED_ROOM, at.PILES, at.ROOM, at.EMPTY)
         child.ahead = ahead + spoil_ahead(board, child, desk.prices)
         turns = _turns(child.dig_arm, child.dump_arm)
         child.actions += turns

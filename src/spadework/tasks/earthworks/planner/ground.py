@@ -19,7 +19,7 @@ from spadework.tasks.earthworks.planner.bits import (
     stretch,
     u64,
 )
-from spadework.tasks.earthworks.planner.board import Board
+from spadework.tasks.earthworks.planner.board import Board, Record
 
 EAST = np.int64(1)
 
@@ -75,6 +75,7 @@ def find_free(board: Board) -> None:
     smear(board, at.DUG, at.SPOIL_GAP)
     touch(board, at.UNSAFE, at.NO_SPOIL, at.SPOIL_GAP)
     select(planes, at.ROOM, at.FREE, at.KEEP, at.UNSAFE)
+    either(planes, at.USED_ROOM, at.EMPTY, at.EMPTY)
 
 
 @inner
@@ -120,7 +121,7 @@ def landing(board: Board, tile: int, arm: int, load: int, pieces: np.ndarray) ->
 
 
 @inner
-def take(board: Board, node: np.void) -> int:
+def take(board: Board, node: Record) -> int:
     """Dig or lift at the node's pose. Returns the load, or 0 if a structure is in the arm's way."""
     planes, tile, arm = board.planes, node.pose // 12, node.dig_arm
     source = at.PILES if in_sector(board, at.PILES, tile, arm) else at.TODO
@@ -151,7 +152,7 @@ def take(board: Board, node: np.void) -> int:
 
 
 @inner
-def drop(board: Board, node: np.void, load: int, pieces: np.ndarray) -> bool:
+def drop(board: Board, node: Record, load: int, pieces: np.ndarray) -> bool:
     """Dump at the node's pose, after `find_free`. False if a structure is in the arm's way."""
     tile, arm = node.pose // 12, node.dump_arm
     share, extra = divmod(load, landing(board, tile, arm, load, pieces))
@@ -197,7 +198,7 @@ def mix(value: np.uint64) -> np.uint64:
 
 
 @inner
-def _pile(board: Board, node: np.void, spot: int, change: int) -> None:
+def _pile(board: Board, node: Record, spot: int, change: int) -> None:
     """Put a whole pile on a bare tile, or take one off, and keep the node's sums."""
     planes = board.planes
     for digit in range(board.sizes.digits):

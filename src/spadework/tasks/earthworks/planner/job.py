@@ -1,9 +1,8 @@
 """A whole site, piece by piece, so that time and memory follow the job and not the size of the site."""
 
 import math
-import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from spadework.tasks.earthworks.planner.beam import actions_of
 from spadework.tasks.earthworks.planner.piece import Piece
 from spadework.tasks.earthworks.planner.prospects import in_reach, reasons, roads_for, spoil_ground
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
-from spadework.tasks.earthworks.planner.tries import solve
+from spadework.tasks.earthworks.planner.tries import Solver
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
 from spadework.tasks.earthworks.plans.check import first_fault
 from spadework.tasks.earthworks.plans.document import Limits
@@ -30,19 +29,28 @@ MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past 
 
 def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> Plan:
     site.check_work()
+    if settings.seconds:
+        _compile()
     job = _Job(site, machine, settings, seed)
     job.run()
-    limits = Limits(max_pile=settings.max_pile, way_out=job.way_out)
+    limits = Limits(max_pile=settings.max_pile, way_out=job.can_leave)
     plan = make_plan(site, machine, job.roads.start, job.actions, limits)
     if fault := first_fault(plan):
         raise SpadeworkError(f"the planner's own plan fails its check, which is a bug in spadework: {fault}")
-    return replace(plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, job.timed_out))
+    return replace(plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, job.solver.timed_out))
+
+
+@cache
+def _compile() -> None:
+    """Plan one dig, so that a time budget is not spent on compiling."""
+    target = np.zeros((32, 32), int)
+    target[16, 26] = -1
+    plan_site(Site(target, target > 0, target <= 0, start=(16, 16, 0, 0)), Machine(), PlannerSettings(), 0)
 
 
 class _Job:
     def __init__(self, site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> None:
-        self.site, self.settings, self.seed = site, settings, seed
-        self.deadline = time.monotonic() + (settings.seconds or math.inf)
+        self.site, self.solver = site, Solver(settings, seed)
         self.roads = roads = roads_for(site, machine, seed)
         self.fixed, self.reach = Fixed.of(roads), roads.tables.max_reach
         self.heights = site.heights.copy()
@@ -53,12 +61,9 @@ class _Job:
             self.max_pile = min(self.max_pile, site.survey.clearances.pile_units(site.survey.depth))
         # A machine that is walled in from the start cannot be asked to leave.
         self.way_out = settings.way_out and roads.can_leave(np.minimum(site.heights, 0), *roads.start[:3])
+        self.can_leave = self.way_out and roads.can_leave(site.heights, *roads.start[:3])
         self.exits = roads.mask(roads.exits) if self.way_out else np.ones(site.shape, bool)
         self.barred = roads.no_dig & roads.grid.board(site.to_dig)
-
-    @property
-    def timed_out(self) -> bool:
-        return time.monotonic() > self.deadline
 
     def run(self) -> None:
         reached = in_reach(self.roads, self.heights, self.pose)
@@ -67,19 +72,21 @@ class _Job:
             reached &= (self.site.target >= 0) | in_reach(
                 self.roads, self.heights, self.pose, None, self.barred
             )
-        tries = np.where(reached, 0, 2) if self.max_pile and keep.any() else np.full(self.site.shape, 2)
-        while (work := unfinished_tiles(self.site, self.heights) & (tries < 2)).any() and not self.timed_out:
-            if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
+        if not (self.max_pile and keep.any()):
+            return
+        if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
+            if (work := unfinished_tiles(self.site, self.heights) & reached).any():
                 self._work(self.whole, self.pose, [], work, self.exits, keep)
-                break
-            wanted = self._next_piece(work & (tries == tries[work].min()))
-            before = work.sum()
-            self._visit(wanted, work, keep, MARGIN * (1 + tries[wanted].max()))
-            tries[wanted] += 1 if (work & unfinished_tiles(self.site, self.heights)).sum() < before else 2
-        self.way_out = self.way_out and (
-            self.roads.can_leave(self.site.heights, *self.roads.start[:3])
-            or self.roads.can_leave(self.heights, *self.pose[:3])
-        )
+            return
+        # What one visit leaves gets a second, from wherever the machine then is and with twice the margin.
+        for visit in (1, 2):
+            untried = reached.copy()
+            while (work := unfinished_tiles(self.site, self.heights) & untried).any():
+                if self.solver.timed_out or not (visit == 1 or self.solver.hopeful):
+                    return
+                wanted = self._next_piece(work)
+                self._visit(wanted, work, keep, MARGIN * visit)
+                untried &= ~wanted
 
     @cached_property
     def whole(self) -> Window:
@@ -135,8 +142,8 @@ class _Job:
         exits, reserved = self.exits.copy(), np.zeros(self.site.shape, bool)
         whole.put(at.A, self.exits)
         if out := whole.drive(state, pose, -at.A):
-            last = max(i for i, each in enumerate(out[1]) if inside[each[:2]])
-            if last < len(out[1]) - 1:
+            last = next((i for i, each in enumerate(out[1][1:]) if not inside[each[:2]]), None)
+            if last is not None:
                 exits[out[1][last][:2]] = True
                 reserved[tuple(np.array(out[1][last:]).T[:2])] = True
                 reserved = self._around(reserved, span(self.roads) + 1)
@@ -172,8 +179,14 @@ class _Job:
     ) -> None:
         piece = Piece(window, self.heights, pose, wanted, exits, keep)
         spare = self.site.time_limit - len(self.actions) - len(approach)
-        nodes = solve(piece, self.settings, self.seed, self.deadline, math.inf if self.site.survey else spare)
-        if len(nodes) > 1:
-            actions, self.pose, state = actions_of(window, piece.state, pose, nodes)
+        nodes = self.solver.solve(piece, math.inf if self.site.survey else spare)
+        if len(nodes) == 1:
+            return
+        actions, pose, state = actions_of(window, piece.state, pose, nodes)
+        heights = self.heights.copy()
+        heights[window.box] = window.heights(state)
+        # A window sees only the start of the way out, so the rest is tested here.
+        can_leave = self.way_out and self.roads.can_leave(heights, *pose[:3])
+        if can_leave or not self.can_leave:
             self.actions += approach + actions
-            self.heights[window.box] = window.heights(state)
+            self.heights, self.pose, self.can_leave = heights, pose, can_leave

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from numba import njit
 
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import has
+from spadework.tasks.earthworks.planner.bits import has, jit
 from spadework.tasks.earthworks.planner.board import Board, Desk, Trail
 from spadework.tasks.earthworks.planner.driving import advance, close_gates, forget, set_out
 from spadework.tasks.earthworks.planner.estimate import find_trouble
@@ -21,7 +20,7 @@ _SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground", "shortli
 
 def _compile(sources: int) -> tuple[Callable[..., int], ...]:
     """Numba's cache watches this file alone, but also what a closure holds: here, a hash of the others."""
-    kernel = njit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
+    kernel = jit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
 
     @kernel
     def expand_all(
@@ -77,7 +76,7 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
             for i in range(head, tail):
                 here = np.int64(trail.queue[i])
                 if here == goal or (goal < 0 and has(board.planes, -goal, here // 12)):
-                    found = here
+                    found = int(here)
                     break
             else:
                 head, tail = advance(board, trail, head, tail, wheel)

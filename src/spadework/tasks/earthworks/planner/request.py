@@ -69,4 +69,5 @@ def _with_clearances(site: Site, changes: Mapping[str, Any] | Clearances) -> Sit
         raise InputError("clearances are for a site that came from a drawing, and this one did not")
     if not isinstance(changes, Clearances):
         changes = Clearances.read(site.survey.clearances.model_dump(), changes)
-    return Site(**vars(site) | {"survey": site.survey.model_copy(update={"clearances": changes})})
+    fields: dict[str, Any] = vars(site) | {"survey": site.survey.model_copy(update={"clearances": changes})}
+    return Site(**fields)

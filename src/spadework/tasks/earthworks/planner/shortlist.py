@@ -4,14 +4,14 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import add, count, either, has, inner, select
-from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk
+from spadework.tasks.earthworks.planner.bits import add, count, has, inner, select
+from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Record
 from spadework.tasks.earthworks.planner.estimate import find_work, grow, spoil_ahead
 from spadework.tasks.earthworks.planner.ground import around, find_dirty, find_free, in_sector, square
 
 
 @inner
-def prepare(board: Board, desk: Desk, node: np.void) -> None:
+def prepare(board: Board, desk: Desk, node: Record) -> None:
     """Fill the planes and prices that `consider` reads."""
     planes = board.planes
     find_work(board)
@@ -26,7 +26,6 @@ def prepare(board: Board, desk: Desk, node: np.void) -> None:
     select(planes, at.STRAY, at.PILES, at.MISPLACED, at.EMPTY)
     select(planes, at.FREE_ZONE, at.FREE, at.ZONE, at.EMPTY)
     select(planes, at.FREE_UNSAFE, at.FREE, at.UNSAFE, at.EMPTY)
-    either(planes, at.C, at.EMPTY, at.EMPTY)
     spoil_ahead(board, node, desk.prices)
 
 

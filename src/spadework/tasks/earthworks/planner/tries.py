@@ -1,4 +1,4 @@
-"""Searching a piece until it is finished or the effort is spent.
+"""Searching each piece until it is finished or the effort is spent.
 
 A try that fails is not thrown away. The next starts from a little before the point where it went wrong,
 with other weights, and from further and further back for as long as that does not help.
@@ -6,79 +6,113 @@ with other weights, and from further and further back for as long as that does n
 
 import math
 import time
-from itertools import count
 
 import numpy as np
 
-from spadework.tasks.earthworks.planner.beam import Line, beam, finished, merit, state_after
+from spadework.tasks.earthworks.planner.beam import Budget, Line, beam, finished, merit, state_after
 from spadework.tasks.earthworks.planner.piece import Piece
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, WIDE, Weights
 
-# Effort is counted in states of a 64 x 64 site, so that it gives the same plan on any computer.
+# Effort is counted in states of a 64 x 64 site, not in seconds, so that it always gives the same plan.
 FIRST_TRY = 2400
-PER_TILE = 150  # for all tries together
+PER_UNIT = 180  # of soil in a piece, for all its tries
+MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
 WIDTHS = 12, 200
+RETRIES = 40
 HURRIED = 3  # further tries at a plan that is complete but has too many actions
 
 
-class _Tries:
-    def __init__(self, piece: Piece, settings: PlannerSettings, seed: int, deadline: float) -> None:
-        self.piece, self.settings, self.seed, self.deadline = piece, settings, seed, deadline
-        self.size = max(1.0, piece.window.words / 128)
-        rounds = 10 + 6 * piece.root["left"][0] / piece.window.board.sizes["sector"]
-        self.width = settings.effort * float(np.clip(FIRST_TRY / rounds / math.sqrt(self.size), *WIDTHS))
-        self.budget = settings.effort * (4 * FIRST_TRY + PER_TILE * int(piece.root["soil"][0]))
-        self.number = count()
+class Solver:
+    """The search for one site."""
+
+    def __init__(self, settings: PlannerSettings, seed: int) -> None:
+        self.settings, self.seed = settings, seed
+        self.deadline = time.monotonic() + (settings.seconds or math.inf)
+        self.wasted = 0.0
 
     @property
-    def spent(self) -> bool:
-        return self.budget <= 0 or time.monotonic() > self.deadline
+    def timed_out(self) -> bool:
+        return time.monotonic() > self.deadline
 
-    def __call__(self, line: Line, weights: Weights, wider: float = 1, salvage: bool = False) -> Line:
+    @property
+    def hopeful(self) -> bool:
+        """Whether second tries are still worth their time."""
+        return self.wasted < MOST * self.settings.effort and not self.timed_out
+
+    def solve(self, piece: Piece, actions: float) -> Line:
+        """The best line of nodes found, within `actions` if that can be done."""
+        self.piece, self.tries, self.spent = piece, 0, 0.0
+        self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
+        styles = (
+            [CRAMPED, WIDE] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
+        )
+        # Against the clock, a rough plan comes first, so that there is one when time is up.
+        widths = (1 / 8, 1) if self.settings.seconds else (1,)
+        best = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
+        best = self._retry(best, styles)
+        if finished(best[-1]):
+            return self._hurry(best, actions)
+        best = _best(best, self._try(best, styles[0], salvage=True))
+        self.wasted += self.spent
+        return best
+
+    @property
+    def _may_retry(self) -> bool:
+        return self.hopeful and self.spent < self.budget * self.settings.effort
+
+    def _retry(self, best: Line, styles: list[Weights]) -> Line:
+        sound, back = _sound(best), 0
+        for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5)):
+            if finished(best[-1]) or not self._may_retry:
+                break
+            line = self._try(
+                sound[: max(len(sound) - back, 1)], styles[number % len(styles)], min(1.1**number, 3)
+            )
+            best = _best(best, line)
+            if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
+                sound, back = _sound(line), 0
+            else:
+                back = 2 * back + 3
+        return best
+
+    def _hurry(self, best: Line, actions: float) -> Line:
+        for number in range(HURRIED):
+            if not (actions < best[-1]["actions"] < 2 * actions and self._may_retry):
+                break
+            style = (WIDE if self.piece.wide else OPEN) | {"action": 0.1}
+            line = self._try([self.piece.root[0]], style, 2 * 1.5**number)
+            if finished(line[-1]) and line[-1]["actions"] < best[-1]["actions"]:
+                best = line
+        return best
+
+    def _try(self, line: Line, style: Weights, wider: float = 1, salvage: bool = False) -> Line:
         """Search on from the end of a line."""
-        piece, number = self.piece, next(self.number)
-        weights = weights | {"travel": self.settings.travel_weight, "seed": self.seed * 1024 + number}
-        weights["noise"] = 0.5 if number or self.seed else 0.0
+        piece, settings, window = self.piece, self.settings, self.piece.window
+        size = max(1.0, window.words / 128)
+        rounds = 10 + 6 * piece.root["left"][0] / window.board.sizes["sector"]
+        width = settings.effort * wider * float(np.clip(FIRST_TRY / rounds / math.sqrt(size), *WIDTHS))
+        # A try may go on while it makes progress, up to a limit that a plan needs however low the effort.
+        states = self.budget * max(settings.effort, 1) / size / (2 if self.hopeful and not salvage else 8)
+        noise = 0.5 if self.tries or self.seed else 0.0
+        weights = style | {
+            "travel": settings.travel_weight,
+            "noise": noise,
+            "seed": self.seed * 1024 + self.tries,
+        }
         root = np.array([line[-1]])
         root["parent"] = -1
-        state = state_after(piece.window, piece.state, line)
-        width = max(2, round(self.width * wider))
-        found, states = beam(piece.window, state, root, weights, width, self.deadline, salvage)
-        self.budget -= (states + 100) * self.size
+        budget = Budget(max(2, round(width)), max(states, 20 * rounds), self.deadline, salvage)
+        found, states = beam(window, state_after(window, piece.state, line), root, weights, budget)
+        self.tries, self.spent = self.tries + 1, self.spent + (states + 100) * size
         return [*line, *found[1:]] if len(line) > 1 else found
 
 
-def solve(piece: Piece, settings: PlannerSettings, seed: int, deadline: float, actions: float) -> Line:
-    """The best line of nodes found, within `actions` if that can be done."""
-    attempt, start = _Tries(piece, settings, seed, deadline), [piece.root[0]]
-    styles = [CRAMPED, WIDE] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
-    best = attempt(start, styles[0])
-    sound, back = _sound(best), 0
-    for number in count(1):
-        if finished(best[-1]) or attempt.spent:
-            break
-        line = attempt(sound[: max(len(sound) - back, 1)], styles[number % len(styles)], min(1.1**number, 3))
-        best = min(best, line, key=lambda each: merit(each[-1]))
-        if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
-            sound, back = _sound(line), 0
-        else:
-            back = 2 * back + 3
-    if not finished(best[-1]):
-        return min(best, attempt(best, styles[0], salvage=True), key=lambda each: merit(each[-1]))
-
-    for number in range(HURRIED):
-        if not actions < best[-1]["actions"] < 2 * actions or attempt.spent:
-            break
-        line = attempt(start, (WIDE if piece.wide else OPEN) | {"action": 0.1}, 2 * 1.5**number)
-        if finished(line[-1]) and line[-1]["actions"] < best[-1]["actions"]:
-            best = line
-    return best
+def _best(*lines: Line) -> Line:
+    return min(lines, key=lambda line: merit(line[-1]))
 
 
 def _sound(line: Line) -> Line:
     """A line up to its last node with a way out and no more work cut off than at first."""
-    last = max(
-        (i for i, node in enumerate(line) if node["way_out"] and node["lost"] <= line[0]["lost"]), default=0
-    )
-    return line[: last + 1]
+    good = [i for i, node in enumerate(line) if node["way_out"] and node["lost"] <= line[0]["lost"]]
+    return line[: max(good, default=0) + 1]

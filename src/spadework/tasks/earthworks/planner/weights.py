@@ -15,38 +15,38 @@ OPEN: Weights = {
     "travel": 0.8,  # per move; the user's travel_weight takes its place
     "action": 0.02,  # per action
     # The estimate.
-    "unfinished": 0.823,  # for any work at all
-    "area": 0.147,  # per sector of work
+    "unfinished": 1.34,  # for any work at all
+    "area": 0.0417,  # per sector of work
     # per sector of each halo, which makes scraps and ragged edges dear
-    "halo": (0.225, 0.492, 0.0897, 0.0411, 0.0535, 0.194),
+    "halo": (0.124, 0.627, 0.138, 0.0325, 0.0773, 0.136),
     # for work out of reach from outside the pit, then for dug ground in each of its halos
     "inland": (1, 0.1, 0.1, 0.1, 0.1, 0.1),
     "depth": 0.5,  # more for each layer further in
-    "span": 7.14,  # for the drive from one end of the work to the other
-    "approach": 3.3,  # for the drive to the nearer end
-    "slack": 0.727,  # the share of the reach that needs no driving
-    "pile": (0.291, 0.814, 0.692, 0.163, 0.104, 0.033, 0.0244),  # per sector of piles in each halo
+    "span": 9.83,  # for the drive from one end of the work to the other
+    "approach": 4.33,  # for the drive to the nearer end
+    "slack": 0.67,  # the share of the reach that needs no driving
+    "pile": (0.358, 3.42, 0.396, 0.0315, 0.191, 0.016, 0.0588),  # per sector of piles in each halo
     # for soil left, as the room for it in each halo runs short
-    "room": (0.0, 0.0, 0.0, 0.0, 0.433, 1.86, 1.1),
+    "room": (0.0, 0.0, 0.0, 0.0, 0.641, 1.41, 0.823),
     "misplaced": 0.201,  # per sector of piles that cannot stay
     "haul": 1.5,  # per sector of soil and throw of the arm to where it may stay
     # Trouble, which takes a search of where the machine can drive.
     "deep": (2.92, 0.811),  # work reached only from ground to dig: its area, its spread
     "deeper": 1.25,  # the same, by a wide margin
-    "awkward": (0.0918, 0.48),  # work with no such station that has room for spoil: area, spread
+    "awkward": (0.0796, 0.688),  # work with no such station that has room for spoil: area, spread
     "relayed": (2.17, 2),  # work with no station that has room: area, distance
-    "buried": 8.5,  # work that no dig can take before a pile is lifted
+    "buried": 27.4,  # work that no dig can take before a pile is lifted
     "in_the_way": 0.3,  # piles near that
     "cut_off": 1.75,  # work that piles or the pit keep the machine from
     "shut_in": 3.49,  # no way out until piles are moved
     "lost": 100,  # work that the pit alone cuts off
     # Which children are tried.
-    "rough": 0.672,  # shortlist: what a dig takes
-    "rim": 2.37,  # more at the edge of the work
-    "urgent": 0.513,  # more for awkward work
+    "rough": 0.661,  # shortlist: what a dig takes
+    "rim": 3.47,  # more at the edge of the work
+    "urgent": 0.459,  # more for awkward work
     "inland_first": 1.0,  # more inland
     "deep_first": 0.5,  # more for each layer
-    "dump": 0.81,  # shortlist: the price of piles
+    "dump": 0.422,  # shortlist: the price of piles
     "relief": 0.4,  # the share of being stuck that a lift is hoped to cure
     "crowded": 0.499,  # piles that may stay are lifted once soil left over room is above this
     "lifts": 0.3,  # the share of a node's children kept for lifts
@@ -60,32 +60,33 @@ OPEN: Weights = {
 
 # For pits too wide to dig from outside.
 WIDE = OPEN | {
-    "unfinished": 0.526,
-    "area": 0.266,
-    "halo": (0.21, 1.15, 0.297, 0.159, 0.0358, 0.0985),
-    "inland": (1.18, 0.0943, 0.0823, 0.0849, 0.118, 0.0701),
-    "depth": 0.562,
-    "span": 3.0,
-    "approach": 2.71,
-    "slack": 0.837,
-    "pile": (0.52, 0.207, 1.05, 0.53, 0.108, 0.0272, 0.0181),
-    "room": (0.0, 0.0, 0.0, 0.0, 0.34, 0.998, 1.25),
-    "haul": 2.58,
-    "deep": (1.48, 0.471),
-    "deeper": 1.68,
-    "awkward": (0.0961, 0.641),
-    "relayed": (3.85, 4.52),
-    "buried": 3.53,
-    "in_the_way": 0.449,
-    "cut_off": 3.08,
-    "rough": 0.556,
-    "rim": 0.527,
-    "urgent": 1.05,
-    "inland_first": 0.601,
-    "deep_first": 0.592,
-    "relief": 0.373,
-    "crowded": 0.666,
-    "lifts": 0.169,
+    "unfinished": 0.755,
+    "area": 0.268,
+    "halo": (0.193, 0.751, 0.266, 0.425, 0.0676, 0.0548),
+    "inland": (0.812, 0.0527, 0.195, 0.0427, 0.213, 0.0737),
+    "depth": 1.16,
+    "span": 1.76,
+    "approach": 2.08,
+    "slack": 0.825,
+    "pile": (1.05, 0.296, 1.25, 0.412, 0.0896, 0.0253, 0.03),
+    "room": (0.0, 0.0, 0.0, 0.0, 0.347, 1.02, 0.702),
+    "haul": 6.02,
+    "deep": (1.44, 0.242),
+    "deeper": 1.05,
+    "awkward": (0.178, 0.48),
+    "relayed": (5.72, 3.1),
+    "buried": 1.71,
+    "in_the_way": 0.647,
+    "cut_off": 3.05,
+    "rough": 0.234,
+    "rim": 0.55,
+    "urgent": 1.89,
+    "inland_first": 0.602,
+    "deep_first": 0.539,
+    "dump": 0.388,
+    "relief": 0.285,
+    "crowded": 1.07,
+    "lifts": 0.152,
     "lead": 3,
 }
 
