@@ -75,8 +75,8 @@ class Earthworks(Task):
         network = {"kind": "ring", "widths": [32, 32, 32]} if ring else {"kind": "mlp", "widths": [128, 128]}
         return {
             "envs": envs, "rollout": 16, "epochs": 1, "minibatches": 8,
-            "optimiser": "muon", "rate": 0.01, "discount": 0.97,
-            "gae_lambda": 0.8, "entropy": 0.04, "value_weight": 15.0, "network": network,
+            "optimiser": "muon", "rate": 0.02, "weight_decay": 0.02, "discount": 0.98,
+            "gae_lambda": 0.9, "entropy": 0.06, "value_weight": 20.0, "network": network,
         }  # fmt: skip
 
     def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Task]:

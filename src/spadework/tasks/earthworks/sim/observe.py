@@ -30,13 +30,15 @@ class Memory(NamedTuple):
     """Decisions."""
     worked: Array
     """The arm's heading at the last work action from this position, or -1."""
+    works: Array
+    """[12]: lifts and dumps from this position in each direction."""
 
     hauled: Array
     """The sum of `Outcome.hauled`. Bringing it below zero is an advance, as digging fresh soil is."""
 
     @classmethod
     def blank(cls) -> "Memory":
-        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1), jnp.float32(0))
+        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1), jnp.zeros(HEADINGS, jnp.int32), jnp.float32(0))
 
     def after(self, before: World, outcome: Outcome, world: World) -> "Memory":
         moved = (before.position != world.position).any()
@@ -44,12 +46,9 @@ class Memory(NamedTuple):
         hauled = self.hauled + outcome.hauled
         advanced = (outcome.dug > 0) | (hauled < 0) & (world.load == 0)
         worked = jnp.where(before.load != world.load, world.arm, jnp.where(moved, -1, self.worked))
-        return Memory(
-            jnp.where(advanced, self.blank().trail, trail),
-            ~advanced * (self.idle + 1),
-            worked,
-            ~advanced * hauled,
-        )
+        works = ~(moved | advanced) * (self.works + (before.load != world.load) * (world.cabin == TURNS))
+        trail = jnp.where(advanced, self.blank().trail, trail)
+        return Memory(trail, ~advanced * (self.idle + 1), worked, works, ~advanced * hauled)
 
 
 class Sectors(NamedTuple):
@@ -65,7 +64,7 @@ class Sectors(NamedTuple):
 
 
 def space(kind: str) -> spaces.Dict:
-    features, figures = (41, 16) if kind == "lookahead" else (len(Sectors._fields), 2 * HEADINGS + 3)
+    features, figures = (42, 17) if kind == "lookahead" else (len(Sectors._fields), 2 * HEADINGS + 3)
     parts = {
         "directions": spaces.Box(-np.inf, np.inf, (HEADINGS, features)),
         "machine": spaces.Box(-np.inf, np.inf, (figures,)),
@@ -135,7 +134,7 @@ def lookahead(
     (to_work, work_distance), (to_core, core_distance), (to_stranded, _) = map(towards, far.centroids)
     to_middle, middle_distance = towards(ground.shape / 2 - world.position)
     directions = [
-        *(jnp.sqrt(number / area) for number in tiles),
+        *(jnp.sqrt(number / area) + 0.3 * (number > 0) for number in tiles),
         sums.undug > 0,
         sums.piles > 0,
         sums.free_zone > 0,
@@ -143,6 +142,7 @@ def lookahead(
         abs(routes.turns) / 3,
         abs(control.swings(world, TURNS)) / 6,
         (base + TURNS) % HEADINGS == memory.worked,
+        jnp.minimum(jnp.sqrt(memory.works / 4), 1.5),
         jnp.clip((far.distances - far.distance) / 3, -1.5, 1.5),
         far.distances == 0,
         jnp.sqrt((gaps * 20 < around).sum(-1) / 2),
@@ -170,6 +170,7 @@ def lookahead(
         work_distance,
         core_distance,
         middle_distance,
+        jnp.minimum(memory.works.sum() / 12, 1),
         jnp.minimum(memory.idle / 8, 1),
         jnp.minimum(memory.idle / 32, 1),
     ]

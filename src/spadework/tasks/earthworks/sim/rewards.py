@@ -30,7 +30,7 @@ TERMS = {  # name: dense, sparse, shaped, when
     "zone_lift_factor": (-1.2, -1.2, -1.2, "times dump_correct, per unit lifted from a dump zone"),
     "dig_wrong": (-0.25, -0.3, -0.25, "a dig that did nothing"),
     "dump_wrong": (-1, -0.3, -1, "a dump that did nothing"),
-    "terminal": (100, 100, 100, "the site is done"),
+    "terminal": (100, 100, 200, "the site is done"),
     "trench_distance": (-0.04, -0.04, 0, "per metre from the nearest trench axis, past trench_tolerance"),
     "trench_tolerance": (2.5, 2.5, 2.5, "tiles from an axis that cost nothing"),
     "trench_angle": (-0.08, -0.08, 0, "per right angle between the base and that axis"),
