@@ -104,6 +104,13 @@ def test_says_why_tiles_are_left():
     assert set(crossed.left["near a utility"][:, 0].tolist()) == {22, 23, 24}
 
 
+def test_the_arm_does_not_reach_over_a_fence():
+    fence = [np.s_[20, 30:39], np.s_[28, 30:39], np.s_[20:29, 30], np.s_[20:29, 38]]
+    assert plan(yard([np.s_[23:26, 33:36]], walls=fence)).complete
+    assert left(plan(yard([np.s_[23:26, 33:36]], walls=fence, survey=survey()))) == {"out of reach": 9}
+    assert plan(yard(PIT, shape=(64, 64), walls=[np.s_[8:38, 43]], survey=survey())).complete
+
+
 def test_a_zone_that_is_too_small_is_filled_and_no_more():
     made = plan(yard(PIT, zone=[np.s_[6:10, 20:24]]), effort=0.05)
     assert not made.complete and set(made.left) == {"nowhere to dump"}

@@ -31,7 +31,8 @@ INLAND = LAYER + SHORE  # the first layer that is out of reach from there
 KEEP = _plane()  # where spoil may stay
 NO_DIG, NO_SPOIL, NO_STATION, EXITS = (_plane() for _ in range(4))
 NO_ROOM = _plane(HEADINGS)  # per base: places closed by obstacles and the site's edge
-NO_ARM = _plane(HEADINGS)  # per arm heading: places with a structure in the way
+NO_ARM = _plane(HEADINGS)  # per arm heading: places with a structure between machine and sector
+BLIND = _plane(HEADINGS)  # those, and the places where one inside the sector hides most of its work
 
 # Worked out from a state.
 BLOCKED = _plane(HEADINGS)  # per base: places where the machine does not fit
@@ -45,7 +46,7 @@ FREE = _plane()  # where a dump would land
 UNSAFE = _plane()  # where it must not
 ROOM = _plane()  # free, safe, and spoil may stay
 USED_ROOM = _plane()  # room that has been piled on since it was found
-FREE_ZONE, FREE_UNSAFE = _plane(), _plane()
+FREE_ZONE = _plane()
 STATIONS = _plane()  # places to work from
 DUMPERS, ANY_DUMPERS = _plane(), _plane()  # places with room in reach; with free tiles in reach
 FOOTING = _plane()  # the stations that the piles leave
@@ -146,6 +147,6 @@ class Desk(NamedTuple):
     dumps: np.ndarray
     """Per arm heading: what dumping there costs."""
     sizes: np.ndarray
-    """Per arm heading: the tiles that a dump there could land on."""
+    """Per arm heading: the tiles that a dump there could land on; see `shortlist._safe_load`."""
     spare: np.ndarray
     """One node."""

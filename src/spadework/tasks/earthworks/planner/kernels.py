@@ -10,12 +10,13 @@ from spadework.tasks.earthworks.planner import board as at
 from spadework.tasks.earthworks.planner.bits import has, jit
 from spadework.tasks.earthworks.planner.board import Board, Desk, Trail
 from spadework.tasks.earthworks.planner.driving import advance, close_gates, forget, set_out
-from spadework.tasks.earthworks.planner.estimate import find_trouble
+from spadework.tasks.earthworks.planner.estimate import find_work
 from spadework.tasks.earthworks.planner.expand import expand
 from spadework.tasks.earthworks.planner.ground import drop, find_free, restore, take
+from spadework.tasks.earthworks.planner.trouble import find_blind, find_trouble
 
 ROAMERS = 16  # one node in so many also looks far afield
-_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground", "shortlist")
+_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground", "shortlist", "trouble")
 
 
 def _compile(sources: int) -> tuple[Callable[..., int], ...]:
@@ -52,6 +53,9 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
                 load = take(board, spare[0])
                 find_free(board)
                 drop(board, spare[0], load, pieces)
+            else:
+                find_work(board)
+                find_blind(board)
             find_trouble(board, node)
             if node.ahead + node.trouble < node.record - board.weights.progress:
                 node.record, node.idle = node.ahead + node.trouble, 0

@@ -12,6 +12,7 @@ from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, NEAR_UTILITY, NO
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
 from spadework.tasks.earthworks.plans.roads import NO_GATE, Roads
 from spadework.tasks.earthworks.site import Site
+from spadework.tasks.earthworks.sites.reach import Poses
 from spadework.tasks.earthworks.sites.starts import start_for
 
 _SPOTS = 8  # walled-off places tried for a start before the first is taken
@@ -50,20 +51,44 @@ def in_reach(
     fits, gates = roads.ground(np.minimum(heights, 0))
     area = roads.whole if within is None else roads.grid.board(within)
     poses = roads.drive(([fit & area for fit in fits], gates), roads.pose(*pose[:3]))
-    if roads.gates:
-        poses = [each & gates[base % 6] for base, each in enumerate(poses)]
-    stations, covered = reduce(operator.or_, poses), 0
-    for arm in range(HEADINGS):
-        sector = roads.tables.sectors[arm]
-        covered |= roads.near(stations & ~roads.arm_closed[arm] & ~roads.near(barred, sector), -sector)
-    return roads.mask(covered)
+    return _covered(roads, poses, gates, barred)
 
 
 def beyond_reach(roads: Roads) -> np.ndarray:
     """The tiles that can only be dug from ground that is itself to be dug."""
-    fits, gates = roads.ground(-(roads.site.target < 0).astype(int))
-    stations = [fit & gates[base % 6 if roads.gates else NO_GATE] for base, fit in enumerate(fits)]
-    return (roads.site.target < 0) & ~roads.mask(roads.grid.swept(stations))
+    pit = roads.site.target < 0
+    return pit & ~_covered(roads, *roads.ground(-pit.astype(int)))
+
+
+def _covered(roads: Roads, poses: Poses, gates: list[int], barred: int = 0) -> np.ndarray:
+    """The tiles in a sector of any of these poses and, for work on a surveyed site, in sight of it."""
+    site, sectors = roads.site, roads.tables.sectors
+    open_poses = [each & gates[base % 6 if roads.gates else NO_GATE] for base, each in enumerate(poses)]
+    stations = reduce(operator.or_, open_poses)
+    places = [
+        stations & ~roads.arm_closed[arm] & ~roads.near(barred, sectors[arm]) for arm in range(HEADINGS)
+    ]
+    covered = roads.mask(
+        reduce(operator.or_, (roads.near(places[arm], -sectors[arm]) for arm in range(HEADINGS)))
+    )
+    if not site.survey:
+        return covered
+
+    obstacles, plain = roads.grid.board(site.obstacles), 0
+    for each, sector in zip(places, sectors, strict=True):
+        plain |= roads.near(each & ~roads.near(obstacles, sector), -sector)
+    hidden = np.argwhere(covered & ~roads.mask(plain) & (site.to_dig | site.to_move))
+    for each, sector in zip(places, sectors, strict=True):
+        standing = roads.mask(each)
+        for offset in sector if len(hidden) else ():
+            origins = hidden - offset
+            seen = ((origins >= 0) & (origins < site.shape)).all(axis=1)
+            seen[seen] = standing[tuple(origins[seen].T)]
+            ray = np.round(np.linspace(0, offset, 4 * np.abs(offset).sum())).astype(int)
+            seen[seen] = ~site.obstacles[tuple((origins[seen, None] + ray).T)].any(axis=0)
+            hidden = hidden[~seen]
+    covered[tuple(hidden.T)] = False
+    return covered
 
 
 def spoil_ground(roads: Roads) -> np.ndarray:

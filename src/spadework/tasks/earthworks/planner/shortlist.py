@@ -4,7 +4,7 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import add, count, has, inner, select
+from spadework.tasks.earthworks.planner.bits import add, count, has, inner, popcount, read, select
 from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Record
 from spadework.tasks.earthworks.planner.estimate import find_work, grow, spoil_ahead
 from spadework.tasks.earthworks.planner.ground import around, find_dirty, find_free, in_sector, square
@@ -25,7 +25,6 @@ def prepare(board: Board, desk: Desk, node: Record) -> None:
     around(board, at.STATIONS, at.WORK, at.RING)
     select(planes, at.STRAY, at.PILES, at.MISPLACED, at.EMPTY)
     select(planes, at.FREE_ZONE, at.FREE, at.ZONE, at.EMPTY)
-    select(planes, at.FREE_UNSAFE, at.FREE, at.UNSAFE, at.EMPTY)
     spoil_ahead(board, node, desk.prices)
 
 
@@ -43,7 +42,7 @@ def consider(
     fullest, rated = 0, False
     for arm in range(HEADINGS):
         work, aim = in_sector(board, at.WORK, tile, arm), tile + sizes.aims[arm]
-        if (work < enough and not (tidy and enough == 1)) or has(planes, at.NO_ARM + arm, tile):
+        if (work < enough and not (tidy and enough == 1)) or has(planes, at.BLIND + arm, tile):
             continue
         lift = in_sector(board, at.DIRTY, tile, arm) > 0
         if lift:
@@ -67,9 +66,11 @@ def consider(
             rated = True
         cost = np.inf
         for other in range(HEADINGS):
-            tiles = desk.sizes[other] + (load if lift and other == arm else 0)
-            if tiles * sizes.max_pile >= load:
-                cost = min(cost, min(load, tiles) * desk.dumps[other])
+            tiles = desk.sizes[other]
+            if lift and other == arm and tiles >= 0:
+                tiles += load
+            if max(tiles * sizes.max_pile, -tiles) >= load:
+                cost = min(cost, min(load, abs(tiles)) * desk.dumps[other])
         score = (gain - weights.dump * cost) / sizes.sector - fare
         if score > options[i].score:
             fullest = max(fullest, work)
@@ -102,11 +103,24 @@ def _rate_dumps(board: Board, desk: Desk, tile: int) -> None:
             tiles = in_sector(board, at.FREE, tile, arm)
             if has(board.planes, at.MISPLACED, aim):
                 price += _relay_price(board, aim)
-        if board.sizes.gates and (
-            has(board.planes, at.NO_ARM + arm, tile) or in_sector(board, at.FREE_UNSAFE, tile, arm)
-        ):
+        if has(board.planes, at.NO_ARM + arm, tile):
             tiles = 0
+        elif board.sizes.gates:
+            tiles = _safe_load(board, tile, arm, tiles)
         desk.sizes[arm], desk.dumps[arm] = tiles, price
+
+
+@inner
+def _safe_load(board: Board, tile: int, arm: int, tiles: int) -> int:
+    """`tiles` if no free tile is unsafe. Otherwise minus the load that stops short of the first such row."""
+    safe = 0
+    for run in range(board.shapes[arm], board.shapes[arm + 1]):
+        start, bits = tile + board.runs[run].offset, board.runs[run].bits
+        free = read(board.planes, at.FREE, start) & bits
+        if free & read(board.planes, at.UNSAFE, start):
+            return -safe
+        safe += popcount(free)
+    return tiles
 
 
 @inner
