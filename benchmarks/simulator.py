@@ -13,6 +13,7 @@ import jax.numpy as jnp
 
 import spadework
 from spadework.core import collect, devices
+from spadework.learners import categorical
 
 LENGTH = 64
 PLAIN = {"control": "primitive", "observation": "local", "rewards": "dense"}
@@ -23,10 +24,7 @@ def measure(task: str, side: int, envs: int, settings: dict) -> tuple[float, flo
     made = spadework.make(task, settings, generator={"count": 8, "rows": side, "cols": side})
 
     def act(observation, mask, key):
-        noise = jax.random.bits(key, (len(mask), 1)) * (
-            jnp.arange(mask.shape[1], dtype="uint32") * 0x9E3779B2 + 1
-        )
-        return jnp.where(mask, noise | 1, 0).argmax(-1), None
+        return categorical.sample(categorical.log_probabilities(jnp.zeros(mask.shape), mask), key), None
 
     @partial(jax.jit, donate_argnums=0)
     def advance(batch, params, seed):

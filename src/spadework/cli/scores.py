@@ -9,7 +9,7 @@ COLUMNS = {  # key: heading, scale, decimals
     "success_rate": ("Cr %", 100, 1),
     "path_efficiency": ("Sp", 1, 2),
     "workspace_efficiency": ("Sw", 1, 2),
-    "coverage": ("coverage %", 100, 1),
+    "coverage": ("dug %", 100, 1),
 }
 
 

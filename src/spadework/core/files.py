@@ -44,7 +44,7 @@ def check_output(path: PathLike, *suffixes: str) -> Path:
         raise InputError(f"{path}: the output's name must end in {' or '.join(suffixes)}")
     if path.is_dir():
         raise InputError(f"{path} is a folder")
-    return path
+    return _writable(path)
 
 
 def check_new_folder(path: PathLike) -> Path:
@@ -52,4 +52,11 @@ def check_new_folder(path: PathLike) -> Path:
     path = Path(path)
     if path.exists() and (not path.is_dir() or any(path.iterdir())):
         raise InputError(f"{path} already exists; choose another name")
+    return _writable(path)
+
+
+def _writable(path: Path) -> Path:
+    above = next(parent for parent in path.absolute().parents if parent.exists())
+    if not (above.is_dir() and os.access(above, os.W_OK)):
+        raise InputError(f"cannot write {path}: {above} is {'read-only' if above.is_dir() else 'a file'}")
     return path

@@ -9,6 +9,7 @@ import numpy as np
 from gymnasium import Space
 from jax import Array
 
+from spadework.core.errors import InputError
 from spadework.core.settings import Settings
 
 Tree = Any  # any nest of arrays
@@ -74,6 +75,10 @@ class Task(ABC):
     def tuned(self, algo: str) -> dict[str, Any]:
         """The learner settings that suit this task."""
         return {}
+
+    def use_sites(self, sites: Any) -> None:
+        """Take these sites, which are in memory, for those that the settings name."""
+        raise InputError("this task has no sites")
 
     def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list["Task"]:
         """The tasks that an evaluation plays, `episodes` in all. One compilation serves each.

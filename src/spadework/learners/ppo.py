@@ -27,7 +27,9 @@ class PPOSettings(Settings):
     decay: bool = Field(
         True, description="lower the rate and the entropy bonus in a line to 0 at the run's end"
     )
-    weight_decay: float = Field(0.0, ge=0, description="the share of each weight lost in a step, over the rate")
+    weight_decay: float = Field(
+        0.0, ge=0, description="the share of each weight lost in a step, over the rate"
+    )
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="of generalised advantage estimation")
     clip: float = Field(0.2, gt=0, description="on the probability ratio")
@@ -146,7 +148,10 @@ class PPO:
             gradient *= rates.gradient_clip / jnp.maximum(jnp.linalg.norm(gradient), rates.gradient_clip)
             weights, structure = jax.tree.flatten(state.network)
             changes, optimiser = self.optimiser.update(unravel(gradient), state.optimiser, weights)
-            weights = [weight + rates.rate * (change - rates.weight_decay * weight) for weight, change in zip(weights, changes, strict=True)]
+            weights = [
+                weight + rates.rate * (change - rates.weight_decay * weight)
+                for weight, change in zip(weights, changes, strict=True)
+            ]
             return PPOState(jax.tree.unflatten(structure, weights), optimiser), figures
 
         count = min(self.settings.minibatches, values.size)

@@ -67,15 +67,17 @@ def _without_wandering(plan: Plan) -> Plan:
     )
 
 
-def play_planner(
-    name: str | None, given: Mapping[str, Any], episodes: int | None, seed: int
-) -> tuple[Task, Played]:
-    """Search for plans, and play them in the simulator under the time limit that a policy would have."""
+def planner_task(name: str | None, given: Mapping[str, Any]) -> tuple[Task, PlannerSettings]:
+    """Part the task's settings from the search's."""
     given = merge(given, {"control": "primitive", "observation": "local"})
     checked = _PlannerPlay.read(given)
     searching = PlannerSettings(**{key: getattr(checked, key) for key in PlannerSettings.model_fields})
     own = {key: value for key, value in given.items() if key not in PlannerSettings.model_fields}
-    task: Any = tasks.make(name or f"earthworks-{checked.machine.kind}", own)
+    return tasks.make(name or f"earthworks-{checked.machine.kind}", own), searching
+
+
+def play_planner(task: Any, searching: PlannerSettings, episodes: int | None, seed: int) -> Played:
+    """Search for plans, and play them in the simulator under the time limit that a policy would have."""
     played: Played = []
     for trial in task.trials(episodes, seed):
         plans = search(trial.sites, task.settings.machine, searching, seed)
@@ -85,7 +87,7 @@ def play_planner(
         for row, plan in zip(script, plans, strict=True):
             row[: len(plan.actions)] = plan.actions
         played.append((trial, Player(trial, _recite)(script, seed)))
-    return task, played
+    return played
 
 
 def _recite(script: Array, now: Step, episodes: Array, decisions: Array, keys: Array) -> Array:

@@ -1,5 +1,6 @@
 """Scoring and drawing a policy."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,14 +46,17 @@ def evaluate(
     policy: PathLike | Policy,
     task: str | None = None,
     *,
-    sites: PathLike | None = None,
+    sites: Any = None,
     episodes: int | None = None,
     seed: int = 0,
     sample: bool = False,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
-    """Score a policy; `sample` draws its actions where the default takes the best. See docs/runs.md."""
-    return summarise(*_play(policy, task, with_sites(settings, sites), episodes, seed, sample))
+    """Score a policy; `sample` draws its actions where the default takes the best.
+
+    `sites` is a path, or sites in memory. The result is what `spadework eval --json` prints.
+    """
+    return summarise(*_play(policy, task, sites, settings, episodes, seed, sample))
 
 
 def render(
@@ -61,15 +65,14 @@ def render(
     task: str | None = None,
     *,
     grid: tuple[int, int] = (1, 1),
-    sites: PathLike | None = None,
+    sites: Any = None,
     seed: int = 0,
     sample: bool = False,
     settings: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Draw rows x cols episodes as a GIF or MP4, and return their scores."""
     path, grid = check_output(path, ".gif", ".mp4"), check_grid(grid)
-    changes = with_sites(settings, sites)
-    made, played = _play(policy, task, changes, grid[0] * grid[1], seed, sample)
+    made, played = _play(policy, task, sites, settings, grid[0] * grid[1], seed, sample)
     made.draw(played, path, grid)
     return summarise(made, played)
 
@@ -77,17 +80,25 @@ def render(
 def _play(
     policy: PathLike | Policy,
     task: str | None,
-    settings: dict[str, Any],
+    sites: Any,
+    settings: Mapping[str, Any] | None,
     episodes: int | None,
     seed: int,
     sample: bool,
 ) -> tuple[Task, Played]:
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
+    in_memory = not isinstance(sites, str | os.PathLike | None)
+    settings = with_sites(settings, None if in_memory else sites)
     if policy == "planner":
-        from spadework.runs.digging import play_planner
+        from spadework.runs.digging import planner_task, play_planner
 
-        return play_planner(task, settings, episodes, seed)
-    loaded = load(policy)
-    made = loaded.make_task(task, settings)
+        made, searching = planner_task(task, settings)
+    else:
+        loaded = load(policy)
+        made = loaded.make_task(task, settings)
+    if in_memory:
+        made.use_sites(sites)
+    if policy == "planner":
+        return made, play_planner(made, searching, episodes, seed)
     return made, Evaluation(made, episodes, seed).play(loaded.network, sample)

@@ -77,13 +77,15 @@ class Loop:
         settings: RunSettings,
         progress: Progress,
         started: float,
+        compile_seconds: float,
     ) -> None:
         self.trainer, self.policy, self.folder, self.about = trainer, policy, folder, about
         self.settings, self.progress = settings, progress
         self.origin = started - progress.seconds
         self.evaluation: Evaluation | None = None
         self.scores: dict[str, Any] = {}
-        self.learning_seconds = self.closing_seconds = self.compile_seconds = 0.0
+        self.learning_seconds = self.closing_seconds = 0.0
+        self.compile_seconds = compile_seconds
 
     def now(self) -> float:
         """Seconds that the run has taken, over all its sittings."""
@@ -159,6 +161,9 @@ class Loop:
             return {}
         task, progress, began = self.trainer.task, self.progress, self.now()
         if self.evaluation is None:
+            # Compiling it takes about half as long as the update did, which a short budget cannot spare.
+            if progress.goal_seconds and progress.goal_seconds - began < self.compile_seconds + 1:
+                return {}
             self.evaluation = Evaluation(task, self.settings.eval_episodes, EVALUATION_SEED, repeat=False)
             self.evaluation.compile(self.policy.network)
             self.compile_seconds += self.now() - began

@@ -24,6 +24,7 @@ from spadework.runs.settings import Request, Resolved, resolve, with_sites
 from spadework.runs.trainer import Trainer
 
 DEFAULT_MINUTES = 5
+FINE_TUNING = 0.2  # of the default rate and entropy bonus, which would first undo much of a good policy
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,7 @@ def train(
         compile_seconds = time.monotonic() - began
 
         folder = folder or RunFolder.unused(about["task"])
-        loop = Loop(trainer, policy, folder, about, resolved.run, progress, started)
+        loop = Loop(trainer, policy, folder, about, resolved.run, progress, started, compile_seconds)
         if checkpoint is None:
             stack.enter_context(folder.creating())
             loop.save(state)
@@ -120,7 +121,7 @@ def train(
         folder.path,
         progress.steps,
         time.monotonic() - started,
-        compile_seconds + loop.compile_seconds,
+        loop.compile_seconds,
         (progress.steps - first_steps) / (loop.learning_seconds or 1),
         hardware.describe(chosen),
         progress.finished,
@@ -160,6 +161,9 @@ def _new(request: Request, given: dict[str, Any], init: PathLike | Policy | None
         parent.check_fit(task)
         if wanted != parent.network_settings:
             raise InputError(f"a fine-tuned policy keeps its network, so {algo}.network cannot change")
+        gentle = {name: getattr(resolved.learner, name) * FINE_TUNING for name in ("rate", "entropy")}
+        learner = resolved.learner.read(resolved.learner.model_dump(), gentle, given[algo])
+        resolved = resolved._replace(learner=learner)
     network = parent.network if parent else networks.build(wanted, *interface(task), request.seed)
     policy = Policy(request.task, task.settings.model_dump(mode="json"), wanted, *interface(task), network)
     origin = str(init) if isinstance(init, str | Path) else None

@@ -79,6 +79,13 @@ class Earthworks(Task):
             "gae_lambda": 0.9, "entropy": 0.06, "value_weight": 20.0, "network": network,
         }  # fmt: skip
 
+    def use_sites(self, sites: Site | Sequence[Site]) -> None:
+        self._given = [sites] if isinstance(sites, Site) else list(sites)
+        if not self._given or not all(isinstance(site, Site) for site in self._given):
+            raise InputError("sites must be a path, a Site or a list of them")
+        for site in self._given:
+            site.check_work()
+
     def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Task]:
         sites = self._given or self._unseen(episodes, seed)
         count = episodes if episodes and (repeat or episodes < len(sites)) else len(sites)

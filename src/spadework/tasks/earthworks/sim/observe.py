@@ -38,7 +38,13 @@ class Memory(NamedTuple):
 
     @classmethod
     def blank(cls) -> "Memory":
-        return cls(jnp.full((2, TRAIL), -1000, jnp.int32), jnp.int32(0), jnp.int32(-1), jnp.zeros(HEADINGS, jnp.int32), jnp.float32(0))
+        return cls(
+            jnp.full((2, TRAIL), -1000, jnp.int32),
+            jnp.int32(0),
+            jnp.int32(-1),
+            jnp.zeros(HEADINGS, jnp.int32),
+            jnp.float32(0),
+        )
 
     def after(self, before: World, outcome: Outcome, world: World) -> "Memory":
         moved = (before.position != world.position).any()

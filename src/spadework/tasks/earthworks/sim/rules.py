@@ -132,7 +132,8 @@ def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[Worl
     share, spare = jnp.divmod(world.load, jnp.maximum(tiles, 1))
     rank = chosen.astype(jnp.float32) @ jnp.tri(len(chosen), k=-1).T  # a running count; cumsum is slower
     after = chosen * jnp.where(loaded, share + (rank < spare), -1 * digs)
-    heights = ground.heights.at[rows, cols].set(after, mode="drop")
+    # Adding the change puts the write after the read, so XLA need not copy the heights.
+    heights = ground.heights.at[rows, cols].add(after - before, mode="drop")
 
     # A load smaller than the free ground covers only its first tiles.
     covered = jnp.where(loaded, _first(touched, world.load), touched)
