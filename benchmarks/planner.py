@@ -1,6 +1,6 @@
 """Score and time the planner.
 
-    python benchmarks/planner.py SITES [--count N] [--drawings FOLDER] [--set KEY=VALUE ...]
+    python benchmarks/planner.py SITES [--count N] [--drawings FOLDER] [--scaling] [--set KEY=VALUE ...]
 
 SITES is a folder of site sets, one for each family. Sites marked as out of a machine's reach are left out.
 """
@@ -18,6 +18,8 @@ import numpy as np
 from spadework.core.settings import parse_pairs
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.planner import PlannerSettings, search
+from spadework.tasks.earthworks.site import Site
+from spadework.tasks.earthworks.sites.generate import generate
 from spadework.tasks.earthworks.sites.store import load_sites
 
 # Sp and Sw of Terra's published policies.
@@ -79,6 +81,20 @@ def drawings(folder: Path, kinds: list[str]) -> None:
             print(f"{path.stem}, {kind}{note}: {seconds:.1f} s, {megabytes:.0f} MB, {outcome}", flush=True)
 
 
+def scaling() -> None:
+    """Generated foundations, each in its own 64 x 64 plot of one large site."""
+    search(generate("single", 1), Machine(), PlannerSettings(effort=0.01))
+    for side, pits in ((64, 1), (256, 1), (256, 4), (256, 16), (1024, 4)):
+        layers, across = np.zeros((3, side, side), int) + np.array([1, 0, 1])[:, None, None], side // 64
+        plots = np.random.default_rng(0).permutation(across**2)
+        for site, plot in zip(generate("foundations", pits), plots, strict=False):
+            row, col = 64 * (plot // across), 64 * (plot % across)
+            layers[:, row : row + 64, col : col + 64] = site.target, site.obstacles, site.dumpable
+        began = time.perf_counter()
+        (plan,) = search([Site(*layers, time_limit=10**6)], Machine())
+        print(f"{side} x {side}, {pits} pits: {time.perf_counter() - began:.1f} s, complete: {plan.complete}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
@@ -90,10 +106,13 @@ if __name__ == "__main__":
     )
     parser.add_argument("--drawings", type=Path, help="also time `spadework plan` on this folder's DXF files")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
+    parser.add_argument("--scaling", action="store_true", help="also time sites of up to 1024 tiles a side")
     args = parser.parse_args()
-    if not (args.sites or args.drawings):
-        parser.error("give SITES, --drawings or both")
+    if not (args.sites or args.drawings or args.scaling):
+        parser.error("give SITES, --drawings or --scaling")
     if args.drawings:
         drawings(args.drawings, args.machine)
+    if args.scaling:
+        scaling()
     for kind in args.machine if args.sites else ():
         families(args.sites, kind, args.count, PlannerSettings.read(parse_pairs(args.set)))

@@ -15,7 +15,7 @@ from spadework.tasks.earthworks.site import Site
 from spadework.tasks.earthworks.sites.reach import Poses
 from spadework.tasks.earthworks.sites.starts import start_for
 
-_SPOTS = 8  # walled-off places tried for a start before the first is taken
+_SPOTS = 8  # walled-off regions that are tried
 
 
 def roads_for(site: Site, machine: Machine, seed: int) -> Roads:
@@ -57,7 +57,25 @@ def in_reach(
 def beyond_reach(roads: Roads) -> np.ndarray:
     """The tiles that can only be dug from ground that is itself to be dug."""
     pit = roads.site.target < 0
-    return pit & ~_covered(roads, *roads.ground(-pit.astype(int)))
+    fits, gates = roads.ground(-pit.astype(int))
+    # Only the largest stretch of ground counts: the pit makes islands of courtyards and corners.
+    largest, untried = [0] * HEADINGS, fits
+    for _ in range(_SPOTS):
+        if _size(untried) <= _size(largest):
+            break
+        base = max(range(HEADINGS), key=lambda each: untried[each].bit_count())
+        places = np.argwhere(roads.mask(untried[base]))
+        row, col = places[len(places) // 2].tolist()
+        found = roads.drive((fits, gates), roads.pose(row, col, base))
+        largest, untried = (
+            max(largest, found, key=_size),
+            [a & ~b for a, b in zip(untried, found, strict=True)],
+        )
+    return pit & ~_covered(roads, largest, gates)
+
+
+def _size(poses: Poses) -> int:
+    return sum(each.bit_count() for each in poses)
 
 
 def _covered(roads: Roads, poses: Poses, gates: list[int], barred: int = 0) -> np.ndarray:

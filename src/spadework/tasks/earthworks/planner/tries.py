@@ -12,7 +12,7 @@ import numpy as np
 from spadework.tasks.earthworks.planner.beam import Budget, Line, beam, finished, merit, state_after
 from spadework.tasks.earthworks.planner.piece import Piece
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
-from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, WIDE, Weights
+from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, RESCUE, WIDE, Weights
 
 # Effort is counted in states of a 64 x 64 site, not in seconds, so that it always gives the same plan.
 FIRST_TRY = 2400
@@ -20,7 +20,7 @@ PER_UNIT = 180  # of soil in a piece, for all its tries
 MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
 WIDTHS = 12, 200
 RETRIES = 40
-HURRIED = 3  # further tries at a plan that is complete but has too many actions
+HURRIED = 6  # further tries at a plan that is complete but has too many actions
 
 
 class Solver:
@@ -53,7 +53,7 @@ class Solver:
         best = self._retry(best, styles)
         if finished(best[-1]):
             return self._hurry(best, actions)
-        best = _best(best, self._try(best, styles[0], salvage=True))
+        best = _best(best, self._try(best, styles[0] | RESCUE, salvage=True))
         self.wasted += self.spent
         return best
 
@@ -66,14 +66,13 @@ class Solver:
         for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5)):
             if finished(best[-1]) or not self._may_retry:
                 break
-            line = self._try(
-                sound[: max(len(sound) - back, 1)], styles[number % len(styles)], min(1.1**number, 3)
-            )
+            style = styles[number % len(styles)] if back else styles[0] | RESCUE
+            line = self._try(sound[: max(len(sound) - back, 1)], style, min(1.1**number, 3))
             best = _best(best, line)
             if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
                 sound, back = _sound(line), 0
             else:
-                back = 2 * back + 3
+                back = 3 * back + 4
         return best
 
     def _hurry(self, best: Line, actions: float) -> Line:
@@ -81,7 +80,7 @@ class Solver:
             if not (actions < best[-1]["actions"] < 2 * actions and self._may_retry):
                 break
             style = (WIDE if self.piece.wide else OPEN) | {"action": 0.1}
-            line = self._try([self.piece.root[0]], style, 2 * 1.5**number)
+            line = self._try([self.piece.root[0]], style, 2 * 1.2**number)
             if finished(line[-1]) and line[-1]["actions"] < best[-1]["actions"]:
                 best = line
         return best

@@ -118,6 +118,9 @@ def find_trouble(board: Board, node: Record) -> None:
             lost = np.inf
         elif _unseen(board, at.C):
             lost = weights.lost * _spread(board, at.C)
+        stuck += weights.walled_off * (
+            count(planes, at.STATIONS, at.SITE) - count(planes, at.FOOTING, at.SITE)
+        )
 
     # Piles are urgent too where they lie near work that is stuck, or near a machine that is shut in.
     either(planes, at.A, at.STUCK, at.EMPTY if node.way_out else at.FOOTING)

@@ -15,38 +15,39 @@ OPEN: Weights = {
     "travel": 0.8,  # per move; the user's travel_weight takes its place
     "action": 0.02,  # per action
     # The estimate.
-    "unfinished": 1.34,  # for any work at all
-    "area": 0.0417,  # per sector of work
+    "unfinished": 2.35,  # for any work at all
+    "area": 0.0393,  # per sector of work
     # per sector of each halo, which makes scraps and ragged edges dear
-    "halo": (0.124, 0.627, 0.138, 0.0325, 0.0773, 0.136),
+    "halo": (0.125, 0.511, 0.0638, 0.0547, 0.169, 0.134),
     # for work out of reach from outside the pit, then for dug ground in each of its halos
     "inland": (1, 0.1, 0.1, 0.1, 0.1, 0.1),
     "depth": 0.5,  # more for each layer further in
-    "span": 9.83,  # for the drive from one end of the work to the other
-    "approach": 4.33,  # for the drive to the nearer end
-    "slack": 0.67,  # the share of the reach that needs no driving
-    "pile": (0.358, 3.42, 0.396, 0.0315, 0.191, 0.016, 0.0588),  # per sector of piles in each halo
+    "span": 4.22,  # for the drive from one end of the work to the other
+    "approach": 5.16,  # for the drive to the nearer end
+    "slack": 0.717,  # the share of the reach that needs no driving
+    "pile": (0.658, 4.88, 0.624, 0.0211, 0.163, 0.0128, 0.0901),  # per sector of piles in each halo
     # for soil left, as the room for it in each halo runs short
-    "room": (0.0, 0.0, 0.0, 0.0, 0.641, 1.41, 0.823),
+    "room": (0.0, 0.0, 0.0, 0.0, 0.732, 1.29, 0.589),
     "misplaced": 0.201,  # per sector of piles that cannot stay
     "haul": 1.5,  # per sector of soil and throw of the arm to where it may stay
     # Trouble, which takes a search of where the machine can drive.
     "deep": (2.92, 0.811),  # work reached only from ground to dig: its area, its spread
     "deeper": 1.25,  # the same, by a wide margin
-    "awkward": (0.0796, 0.688),  # work with no such station that has room for spoil: area, spread
+    "awkward": (0.0721, 0.495),  # work with no such station that has room for spoil: area, spread
     "relayed": (2.17, 2),  # work with no station that has room: area, distance
-    "buried": 27.4,  # work that no dig can take before a pile is lifted
+    "buried": 13.6,  # work that no dig can take before a pile is lifted
     "in_the_way": 0.3,  # piles near that
     "cut_off": 1.75,  # work that piles or the pit keep the machine from
+    "walled_off": 0.1,  # while it is cut off, the ground that piles keep the machine from
     "shut_in": 3.49,  # no way out until piles are moved
     "lost": 100,  # work that the pit alone cuts off
     # Which children are tried.
-    "rough": 0.661,  # shortlist: what a dig takes
-    "rim": 3.47,  # more at the edge of the work
-    "urgent": 0.459,  # more for awkward work
+    "rough": 0.515,  # shortlist: what a dig takes
+    "rim": 3.62,  # more at the edge of the work
+    "urgent": 1.03,  # more for awkward work
     "inland_first": 1.0,  # more inland
     "deep_first": 0.5,  # more for each layer
-    "dump": 0.422,  # shortlist: the price of piles
+    "dump": 0.535,  # shortlist: the price of piles
     "relief": 0.4,  # the share of being stuck that a lift is hoped to cure
     "crowded": 0.499,  # piles that may stay are lifted once soil left over room is above this
     "lifts": 0.3,  # the share of a node's children kept for lifts
@@ -60,33 +61,34 @@ OPEN: Weights = {
 
 # For pits too wide to dig from outside.
 WIDE = OPEN | {
-    "unfinished": 0.755,
-    "area": 0.268,
-    "halo": (0.193, 0.751, 0.266, 0.425, 0.0676, 0.0548),
-    "inland": (0.812, 0.0527, 0.195, 0.0427, 0.213, 0.0737),
-    "depth": 1.16,
-    "span": 1.76,
-    "approach": 2.08,
-    "slack": 0.825,
-    "pile": (1.05, 0.296, 1.25, 0.412, 0.0896, 0.0253, 0.03),
-    "room": (0.0, 0.0, 0.0, 0.0, 0.347, 1.02, 0.702),
-    "haul": 6.02,
-    "deep": (1.44, 0.242),
-    "deeper": 1.05,
-    "awkward": (0.178, 0.48),
-    "relayed": (5.72, 3.1),
-    "buried": 1.71,
-    "in_the_way": 0.647,
-    "cut_off": 3.05,
-    "rough": 0.234,
-    "rim": 0.55,
-    "urgent": 1.89,
-    "inland_first": 0.602,
-    "deep_first": 0.539,
-    "dump": 0.388,
-    "relief": 0.285,
-    "crowded": 1.07,
-    "lifts": 0.152,
+    "unfinished": 0.885,
+    "area": 0.176,
+    "halo": (0.114, 1.49, 0.318, 0.158, 0.0562, 0.0637),
+    "inland": (0.704, 0.037, 0.164, 0.0439, 0.28, 0.103),
+    "depth": 1.09,
+    "span": 1.89,
+    "approach": 2.6,
+    "slack": 0.756,
+    "pile": (0.49, 0.486, 1.57, 0.461, 0.136, 0.0179, 0.0214),
+    "room": (0.0, 0.0, 0.0, 0.0, 0.267, 1.04, 0.507),
+    "haul": 6.99,
+    "deep": (0.835, 0.0992),
+    "deeper": 0.965,
+    "awkward": (0.125, 0.554),
+    "relayed": (7.52, 5.26),
+    "buried": 3,
+    "in_the_way": 0.619,
+    "cut_off": 7,
+    "shut_in": 6,
+    "rough": 0.327,
+    "rim": 0.546,
+    "urgent": 2.36,
+    "inland_first": 0.405,
+    "deep_first": 0.563,
+    "dump": 0.208,
+    "relief": 0.427,
+    "crowded": 0.957,
+    "lifts": 0.226,
     "lead": 3,
 }
 
@@ -95,7 +97,7 @@ CRAMPED = WIDE | {
     "unfinished": 0.578,
     "area": 3,
     "halo": (2, 2, 0.5, 0.1, 0.05, 0.05),
-    "inland": (3, 0, 0, 0, 0, 0),
+    "inland": (3, 0.1, 0.1, 0.1, 0.1, 0.1),
     "depth": 3,
     "span": 2,
     "approach": 2,
@@ -107,7 +109,7 @@ CRAMPED = WIDE | {
     "deeper": 0.3,
     "awkward": (0.153, 0.459),
     "relayed": (1, 1),
-    "buried": 3,
+    "in_the_way": 0.647,
     "cut_off": 1.75,
     "shut_in": 15,
     "lost": 300,
@@ -124,6 +126,9 @@ CRAMPED = WIDE | {
     "lead": 2,
     "progress": 0.7,
 }
+
+# On top of any of those, for going on from a dead end, where several lifts may have to come first.
+RESCUE: Weights = {"horizon": 8, "idle": 6, "progress": 0.05, "lifts": 0.6, "in_the_way": 1.5, "cut_off": 20}
 
 _RECORD = np.dtype([(name, np.float64, np.shape(value)) for name, value in OPEN.items()])
 
