@@ -61,11 +61,14 @@ def count(plane: Array, masks: Array | np.ndarray | None = None) -> Array:
     return _total(lax.population_count(plane if masks is None else plane & masks)).astype(jnp.int32)
 
 
-def counts(planes: Sequence[Array], masks: Array) -> list[Array]:
-    """`count` for several planes. Two share each sum, which is most of the cost."""
+def counts(
+    planes: Sequence[Array], masks: Array | np.ndarray, order: Array | slice = slice(None)
+) -> list[Array]:
+    """`count` for several planes, taking the masks in `order`. Two share each sum, which is most of the cost."""
     found = []
     for pair in (planes[first : first + 2] for first in range(0, len(planes), 2)):
         both = _total(sum(lax.population_count(plane & masks) << 16 * i for i, plane in enumerate(pair)))
+        both = both[order]
         found += [(both >> 16 * i & 0xFFFF).astype(jnp.int32) for i in range(len(pair))]
     return found
 

@@ -1,7 +1,6 @@
 """Wavefronts over the overview: how far the work is by road, and where the machine can get to."""
 
 from functools import reduce
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -18,7 +17,7 @@ def drive(goals: Array, here: Array, firm: Array, clear: Array, cells: Array) ->
 
     Maps are one word wide. Driving needs `firm` ground, and is three times slower where it is not `clear`.
     """
-    *digits, roamed = jnp.unstack(_fronts(jnp.vstack([goals, here, firm, clear])))
+    *digits, roamed = _fronts(goals[0], here[0], firm[0], clear[0])
     rounds = digit = jnp.uint32(0)
     for gray in digits:
         digit ^= gray[cells[:, 0]] >> cells[:, 1].astype(jnp.uint32) & 1
@@ -27,10 +26,9 @@ def drive(goals: Array, here: Array, firm: Array, clear: Array, cells: Array) ->
 
 
 @custom_vmap
-def _fronts(maps: Array) -> Array:
-    """From [4, rows, ...] maps: the Gray code of how many rounds each cell was beside the goals' front,
+def _fronts(goals: Array, here: Array, firm: Array, clear: Array) -> list[Array]:
+    """From [rows, ...] maps: the Gray code of how many rounds each cell was beside the goals' front,
     highest digit first, and then the other front as it ends."""
-    goals, here, firm, clear = maps
 
     def advance(fronts: tuple[Array, Array], through_piles: Array) -> tuple[tuple[Array, Array], Array]:
         road = jnp.where(through_piles, firm, firm & clear)
@@ -41,13 +39,18 @@ def _fronts(maps: Array) -> Array:
     # Fronts only grow, so a cell is beside the last n of them, and each of those flips one digit of n's code.
     near = jnp.unstack(_around(waves.swapaxes(0, 1)), axis=1)[::-1]
     digits = [reduce(jnp.bitwise_xor, near[2**d - 1 :: 2 ** (d + 1)]) for d in range(ROUNDS.bit_length())]
-    return jnp.stack([*digits[::-1], roamed])
+    return [*digits[::-1], roamed]
 
 
 @_fronts.def_vmap
-def _fronts_of_batch(size: int, batched: Any, maps: Array) -> tuple[Array, bool]:
+def _fronts_of_batch(size: int, batched: list[bool], *maps: Array) -> tuple[list[Array], list[bool]]:
     """With the batch last, a shift by one row is a plain vector load: several times faster on a CPU."""
-    return jnp.moveaxis(_fronts(jnp.moveaxis(maps, 0, -1)), -1, 0), True
+    whole = (
+        rows if has else jnp.broadcast_to(rows, (size, *rows.shape))
+        for rows, has in zip(maps, batched, strict=True)
+    )
+    results = _fronts(*(jnp.moveaxis(rows, 0, -1) for rows in whole))
+    return [jnp.moveaxis(rows, -1, 0) for rows in results], [True] * len(results)
 
 
 def _column(front: Array) -> Array:

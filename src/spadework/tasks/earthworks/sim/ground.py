@@ -25,7 +25,7 @@ class Ground(NamedTuple):
     """uint8, like `heights`: tiles to the nearest ground where soil may stay."""
     shape: Any
     axes: Any
-    """[n, 3] trench axes with A² + B² = 1; unused rows are (0, 0, inf)."""
+    """[n, 4] trench axes: A, B, C with A² + B² = 1, and the heading in right angles. Unused: C = inf."""
     has_zone: Any
     targets: Any
     left: Any
@@ -49,7 +49,9 @@ def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
     planes = np.empty((len(sites), *bits.pack(padded).shape), np.uint32)
     heights = np.zeros((len(sites), *size), np.int8 if highest < 128 else np.int32)
     hauls = np.zeros(heights.shape, np.uint8)
-    axes = np.tile(np.float32([0, 0, np.inf]), (len(sites), max(3, *(len(s.trench_axes) for s in sites)), 1))
+    axes = np.tile(
+        np.float32([0, 0, np.inf, 0]), (len(sites), max(3, *(len(s.trench_axes) for s in sites)), 1)
+    )
     counts = np.zeros((len(sites), 4), np.int32)
     for i, site in enumerate(sites):
         rows, cols = site.shape
@@ -63,7 +65,8 @@ def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
         padded[:, top : top + rows, left : left + cols] = layers
         planes[i], heights[i, :rows, :cols], hauls[i, :rows, :cols] = bits.pack(padded), site.heights, haul
         lines = site.trench_axes
-        axes[i, : len(lines)] = lines / np.hypot(lines[:, :1], lines[:, 1:2])
+        axes[i, : len(lines), :3] = lines / np.hypot(lines[:, :1], lines[:, 1:2])
+        axes[i, : len(lines), 3] = np.arctan2(-lines[:, 0], -lines[:, 1]) / (np.pi / 2)
         counts[i] = has_zone, target.sum(), site.to_dig.sum(), has_zone * (pile & ~zone).sum()
     shapes = np.array([site.shape for site in sites], np.int32)
     return Ground(planes, heights, hauls, shapes, axes, counts[:, 0] > 0, *counts[:, 1:].T)

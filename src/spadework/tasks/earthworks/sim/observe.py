@@ -1,5 +1,6 @@
 """What a policy sees. Everything but `maps` is relative to the base, so it suits a site of any size."""
 
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -79,8 +80,8 @@ def space(kind: str) -> spaces.Dict:
 
 
 def sectors(tables: Tables, world: World, near: Array) -> Sectors:
-    free, masks = rules.free(near), jnp.asarray(tables.sectors[AHEAD])[world.base]
-    return Sectors(*bits.counts([rules.undug(near), near[PILE], free, free & near[ZONE]], masks))
+    free = rules.free(near)
+    return Sectors(*_count(world, tables.sectors, rules.undug(near), near[PILE], free, free & near[ZONE]))
 
 
 def local(tables: Tables, world: World, sums: Sectors) -> dict[str, Array]:
@@ -110,14 +111,10 @@ def lookahead(
     todo, blocked = work(near, ground.has_zone), rules.blocked(near)
     wide_todo, wide_blocked = work(wide, ground.has_zone), rules.blocked(wide)
 
-    def count(masks: np.ndarray, *planes: Array) -> list[Array]:
-        return bits.counts(planes, jnp.asarray(masks)[base])
-
+    count = partial(_count, world)
     tiles = [
         *sums,
-        *count(
-            tables.sectors[AHEAD], todo & near[PILE], todo & near[DEEP], todo & near[CORE], near[DUG], blocked
-        ),
+        *count(tables.sectors, todo & near[PILE], todo & near[DEEP], todo & near[CORE], near[DUG], blocked),
         *count(tables.rim, todo, near[DUG]),
         *count(tables.inner, todo, blocked),
         *count(tables.outer, wide_todo, wide_blocked, wide_todo & wide[DEEP], wide[DUG]),
@@ -184,6 +181,13 @@ def lookahead(
         "directions": jnp.stack(directions, dtype=jnp.float32).T,
         "machine": jnp.stack(machine, dtype=jnp.float32),
     }
+
+
+def _count(world: World, masks: np.ndarray, *planes: Array) -> list[Array]:
+    """The tiles of each plane in each direction, under masks by heading or by base and direction."""
+    if masks.ndim == 4:
+        return bits.counts(planes, jnp.asarray(masks)[world.base])
+    return bits.counts(planes, masks, (world.base + TURNS) % HEADINGS)
 
 
 def _soil(tables: Tables, units: Array) -> Array:

@@ -28,8 +28,8 @@ class Overview(NamedTuple):
     """Cells to drive before some work is in reach."""
     distances: Array
     """The same from the destination in each direction."""
-    centroids: Array
-    """[3, 2]: tiles from the machine to the middle of the work, of its core, and of what is stranded."""
+    centroids: tuple[Array, Array, Array]
+    """(row, col) tiles from the machine to the middle of the work, of its core, and of what is stranded."""
     core: Array
     """Cells on or beside work that cannot be reached from outside its pit."""
     stranded: Array
@@ -56,10 +56,8 @@ def overview(tables: Tables, world: World) -> Overview:
         corner, (top, left) = jnp.zeros(2, jnp.int32), tables.margin
         planes = ground.planes[:, left // 32 : left // 32 + cell, top : top + span]
     todo = work(planes, ground.has_zone)
-    maps = jnp.stack([todo, todo & planes[CORE], planes[OBSTACLE] | planes[DUG], planes[PILE]])
-    while maps.shape[-1] > CELLS:
-        maps = bits.halve(maps)
-    todo, core, _, piles = maps
+    layers = todo, todo & planes[CORE], planes[OBSTACLE] | planes[DUG], planes[PILE]
+    todo, core, hard, piles = _shrink(jnp.stack(layers))
 
     near_work = bits.grow(todo, 2)
     spread, crowding = bits.count(near_work), bits.count(near_work, piles & ~todo)
@@ -68,7 +66,8 @@ def overview(tables: Tables, world: World) -> Overview:
         beyond = jnp.clip((_nearest_work(tables, world) - corner) // cell, 1, CELLS - 2)
         goals = jnp.where(bits.count(todo) > 0, todo, _spot(beyond, 0))
 
-    firm, clear = ~bits.grow(maps[2:], max(1, round(geometry.width / 2 / cell))) & _INSIDE
+    berth = max(1, round(geometry.width / 2 / cell))
+    firm, clear = ~bits.grow(hard, berth) & _INSIDE, ~bits.grow(piles, berth)
     reach = wedge(0, (geometry.min_reach + 0.5) / cell, max((geometry.max_reach - 0.5) / cell, 1), 180)
     reach = reach if len(reach) else np.zeros((1, 2), int)
     offsets = jnp.pad(jnp.asarray(tables.poses)[world.base, :HEADINGS, :2], ((0, 1), (0, 0)))
@@ -76,15 +75,21 @@ def overview(tables: Tables, world: World) -> Overview:
     distances, roamed = drive(bits.stamp(goals, reach), _spot(cells[-1], 1), firm, clear, cells)
     stranded = todo & ~bits.stamp(roamed | _spot(cells[-1], 0), reach)
 
-    parts = jnp.stack([goals, core, stranded])
-    totals = bits.count(parts)
-    rows = (jnp.bitwise_count(parts[:, 0]) * _ROWS).sum(-1)
-    cols = (bits.count(parts[:, None], _COLUMN_BITS) << np.arange(5)).sum(-1)
-    middles = (jnp.stack([rows, cols], -1) / jnp.maximum(totals, 1)[:, None] + 0.5) * cell + corner - 0.5
-    centroids = (totals[:, None] > 0) * (middles - world.position)
-    return Overview(
-        distances[-1], distances[:-1], centroids, bits.count(bits.grow(core, 1)), totals[2], spread, crowding
-    )
+    def towards(part: Array) -> Array:
+        total, row = bits.count(part), (jnp.bitwise_count(part[0]) * _ROWS).sum()
+        col = sum(lax.population_count(part[0] & mask[0]) << digit for digit, mask in enumerate(_COLUMN_BITS))
+        middle = (
+            (jnp.stack([row, jnp.sum(col, dtype=int)]) / jnp.maximum(total, 1) + 0.5) * cell + corner - 0.5
+        )
+        return (total > 0) * (middle - world.position)
+
+    centroids = towards(goals), towards(core), towards(stranded)
+    counts = bits.count(bits.grow(core, 1)), bits.count(stranded), spread, crowding
+    return Overview(distances[-1], distances[:-1], centroids, *counts)
+
+
+def _shrink(plane: Array) -> Array:
+    return plane if plane.shape[-1] == CELLS else _shrink(bits.halve(plane))
 
 
 def _spot(cell: Array, radius: int) -> Array:

@@ -1,6 +1,5 @@
 """Rewards: weighted counts of what happened in a step, divided by 100."""
 
-import math
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import jax.numpy as jnp
@@ -9,7 +8,7 @@ from jax import Array
 from pydantic import Field, create_model, model_validator
 
 from spadework.core.settings import Settings
-from spadework.tasks.earthworks.geometry import Action, facing
+from spadework.tasks.earthworks.geometry import Action
 from spadework.tasks.earthworks.sim.rules import Outcome, World
 from spadework.tasks.earthworks.sim.tables import TURNS, Tables
 
@@ -115,10 +114,9 @@ def of_trench(tables: Tables, weights: Weights, world: World, dwell: Array) -> A
     axes = world.ground.axes
     distances = jnp.abs(axes[:, 0] * world.position[1] + axes[:, 1] * world.position[0] + axes[:, 2])
     axis, distance = axes[distances.argmin()], distances.min()
-    row, col = np.float32([facing(h) for h in TURNS]).T
-    # Not arccos, which loses half its digits beside 0.
-    angles = jnp.arctan2(jnp.abs(row * axis[1] + col * axis[0]), jnp.abs(row * axis[0] - col * axis[1]))
+    turned = TURNS * 4 / len(TURNS) - axis[3]
+    angles = jnp.abs(turned - 2 * jnp.round(turned / 2))
     far = jnp.isfinite(distance) & (distance > weights["trench_tolerance"])
     metres = jnp.where(far, distance, 0) * tables.geometry.tile_size
-    counts = {"trench_distance": metres * dwell.sum(), "trench_angle": (angles * dwell).sum() / (math.pi / 2)}
+    counts = {"trench_distance": metres * dwell.sum(), "trench_angle": sum(jnp.unstack(angles * dwell))}
     return total(weights, counts)

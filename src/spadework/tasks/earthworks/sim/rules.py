@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Action
@@ -123,20 +124,21 @@ def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[Worl
 
     offsets = jnp.asarray(tables.sector_tiles)[world.arm]
     rows, cols = (offsets + tables.near.centre).T
-    chosen = (touched[cols >> 5, rows] >> (cols & 31).astype(jnp.uint32)) & 1 == 1
+    earlier, word, bit = _earlier(touched), touched[cols >> 5, rows], (cols & 31).astype(jnp.uint32)
+    chosen = word >> bit & 1 == 1
+    rank = earlier[cols >> 5, rows] + jnp.bitwise_count(word & (1 << bit) - 1)
     rows, cols = (offsets + world.position).T
     rows = jnp.where(chosen, rows, len(ground.heights))  # off the canvas: not written
     before = jnp.where(chosen, ground.heights.at[rows, cols].get(mode="clip"), 0)
     haul = ground.haul.at[rows, cols].get(mode="clip")
     tiles = bits.count(touched)
     share, spare = jnp.divmod(world.load, jnp.maximum(tiles, 1))
-    rank = chosen.astype(jnp.float32) @ jnp.tri(len(chosen), k=-1).T  # a running count; cumsum is slower
     after = chosen * jnp.where(loaded, share + (rank < spare), -1 * digs)
     # Adding the change puts the write after the read, so XLA need not copy the heights.
     heights = ground.heights.at[rows, cols].add(after - before, mode="drop")
 
     # A load smaller than the free ground covers only its first tiles.
-    covered = jnp.where(loaded, _first(touched, world.load), touched)
+    covered = jnp.where(loaded, _lowest(touched, world.load - earlier), touched)
     changes = jnp.stack([jnp.where(digs, 0, covered), jnp.where(digs, touched, 0)])
     planes = bits.flip(ground.planes, world.position + tables.margin, tables.near, changes)
     piled = jnp.where(digs, 0, after - before)
@@ -154,13 +156,17 @@ def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[Worl
     return world._replace(ground=ground, load=world.load + dug - bits.total(piled)), outcome
 
 
-def _first(plane: Array, number: Array) -> Array:
-    """The first `number` set bits of a plane, in row-major order."""
-    words = plane.T.ravel()
-    ones = jnp.bitwise_count(words).astype(jnp.float32)
-    quota = number - (ones @ jnp.tri(len(words), k=-1).T).astype(jnp.int32)
+def _earlier(plane: Array) -> Array:
+    """For each word of a plane, the bits set before it in row-major order."""
+    ones = jnp.bitwise_count(plane.T.ravel()).astype(jnp.float32)
+    running = ones @ np.tri(len(ones), k=-1, dtype=np.float32).T  # cumsum is slower
+    return running.astype(jnp.int32).reshape(plane.shape[::-1]).T
+
+
+def _lowest(words: Array, quota: Array) -> Array:
+    """The lowest `quota` set bits of each word."""
     keep = jnp.zeros_like(words)  # bisect for the longest run of low bits that stays within the quota
     for width in (16, 8, 4, 2, 1, 1):
         wider = keep << width | (1 << width) - 1
         keep = jnp.where(jnp.bitwise_count(words & wider) <= quota, wider, keep)
-    return (words & keep).reshape(plane.shape[::-1]).T
+    return words & keep

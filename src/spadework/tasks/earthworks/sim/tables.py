@@ -1,6 +1,7 @@
 """A machine's geometry as bit masks.
 
 Tables of *directions* are indexed [base, k]: direction k points k steps of 30° left of the base.
+Masks that do not depend on the base are indexed by heading alone, which saves fetching them for each machine.
 """
 
 import math
@@ -42,16 +43,17 @@ class Tables:
         self.extents = np.stack([corners.min(axis=2), corners.max(axis=2)], axis=1).swapaxes(2, 3)
         """[base, least or most, row or col, n]."""
 
-        def directions(frame: Frame, *shape: float) -> np.ndarray:
-            return np.stack([frame.mask(wedge(h, *shape)) for h in TURNS])[AHEAD]
+        def headings(frame: Frame, *shape: float) -> np.ndarray:
+            return np.stack([frame.mask(wedge(h, *shape)) for h in TURNS])
 
         def destinations(start: float, end: float) -> np.ndarray:
             ring = wedge(0, start, end, 180)
-            return np.array([[self.wide.mask(ring + to[:2]) for to in row[:HEADINGS]] for row in self.poses])
+            masks = np.array([[self.wide.mask(ring + to[:2]) for to in row[:HEADINGS]] for row in self.poses])
+            return masks if geometry.wheeled else masks[0]
 
-        self.inner = directions(self.near, 0, near - 1e-6)
-        self.rim = directions(self.near, near - DUMP_MARGIN, far + DUMP_MARGIN, 42) & ~self.sectors[AHEAD]
-        self.outer = directions(self.wide, far + 1e-6, far + step)
+        self.inner = headings(self.near, 0, near - 1e-6)
+        self.rim = headings(self.near, near - DUMP_MARGIN, far + DUMP_MARGIN, 42) & ~self.sectors
+        self.outer = headings(self.wide, far + 1e-6, far + step)
         self.ring_there = destinations(near, far)
         self.disc_there = destinations(0, near - 1e-6)
 
