@@ -9,7 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 from pydantic import Field
 
 from spadework.core.errors import InputError
@@ -64,21 +64,23 @@ class Stack(eqx.Module):
 
 
 class Convolutions(eqx.Module):
-    """A 4 x 4 convolution of stride 4, then 3 x 3 ones of stride 2. Images are [rows, cols, channels]."""
+    """A 4 x 4 convolution of stride 4, then 2 x 2 ones of stride 2. Images are [rows, cols, channels].
+
+    They are matrix products over patches: inside a loop, XLA's own convolutions are very slow on a CPU.
+    """
 
     layers: list[Dense]
 
     def __init__(self, rng: np.random.Generator, channels: Sequence[int]) -> None:
-        self.layers = [Dense(rng, (9 if i else 16) * a, b) for i, (a, b) in enumerate(pairwise(channels))]
+        self.layers = [Dense(rng, (4 if i else 16) * a, b) for i, (a, b) in enumerate(pairwise(channels))]
 
     def __call__(self, x: Array) -> Array:
         for i, layer in enumerate(self.layers):
-            side, stride = (3, 2) if i else (4, 4)
-            kernel = layer.weight.reshape(side, side, x.shape[-1], -1)
-            x = lax.conv_general_dilated(
-                x, kernel, (stride, stride), "SAME", None, None, ("NHWC", "HWIO", "NHWC")
-            )
-            x = jax.nn.relu(x + layer.bias)
+            side = 2 if i else 4
+            x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % side), (0, -x.shape[2] % side), (0, 0)))
+            count, rows, cols = len(x), x.shape[1] // side, x.shape[2] // side
+            patches = x.reshape(count, rows, side, cols, -1).swapaxes(2, 3).reshape(count, rows, cols, -1)
+            x = jax.nn.relu(layer(patches))
         return x.reshape(len(x), -1)
 
 
