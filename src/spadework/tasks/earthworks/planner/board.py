@@ -95,6 +95,7 @@ NODE = np.dtype(
         ("pile_key", np.uint64),
         ("twin_key", np.uint64),
         ("way_out", np.int64),
+        ("cut_off", np.int64),  # tiles of work that the machine cannot get to
         ("idle", np.int64),  # lifts in a row that did not lower `record`
         ("record", np.float64),  # the lowest `ahead + trouble` since the last fresh dig
         ("cost", np.float64),  # so far; all costs are in digs

@@ -9,9 +9,15 @@ import numpy as np
 from spadework.core.errors import SpadeworkError
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.beam import actions_of
+from spadework.tasks.earthworks.planner.beam import Line, actions_of
 from spadework.tasks.earthworks.planner.piece import Piece
-from spadework.tasks.earthworks.planner.prospects import in_reach, reasons, roads_for, spoil_ground
+from spadework.tasks.earthworks.planner.prospects import (
+    in_reach,
+    in_reach_now,
+    reasons,
+    roads_for,
+    spoil_ground,
+)
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.tries import Solver
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
@@ -21,6 +27,7 @@ from spadework.tasks.earthworks.plans.plan import Plan, make_plan
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
 from spadework.tasks.earthworks.site import Site
 
+VISITS = 3
 # In reaches of the arm.
 WHOLE = 9.5  # a site of this side is searched in one window
 PIECE = 6.0  # the most work in one piece, across
@@ -78,15 +85,17 @@ class _Job:
             if (work := unfinished_tiles(self.site, self.heights) & reached).any():
                 self._work(self.whole, self.pose, [], work, self.exits, keep)
             return
-        # What one visit leaves gets a second, from wherever the machine then is and with twice the margin.
-        for visit in (1, 2):
-            untried = reached.copy()
+        # What one visit leaves gets another, from wherever the machine then is and with twice the margin.
+        for visit in range(1, VISITS + 1):
+            untried, before = reached.copy(), len(self.actions)
             while (work := unfinished_tiles(self.site, self.heights) & untried).any():
                 if self.solver.timed_out or not (visit == 1 or self.solver.hopeful):
                     return
                 wanted = self._next_piece(work)
-                self._visit(wanted, work, keep, MARGIN * visit)
+                self._visit(wanted, work, keep, visit)
                 untried &= ~wanted
+            if visit > 1 and len(self.actions) == before:
+                return
 
     @cached_property
     def whole(self) -> Window:
@@ -115,7 +124,7 @@ class _Job:
                 return piece
             piece = grown
 
-    def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, margin: float) -> None:
+    def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, visit: int) -> None:
         """Drive into a window round a piece, and work it with the way on to the exit left open."""
         whole, state = self.whole, self.whole.state(self.heights)
         whole.put(at.A, self.roads.mask(self.roads.grid.swept([self.roads.grid.board(wanted)])))
@@ -123,7 +132,7 @@ class _Job:
         anchors = [np.argwhere(wanted), self._nearest_room(wanted, keep)]
         if way is None:  # piles bar the way, so the search must see them
             anchors.append(np.array([self.pose[:2]]))
-        tiles, extra = np.vstack(anchors), int(margin * self.reach)
+        tiles, extra = np.vstack(anchors), int(MARGIN * min(visit, 2) * self.reach)
         (top, left), (bottom, right) = np.maximum(tiles.min(axis=0) - extra, 0), tiles.max(axis=0) + extra + 1
         rows, cols = self.site.shape
         window = self._window(
@@ -151,7 +160,7 @@ class _Job:
         window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self._around(wanted, 0))
         window.put(at.NO_DIG, self.fixed.no_dig | reserved)
         if wanted.any():
-            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later)
+            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later, visit < VISITS)
 
     def _nearest_room(self, wanted: np.ndarray, keep: np.ndarray) -> np.ndarray:
         """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
@@ -176,15 +185,31 @@ class _Job:
         wanted: np.ndarray,
         exits: np.ndarray,
         keep: np.ndarray,
+        revisit: bool = False,
     ) -> None:
         piece = Piece(window, self.heights, pose, wanted, exits, keep)
         spare = self.site.time_limit - len(self.actions) - len(approach)
-        nodes = self.solver.solve(piece, math.inf if self.site.survey else spare)
-        if len(nodes) == 1:
+
+        def play(line: Line) -> tuple[list[int], Pose, np.ndarray]:
+            actions, end, state = actions_of(window, piece.state, pose, line)
+            heights = self.heights.copy()
+            heights[window.box] = window.heights(state)
+            return actions, end, heights
+
+        def resumable(line: Line) -> bool:
+            last, little = line[-1], 3 * window.board.sizes["sector"]
+            if not (
+                revisit and len(line) > 1 and last["way_out"] and last["cut_off"] and last["left"] < little
+            ):
+                return False
+            _, end, heights = play(line)
+            left = unfinished_tiles(self.site, heights) & wanted
+            return bool(in_reach_now(self.roads, heights, end)[left].all())
+
+        line = self.solver.solve(piece, math.inf if self.site.survey else spare, resumable)
+        if len(line) == 1:
             return
-        actions, pose, state = actions_of(window, piece.state, pose, nodes)
-        heights = self.heights.copy()
-        heights[window.box] = window.heights(state)
+        actions, pose, heights = play(line)
         # A window sees only the start of the way out, so the rest is tested here.
         can_leave = self.way_out and self.roads.can_leave(heights, *pose[:3])
         if can_leave or not self.can_leave:

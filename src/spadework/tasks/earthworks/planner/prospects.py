@@ -54,6 +54,12 @@ def in_reach(
     return _covered(roads, poses, gates, barred)
 
 
+def in_reach_now(roads: Roads, heights: np.ndarray, pose: Pose) -> np.ndarray:
+    """The tiles that the arm can get to with every pile left where it is."""
+    ground = roads.ground(heights)
+    return _covered(roads, roads.drive(ground, roads.pose(*pose[:3])), ground[1])
+
+
 def beyond_reach(roads: Roads) -> np.ndarray:
     """The tiles that can only be dug from ground that is itself to be dug."""
     pit = roads.site.target < 0

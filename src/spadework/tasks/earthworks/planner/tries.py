@@ -6,6 +6,7 @@ with other weights, and from further and further back for as long as that does n
 
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 
@@ -18,7 +19,7 @@ from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, RESCUE, WI
 FIRST_TRY = 2400
 PER_UNIT = 180  # of soil in a piece, for all its tries
 MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
-WIDTHS = 12, 200
+WIDTHS = 16, 200
 RETRIES = 40
 HURRIED = 6  # further tries at a plan that is complete but has too many actions
 
@@ -40,19 +41,22 @@ class Solver:
         """Whether second tries are still worth their time."""
         return self.wasted < MOST * self.settings.effort and not self.timed_out
 
-    def solve(self, piece: Piece, actions: float) -> Line:
-        """The best line of nodes found, within `actions` if that can be done."""
+    def solve(self, piece: Piece, actions: float, resumable: Callable[[Line], bool]) -> Line:
+        """The best line of nodes found, within `actions` if that can be done.
+
+        An unfinished line will do if it is `resumable`: the rest can be reached from outside the window.
+        """
         self.piece, self.tries, self.spent = piece, 0, 0.0
         self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
-        styles = (
-            [CRAMPED, WIDE] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
-        )
+        styles = [CRAMPED] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
         # Against the clock, a rough plan comes first, so that there is one when time is up.
         widths = (1 / 8, 1) if self.settings.seconds else (1,)
         best = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
-        best = self._retry(best, styles)
+        best = self._retry(best, styles, resumable)
         if finished(best[-1]):
             return self._hurry(best, actions)
+        if resumable(best):
+            return best
         best = _best(best, self._try(best, styles[0] | RESCUE, salvage=True))
         self.wasted += self.spent
         return best
@@ -61,18 +65,23 @@ class Solver:
     def _may_retry(self) -> bool:
         return self.hopeful and self.spent < self.budget * self.settings.effort
 
-    def _retry(self, best: Line, styles: list[Weights]) -> Line:
+    def _retry(self, best: Line, styles: list[Weights], resumable: Callable[[Line], bool]) -> Line:
         sound, back = _sound(best), 0
         for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5)):
             if finished(best[-1]) or not self._may_retry:
                 break
             style = styles[number % len(styles)] if back else styles[0] | RESCUE
-            line = self._try(sound[: max(len(sound) - back, 1)], style, min(1.1**number, 3))
+            line = self._try(
+                sound[: max(len(sound) - back, 1)], style, 1 if self.piece.cramped else min(1.1**number, 3)
+            )
             best = _best(best, line)
+            if best is line and resumable(best):
+                break
             if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
                 sound, back = _sound(line), 0
             else:
-                back = 3 * back + 4
+                calm = max((i for i, node in enumerate(sound) if not node["stuck"]), default=0)
+                back = max(2 * back + 4, min(len(sound) - calm, len(sound) // 3))
         return best
 
     def _hurry(self, best: Line, actions: float) -> Line:

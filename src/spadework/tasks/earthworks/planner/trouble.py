@@ -110,7 +110,8 @@ def find_trouble(board: Board, node: Record) -> None:
     stuck = weights.buried * _spread(board, at.STUCK)
 
     lost = 0.0
-    if _unseen(board, at.C) or not node.way_out:
+    node.cut_off = _unseen(board, at.C)
+    if node.cut_off or not node.way_out:
         stuck += weights.cut_off * _spread(board, at.C) + weights.shut_in * sector * (not node.way_out)
         either(planes, at.FOOTING, at.STATIONS, at.EMPTY)
         close_gates(board, at.EMPTY)
