@@ -1,5 +1,6 @@
 """A whole site, piece by piece, so that time and memory follow the job and not the size of the site."""
 
+import copy
 import math
 from dataclasses import replace
 from functools import cache, cached_property
@@ -85,9 +86,12 @@ class _Job:
             if (work := unfinished_tiles(self.site, self.heights) & reached).any():
                 self._work(self.whole, self.pose, [], work, self.exits, keep)
             return
-        # What one visit leaves gets another, from wherever the machine then is and with twice the margin.
-        for visit in range(1, VISITS + 1):
-            untried, before = reached.copy(), len(self.actions)
+        self._visit_all(reached, keep, first=1)
+
+    def _visit_all(self, tiles: np.ndarray, keep: np.ndarray, first: int) -> None:
+        """What one visit leaves gets another, from wherever the machine then is and with twice the margin."""
+        for visit in range(first, VISITS + 1):
+            untried, before = tiles.copy(), len(self.actions)
             while (work := unfinished_tiles(self.site, self.heights) & untried).any():
                 if self.solver.timed_out or not (visit == 1 or self.solver.hopeful):
                     return
@@ -160,7 +164,7 @@ class _Job:
         window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self._around(wanted, 0))
         window.put(at.NO_DIG, self.fixed.no_dig | reserved)
         if wanted.any():
-            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later, visit < VISITS)
+            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later, visit == 1)
 
     def _nearest_room(self, wanted: np.ndarray, keep: np.ndarray) -> np.ndarray:
         """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
@@ -190,28 +194,37 @@ class _Job:
         piece = Piece(window, self.heights, pose, wanted, exits, keep)
         spare = self.site.time_limit - len(self.actions) - len(approach)
 
-        def play(line: Line) -> tuple[list[int], Pose, np.ndarray]:
-            actions, end, state = actions_of(window, piece.state, pose, line)
-            heights = self.heights.copy()
-            heights[window.box] = window.heights(state)
-            return actions, end, heights
-
-        def resumable(line: Line) -> bool:
-            last, little = line[-1], 3 * window.board.sizes["sector"]
-            if not (
-                revisit and len(line) > 1 and last["way_out"] and last["cut_off"] and last["left"] < little
-            ):
+        def finish(line: Line) -> bool:
+            """Take a nearly finished line if the rest can be done by driving round, outside the window."""
+            last = line[-1]
+            if not (revisit and last["cut_off"] and last["left"] < 3 * window.board.sizes["sector"]):
                 return False
-            _, end, heights = play(line)
-            left = unfinished_tiles(self.site, heights) & wanted
-            return bool(in_reach_now(self.roads, heights, end)[left].all())
+            trial = copy.copy(self)
+            trial.solver = self.solver.brief()
+            trial._follow(piece, approach, line)
+            tiles = wanted | (trial.heights > np.maximum(self.heights, 0))
+            left = unfinished_tiles(self.site, trial.heights) & tiles
+            if not in_reach_now(self.roads, trial.heights, trial.pose)[left].all():
+                return False
+            trial._visit_all(tiles, keep, first=2)
+            tiles |= trial.heights > np.maximum(self.heights, 0)
+            self.solver.spent += trial.solver.wasted
+            if (unfinished_tiles(self.site, trial.heights) & tiles).any():
+                return False
+            vars(self).update(vars(trial) | {"solver": self.solver})
+            return True
 
-        line = self.solver.solve(piece, math.inf if self.site.survey else spare, resumable)
+        if line := self.solver.solve(piece, math.inf if self.site.survey else spare, finish):
+            self._follow(piece, approach, line)
+
+    def _follow(self, piece: Piece, approach: list[int], line: Line) -> None:
         if len(line) == 1:
             return
-        actions, pose, heights = play(line)
+        actions, pose, state = actions_of(piece.window, piece.state, piece.pose, line)
+        heights = self.heights.copy()
+        heights[piece.window.box] = piece.window.heights(state)
         # A window sees only the start of the way out, so the rest is tested here.
         can_leave = self.way_out and self.roads.can_leave(heights, *pose[:3])
         if can_leave or not self.can_leave:
-            self.actions += approach + actions
+            self.actions = self.actions + approach + actions
             self.heights, self.pose, self.can_leave = heights, pose, can_leave

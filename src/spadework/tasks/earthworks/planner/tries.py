@@ -30,7 +30,8 @@ class Solver:
     def __init__(self, settings: PlannerSettings, seed: int) -> None:
         self.settings, self.seed = settings, seed
         self.deadline = time.monotonic() + (settings.seconds or math.inf)
-        self.wasted = 0.0
+        self.retries = math.ceil(RETRIES * settings.effort**0.5)
+        self.spent = self.wasted = 0.0
 
     @property
     def timed_out(self) -> bool:
@@ -41,10 +42,16 @@ class Solver:
         """Whether second tries are still worth their time."""
         return self.wasted < MOST * self.settings.effort and not self.timed_out
 
-    def solve(self, piece: Piece, actions: float, resumable: Callable[[Line], bool]) -> Line:
+    def brief(self) -> "Solver":
+        """A solver with the same deadline that gives up sooner."""
+        solver = Solver(self.settings, self.seed)
+        solver.deadline, solver.retries = self.deadline, 2
+        return solver
+
+    def solve(self, piece: Piece, actions: float, finish: Callable[[Line], bool]) -> Line | None:
         """The best line of nodes found, within `actions` if that can be done.
 
-        An unfinished line will do if it is `resumable`: the rest can be reached from outside the window.
+        Each unfinished line is offered to `finish`. If that takes it and does the rest, the answer is None.
         """
         self.piece, self.tries, self.spent = piece, 0, 0.0
         self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
@@ -52,11 +59,23 @@ class Solver:
         # Against the clock, a rough plan comes first, so that there is one when time is up.
         widths = (1 / 8, 1) if self.settings.seconds else (1,)
         best = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
-        best = self._retry(best, styles, resumable)
+        sound, back = _sound(best), 0
+        for number in range(1, self.retries + 1):
+            if finished(best[-1]) or not self._may_retry:
+                break
+            style = styles[number % len(styles)] if back else styles[0] | RESCUE
+            wider = 1 if piece.cramped else min(1.1**number, 3)
+            line = self._try(sound[: max(len(sound) - back, 1)], style, wider)
+            if not finished(line[-1]) and finish(line):
+                return None
+            best = _best(best, line)
+            if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
+                sound, back = _sound(line), 0
+            else:
+                calm = max((i for i, node in enumerate(sound) if not node["stuck"]), default=0)
+                back = max(2 * back + 4, min(len(sound) - calm, len(sound) // 3))
         if finished(best[-1]):
             return self._hurry(best, actions)
-        if resumable(best):
-            return best
         best = _best(best, self._try(best, styles[0] | RESCUE, salvage=True))
         self.wasted += self.spent
         return best
@@ -64,25 +83,6 @@ class Solver:
     @property
     def _may_retry(self) -> bool:
         return self.hopeful and self.spent < self.budget * self.settings.effort
-
-    def _retry(self, best: Line, styles: list[Weights], resumable: Callable[[Line], bool]) -> Line:
-        sound, back = _sound(best), 0
-        for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5)):
-            if finished(best[-1]) or not self._may_retry:
-                break
-            style = styles[number % len(styles)] if back else styles[0] | RESCUE
-            line = self._try(
-                sound[: max(len(sound) - back, 1)], style, 1 if self.piece.cramped else min(1.1**number, 3)
-            )
-            best = _best(best, line)
-            if best is line and resumable(best):
-                break
-            if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
-                sound, back = _sound(line), 0
-            else:
-                calm = max((i for i, node in enumerate(sound) if not node["stuck"]), default=0)
-                back = max(2 * back + 4, min(len(sound) - calm, len(sound) // 3))
-        return best
 
     def _hurry(self, best: Line, actions: float) -> Line:
         for number in range(HURRIED):
