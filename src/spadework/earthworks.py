@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from spadework.core.lazy import lazy
 
 if TYPE_CHECKING:
-    from spadework.tasks.earthworks.drawings import read_drawing
+    from spadework.tasks.earthworks.drawings import DrawingSettings, read_drawing
     from spadework.tasks.earthworks.geometry import Action
     from spadework.tasks.earthworks.machine import Machine
     from spadework.tasks.earthworks.outputs import write_plan, write_report
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Action",
+    "DrawingSettings",
     "Machine",
     "Plan",
     "Site",
@@ -37,7 +38,7 @@ __all__ = [
 __getattr__ = lazy(
     "spadework.tasks.earthworks",
     {
-        "drawings": ["read_drawing"],
+        "drawings": ["DrawingSettings", "read_drawing"],
         "geometry": ["Action"],
         "machine": ["Machine"],
         "outputs": ["write_plan", "write_report"],

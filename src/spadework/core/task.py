@@ -58,6 +58,8 @@ class Task(ABC):
     params: Tree = None
     episodes: int = 0
     """In a trial, how many episodes it holds."""
+    spare: int = 0
+    """In a trial, the unused room in its `params`, so that trials of other lengths share compiled code."""
 
     def __init__(self, settings: Any = None) -> None:
         self.settings = self.Settings() if settings is None else settings

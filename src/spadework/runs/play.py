@@ -39,7 +39,7 @@ class Player:
 
     def __init__(self, trial: Task, actor: Actor) -> None:
         self.trial, self.actor = trial, actor
-        self.slots = min(trial.episodes, 32 if jax.default_backend() == "cpu" else 1024)
+        self.slots = min(trial.episodes + trial.spare, 32 if jax.default_backend() == "cpu" else 1024)
         self._begin = jax.vmap(jax.jit(trial.begin), (0, 0, None))
         self._advance = jax.jit(self._chunk, donate_argnums=0)
         self._like: Tree = None

@@ -31,6 +31,7 @@ from spadework.tasks.earthworks.sites.store import load_sites
 
 LEVELS = ("single", "foundations", "double", "double_diagonal", "triple_diagonal", "foundations_large")
 STARTS = 16  # for each training site
+TRIAL_TILES = 2**22  # a trial has room for a multiple of this
 MAX_TILES = 2**28  # in all the sites of one task
 
 
@@ -93,14 +94,14 @@ class Earthworks(Task):
 
     def trials_of(self, sites: Sequence[Site], seed: int) -> list[Task]:
         """One trial for each size of tile and canvas among these sites."""
-        groups: dict[object, list[int]] = {}
+        groups: dict[tuple[float, tuple[int, int]], list[int]] = {}
         for place, site in enumerate(sites):
             size = canvas(site.shape, tables(geometry(self.settings.machine, site.tile_size)))
             groups.setdefault((site.tile_size, size), []).append(place)
         trials: list[Task] = []
-        for places in groups.values():
+        for (_, (rows, cols)), places in groups.items():
             trials.append(trial := Earthworks(self.settings, [sites[place] for place in places], seed))
-            trial.places = places
+            trial.places, trial.spare = places, -len(places) % max(1, TRIAL_TILES // (rows * cols))
         return trials
 
     def actions(self, episode: Episode) -> list[int]:
@@ -157,10 +158,12 @@ class Earthworks(Task):
             for level in levels
         ]
         first, count, limit, preset = np.array(rows, np.int32).T
+        limits = np.array([site.time_limit for site in sites], np.int32)
+        bank = lay_out(sites, self.simulator.tables), np.concatenate(starts, dtype=np.int32), limits
+        if self.spare:
+            bank = jax.tree.map(lambda rows: rows.take(range(len(rows) + self.spare), 0, mode="clip"), bank)
         params = Params(
-            lay_out(sites, self.simulator.tables),
-            np.concatenate(starts, dtype=np.int32),
-            np.array([site.time_limit for site in sites], np.int32),
+            *bank,
             Levels(
                 first, count, limit, preset, np.int32(curriculum.rise_after), np.int32(curriculum.fall_after)
             ),
