@@ -4,8 +4,8 @@
     python benchmarks/training.py learn SITES --out runs/bench --plot learning.png
     python benchmarks/training.py score SITES POLICY...
 
-SITES is a folder of site sets, one for each family. A site whose `MACHINE_in_reach` key is false starts walled
-in, and is left out of Cr.
+SITES is a folder of site sets, one for each family. A site whose `MACHINE_in_reach` key is false starts
+walled in, and is left out of Cr.
 """
 
 import argparse

@@ -40,7 +40,7 @@ def collect(
 ) -> tuple[Environments, Rollout, Tally]:
     """Make `length` decisions in every environment."""
 
-    def decide(envs: Environments, keys: Array) -> tuple[Environments, tuple[Rollout, Tally]]:
+    def decide(envs: Environments, keys: Array) -> tuple[Environments, Tree]:
         now = envs.now
         action, extras = act(now.observation, now.mask, keys[0])
         after = jax.vmap(task.step, (0, 0, None))(now.state, action, params)

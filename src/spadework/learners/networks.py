@@ -167,4 +167,5 @@ Network = Mlp | Ring
 
 
 def build(settings: NetworkSettings, shapes: Shapes, actions: int, seed: int = 0) -> Network:
-    return {"mlp": Mlp, "ring": Ring}[settings.kind](np.random.default_rng(seed), shapes, actions, settings)
+    kind = Ring if settings.kind == "ring" else Mlp
+    return kind(np.random.default_rng(seed), shapes, actions, settings)

@@ -1,7 +1,7 @@
 """All that decides a run: the task's settings, the learner's under its name, and the loop's under `run`."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import Field, create_model
 
@@ -56,7 +56,7 @@ def with_sites(settings: Mapping[str, Any] | None, sites: PathLike | None) -> di
 def resolve(name: str, algo: str, given: Mapping[str, Any]) -> Resolved:
     """Check every setting before any work, then fill in the task's tuned ones."""
     sections: dict[str, Any] = {algo: (learner_class(algo).Settings, None), "run": (RunSettings, None)}
-    everything: Any = create_model("Settings", __base__=tasks.task_class(name).Settings, **sections)
+    everything = cast(Any, create_model("Settings", __base__=tasks.task_class(name).Settings, **sections))
     given = merge(given)
     everything.read(tasks.entry(name).settings, given)
     task = tasks.make(name, {key: value for key, value in given.items() if key not in sections})

@@ -101,7 +101,7 @@ def geometry(machine: Machine, tile_size: float, /) -> Geometry:
     if near <= body:
         raise InputError(f"min_reach must be over {body * tile_size:.2f} m, or the machine digs under itself")
     sectors = tuple(wedge(h, near, far) for h in range(HEADINGS))
-    wheels = np.arange(-WHEEL_LIMIT, WHEEL_LIMIT + 1) * (machine.kind == "wheeled")
+    wheels = [wheel * (machine.kind == "wheeled") for wheel in range(-WHEEL_LIMIT, WHEEL_LIMIT + 1)]
     moves = np.array(
         [[[_move(h, w, way * move, width) for way in (1, -1)] for w in wheels] for h in range(HEADINGS)]
     )

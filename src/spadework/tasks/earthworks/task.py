@@ -170,7 +170,8 @@ class Earthworks(Task):
             rewards.table(settings.rewards),
             np.int32(self.patience or 2**31 - 1),
         )
-        return jax.device_put(params)
+        with jax.ensure_compile_time_eval():  # the first use may be inside a traced function
+            return jax.device_put(params)
 
     @cached_property
     def simulator(self) -> Simulator:

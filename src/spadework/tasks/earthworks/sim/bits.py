@@ -64,11 +64,11 @@ def count(plane: Array, masks: Array | np.ndarray | None = None) -> Array:
 def counts(
     planes: Sequence[Array], masks: Array | np.ndarray, order: Array | slice = slice(None)
 ) -> list[Array]:
-    """`count` for several planes, taking the masks in `order`. Two share each sum, which is most of the cost."""
+    """`count` for several planes, taking the masks in `order`. Two share each sum, the costly part."""
     found = []
     for pair in (planes[first : first + 2] for first in range(0, len(planes), 2)):
-        both = _total(sum(lax.population_count(plane & masks) << 16 * i for i, plane in enumerate(pair)))
-        both = both[order]
+        ones = (lax.population_count(plane & masks) << 16 * i for i, plane in enumerate(pair))
+        both = _total(reduce(jnp.add, ones))[order]
         found += [(both >> 16 * i & 0xFFFF).astype(jnp.int32) for i in range(len(pair))]
     return found
 

@@ -50,7 +50,7 @@ def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
     heights = np.zeros((len(sites), *size), np.int8 if highest < 128 else np.int32)
     hauls = np.zeros(heights.shape, np.uint8)
     axes = np.tile(
-        np.float32([0, 0, np.inf, 0]), (len(sites), max(3, *(len(s.trench_axes) for s in sites)), 1)
+        np.array([0, 0, np.inf, 0], np.float32), (len(sites), max(3, *(len(s.trench_axes) for s in sites)), 1)
     )
     counts = np.zeros((len(sites), 4), np.int32)
     for i, site in enumerate(sites):

@@ -19,7 +19,8 @@ from spadework.tasks.earthworks.sim.tables import AHEAD, TURNS, Tables
 
 TRAIL = 16
 MAP = bits.Frame(2, 64)
-_FACING = np.float32([facing(h) for h in TURNS])[AHEAD].swapaxes(1, 2)  # [base, row or col, direction]
+_HEADINGS = np.array([facing(h) for h in range(HEADINGS)], np.float32)
+_FACING = _HEADINGS[AHEAD].swapaxes(1, 2)  # [base, row or col, direction]
 
 
 class Memory(NamedTuple):
@@ -123,7 +124,7 @@ def lookahead(
     ]
     facing = jnp.asarray(_FACING)[base]
     there = world.position[:, None] + jnp.asarray(tables.poses.swapaxes(1, 2))[base, :2, :HEADINGS]
-    gaps = sum((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1))
+    gaps = jnp.add(*((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1)))
     around = 2 * geometry.move**2  # squared tiles within which an earlier position counts as close
     spots = jnp.clip(
         world.position[:, None] + (facing * reach).round().astype(int), 0, ground.shape[:, None] - 1

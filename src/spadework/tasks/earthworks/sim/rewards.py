@@ -1,5 +1,6 @@
 """Rewards: weighted counts of what happened in a step, divided by 100."""
 
+from functools import reduce
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import jax.numpy as jnp
@@ -118,5 +119,5 @@ def of_trench(tables: Tables, weights: Weights, world: World, dwell: Array) -> A
     angles = jnp.abs(turned - 2 * jnp.round(turned / 2))
     far = jnp.isfinite(distance) & (distance > weights["trench_tolerance"])
     metres = jnp.where(far, distance, 0) * tables.geometry.tile_size
-    counts = {"trench_distance": metres * dwell.sum(), "trench_angle": sum(jnp.unstack(angles * dwell))}
+    counts = {"trench_distance": metres * dwell.sum(), "trench_angle": reduce(jnp.add, angles * dwell)}
     return total(weights, counts)

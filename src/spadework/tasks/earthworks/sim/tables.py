@@ -44,7 +44,7 @@ class Tables:
         """[base, least or most, row or col, n]."""
 
         def headings(frame: Frame, *shape: float) -> np.ndarray:
-            return np.stack([frame.mask(wedge(h, *shape)) for h in TURNS])
+            return np.stack([frame.mask(wedge(h, *shape)) for h in range(HEADINGS)])
 
         def destinations(start: float, end: float) -> np.ndarray:
             ring = wedge(0, start, end, 180)
