@@ -16,7 +16,7 @@ from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, RESCUE, WIDE, Weights
 
 # Effort is counted in states of a 64 x 64 site, not in seconds, so that it always gives the same plan.
-FIRST_TRY = 2400
+FIRST_TRY, BRIEF_TRY = 5000, 2400
 PER_UNIT = 180  # of soil in a piece, for all its tries
 MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
 WIDTHS = 16, 200
@@ -30,6 +30,7 @@ class Solver:
     def __init__(self, settings: PlannerSettings, seed: int) -> None:
         self.settings, self.seed = settings, seed
         self.deadline = time.monotonic() + (settings.seconds or math.inf)
+        self.first_try = FIRST_TRY
         self.retries = math.ceil(RETRIES * settings.effort**0.5)
         self.spent = self.wasted = 0.0
 
@@ -45,7 +46,7 @@ class Solver:
     def brief(self) -> "Solver":
         """A solver with the same deadline that gives up sooner."""
         solver = Solver(self.settings, self.seed)
-        solver.deadline, solver.retries = self.deadline, 2
+        solver.deadline, solver.first_try, solver.retries = self.deadline, BRIEF_TRY, 2
         return solver
 
     def solve(self, piece: Piece, actions: float, finish: Callable[[Line], bool]) -> Line | None:
@@ -54,7 +55,7 @@ class Solver:
         Each unfinished line is offered to `finish`. If that takes it and does the rest, the answer is None.
         """
         self.piece, self.tries, self.spent = piece, 0, 0.0
-        self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
+        self.budget = min(4 * self.first_try + PER_UNIT * int(piece.root["soil"][0]), MOST)
         styles = [CRAMPED] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
         # Against the clock, a rough plan comes first, so that there is one when time is up.
         widths = (1 / 8, 1) if self.settings.seconds else (1,)
@@ -99,7 +100,7 @@ class Solver:
         piece, settings, window = self.piece, self.settings, self.piece.window
         size = max(1.0, window.words / 128)
         rounds = 10 + 6 * piece.root["left"][0] / window.board.sizes["sector"]
-        width = settings.effort * wider * float(np.clip(FIRST_TRY / rounds / math.sqrt(size), *WIDTHS))
+        width = settings.effort * wider * float(np.clip(self.first_try / rounds / math.sqrt(size), *WIDTHS))
         # A try may go on while it makes progress, up to a limit that a plan needs however low the effort.
         states = self.budget * max(settings.effort, 1) / size / (2 if self.hopeful and not salvage else 8)
         noise = 0.5 if self.tries or self.seed else 0.0

@@ -10,7 +10,7 @@ import numpy as np
 
 Weights = dict[str, Any]
 
-# For trenches, small pits and piles. `OPEN` and `WIDE` were fitted by CMA-ES on generated sites.
+# For trenches, small pits and piles. `OPEN` and `WIDE` come mostly from CMA-ES on generated sites.
 OPEN: Weights = {
     "travel": 0.8,  # per move; the user's travel_weight takes its place
     "action": 0.02,  # per action
@@ -66,9 +66,9 @@ WIDE = OPEN | {
     "halo": (0.109, 3.08, 0.266, 0.37, 0.0387, 0.0546),
     "inland": (0.751, 0.021, 0.144, 0.107, 0.244, 0.0749),
     "depth": 0.686,
-    "span": 1.21,
-    "approach": 1.56,
-    "slack": 1.03,
+    "span": 3,
+    "approach": 3,
+    "slack": 0.85,
     "pile": (0.298, 1.04, 3.88, 0.347, 0.066, 0.041, 0.0193),
     "room": (0.0, 0.0, 0.0, 0.0, 0.301, 1.1, 0.471),
     "haul": 5.76,
