@@ -13,7 +13,7 @@ import numpy as np
 from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT, Action, geometry
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.site import Site, Start
-from spadework.tasks.earthworks.sites.reach import Poses, _stamp, _widen, reach
+from spadework.tasks.earthworks.sites.reach import Poses, reach, stamp, widen
 
 if TYPE_CHECKING:
     import shapely
@@ -66,8 +66,8 @@ class Roads:
         """The places from which one of `offsets` is a tile of `board`."""
         if not (board and len(offsets)):
             return 0
-        runs = self.grid._runs(-offsets)
-        return _stamp(_widen(board, max(length for _, length in runs)), runs) & self.whole
+        runs = self.grid.runs_of(-offsets)
+        return stamp(widen(board, max(length for _, length in runs)), runs) & self.whole
 
     def pose(self, row: int, col: int, base: int) -> Poses:
         return [1 << row * self.grid.stride + col if base == each else 0 for each in range(HEADINGS)]

@@ -24,8 +24,8 @@ class Reach:
     def __init__(self, tables: Geometry, shape: tuple[int, int]) -> None:
         self.shape = rows, cols = shape
         self.stride = cols + max(math.floor(tables.max_reach + 1e-9), tables.move)
-        self.footprints = [self._runs(tiles) for tiles in tables.footprints]
-        self.ring = self._runs(wedge(0, tables.min_reach, tables.max_reach, 180))
+        self.footprints = [self.runs_of(tiles) for tiles in tables.footprints]
+        self.ring = self.runs_of(wedge(0, tables.min_reach, tables.max_reach, 180))
         self.on_site = []
         for corners in tables.corners:
             (top, left), (bottom, right) = -corners.min(axis=0), corners.max(axis=0)
@@ -59,16 +59,16 @@ class Reach:
 
     def fitting(self, blocked: np.ndarray) -> Poses:
         """The poses that are on the site and clear of `blocked` tiles."""
-        widened = _widen(self.board(blocked), max(length for runs in self.footprints for _, length in runs))
+        widened = widen(self.board(blocked), max(length for runs in self.footprints for _, length in runs))
         return [
-            inside ^ (inside & _stamp(widened, [(1 - first - length, length) for first, length in runs]))
+            inside ^ (inside & stamp(widened, [(1 - first - length, length) for first, length in runs]))
             for inside, runs in zip(self.on_site, self.footprints, strict=True)
         ]
 
     def swept(self, poses: Poses) -> int:
         """The tiles in a sector of any of these poses, with stray bits off the site."""
-        widened = _widen(reduce(operator.or_, poses), max(length for _, length in self.ring))
-        return _stamp(widened, self.ring)
+        widened = widen(reduce(operator.or_, poses), max(length for _, length in self.ring))
+        return stamp(widened, self.ring)
 
     def spread(self, seeds: Poses, fits: Poses, edges: Edges) -> Iterator[Poses]:
         """Search from `seeds`, yielding all poses found so far after each pass over the headings."""
@@ -82,7 +82,7 @@ class Reach:
                         arrived[new] |= fresh << by if by > 0 else fresh >> -by if by else fresh
             yield list(map(operator.xor, fits, unseen))
 
-    def _runs(self, tiles: np.ndarray) -> Runs:
+    def runs_of(self, tiles: np.ndarray) -> Runs:
         bits = np.sort(tiles[:, 0] * self.stride + tiles[:, 1])
         return [(int(run[0]), len(run)) for run in np.split(bits, np.flatnonzero(np.diff(bits) > 1) + 1)]
 
@@ -92,7 +92,7 @@ def reach(tables: Geometry, shape: tuple[int, int]) -> Reach:
     return Reach(tables, shape)
 
 
-def _widen(board: int, longest: int) -> list[int]:
+def widen(board: int, longest: int) -> list[int]:
     """Item n is the board with each tile stretched over n bits."""
     widened = [0]
     for by in range(longest):
@@ -100,7 +100,7 @@ def _widen(board: int, longest: int) -> list[int]:
     return widened
 
 
-def _stamp(widened: list[int], runs: Runs) -> int:
+def stamp(widened: list[int], runs: Runs) -> int:
     """The union of a shape laid at every tile of a board."""
     union = 0
     for first, length in runs:
