@@ -88,7 +88,8 @@ def test_every_role_reaches_its_layer(tmp_path):
     )  # row 0 is north; the road takes two rows of the zone
     assert (site.target == expected).all()
     assert np.argwhere(site.obstacles).tolist() == [[0, 70]]
-    assert not site.dumpable[52:56].any() and site.dumpable[51].all() and not site.dumpable[3, 1:8].any()
+    assert not site.dumpable[52:56].any() and not site.dumpable[3, 1:8].any()
+    assert np.flatnonzero(~site.dumpable[51]).tolist() == [0, 1, 78, 79]  # within 1 m of the edge
     assert (site.heights[11:14, 10:14] == 4).all() and site.heights.sum() == 48  # 2.5 m / (0.5 m x 1.25)
 
 

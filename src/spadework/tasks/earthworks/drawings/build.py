@@ -17,6 +17,7 @@ from spadework.tasks.earthworks.drawings.settings import ROLES, DrawingSettings,
 from spadework.tasks.earthworks.drawings.tiles import Grid
 from spadework.tasks.earthworks.geometry import geometry
 from spadework.tasks.earthworks.machine import Machine
+from spadework.tasks.earthworks.plans.roads import Roads
 from spadework.tasks.earthworks.site import Site
 from spadework.tasks.earthworks.survey import Shape, Survey
 
@@ -70,6 +71,9 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
     site = Site(*layers, tile_size=tile, survey=survey)
     site.check_work()
     start = choose_start(site, features, machine, notes)
+    # Soil spreads over all of a sector's dumpable tiles, so one inside a setback would bar the whole sector.
+    roads = Roads(site, machine, start)
+    layers = (*layers[:2], site.dumpable & ~roads.mask(roads.no_spoil), layers[3])
     survey = survey.model_copy(update={"notes": _shortened(notes)})
     limit = max(site.time_limit, 2 * int((site.to_dig | site.to_move).sum()))
     return Imported(

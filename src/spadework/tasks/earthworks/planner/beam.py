@@ -4,8 +4,8 @@ Nodes compete with those that have cost about as much so far. Were they grouped 
 a dig of one nearby tile would always beat the long drive that is needed sooner or later.
 """
 
-import time
 from collections import defaultdict
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ Line = list[np.void]  # nodes from a root on
 class Budget(NamedTuple):
     width: int
     states: float
-    deadline: float
+    stopped: Callable[[], bool]
     salvage: bool
     """Whether to dig on after work has been cut off for good."""
 
@@ -87,7 +87,7 @@ def beam(
     window: Window, state: np.ndarray, root: np.ndarray, weights: Weights, budget: Budget
 ) -> tuple[Line, int]:
     """The best line found, and the number of states looked at."""
-    width, most, deadline, salvage = budget
+    width, most, stopped, salvage = budget
     board, tree = window.board._replace(weights=record(weights)), _Tree(width, state)
     children = np.zeros(CHILDREN * (width + 1), at.NODE)
     options = np.zeros(4 * CHILDREN * 16, OPTION)
@@ -105,7 +105,7 @@ def beam(
     best, bound, looked, lowest, stalled, doomed = None, np.inf, 0, np.inf, 0, 0
 
     while tree.waiting and stalled < PATIENCE and doomed < DOOMED:
-        if best is not None and (looked > most or time.monotonic() > deadline):
+        if best is not None and (looked > most or stopped()):
             break
         nodes = tree.next_stage()
         nodes = _promising(_pick(nodes, np.flatnonzero(_least(nodes, window) < bound)), seen, width)

@@ -2,8 +2,10 @@
 
 import copy
 import math
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, cached_property
+from threading import Event
 
 import numpy as np
 
@@ -24,11 +26,13 @@ from spadework.tasks.earthworks.planner.tries import Solver
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
 from spadework.tasks.earthworks.plans.check import first_fault
 from spadework.tasks.earthworks.plans.document import Limits
-from spadework.tasks.earthworks.plans.plan import Plan, make_plan
+from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, Plan, make_plan
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
+from spadework.tasks.earthworks.plans.roads import Roads
 from spadework.tasks.earthworks.site import Site
 
 VISITS = 3
+HEAD_START = 3.0  # seconds
 # In reaches of the arm.
 WHOLE = 9.5  # a site of this side is searched in one window
 PIECE = 6.0  # the most work in one piece, across
@@ -36,13 +40,38 @@ MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past 
 
 
 def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> Plan:
+    """A search that spends its effort without finishing is followed by one with another seed.
+
+    Where the first is slow, the second starts early on another core. That changes the wait, never the plan.
+    """
     site.check_work()
+    roads, needed, cancelled = roads_for(site, machine, seed), Event(), Event()
     if settings.seconds:
         _compile()
-    job = _Job(site, machine, settings, seed)
+        return _search(roads, Solver(settings, seed, cancelled))
+
+    def again() -> Plan | None:
+        needed.wait(HEAD_START)
+        return None if cancelled.is_set() else _search(roads, Solver(settings, seed + 1, cancelled))
+
+    with ThreadPoolExecutor(1) as pool:
+        second = pool.submit(again)
+        try:
+            plan = _search(roads, Solver(settings, seed, cancelled))
+            if BUDGET_SPENT not in plan.left:
+                return plan
+            needed.set()
+            return min(plan, second.result() or plan, key=lambda each: sum(map(len, each.left.values())))
+        finally:
+            cancelled.set()
+            needed.set()
+
+
+def _search(roads: Roads, solver: Solver) -> Plan:
+    job = _Job(roads, solver)
     job.run()
-    limits = Limits(max_pile=settings.max_pile, way_out=job.can_leave)
-    plan = make_plan(site, machine, job.roads.start, job.actions, limits)
+    limits = Limits(max_pile=solver.settings.max_pile, way_out=job.can_leave)
+    plan = make_plan(roads.site, roads.tables.machine, roads.start, job.actions, limits)
     if fault := first_fault(plan):
         raise SpadeworkError(f"the planner's own plan fails its check, which is a bug in spadework: {fault}")
     return replace(plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, job.solver.timed_out))
@@ -57,9 +86,9 @@ def _compile() -> None:
 
 
 class _Job:
-    def __init__(self, site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> None:
-        self.site, self.solver = site, Solver(settings, seed)
-        self.roads = roads = roads_for(site, machine, seed)
+    def __init__(self, roads: Roads, solver: Solver) -> None:
+        site, settings = roads.site, solver.settings
+        self.site, self.roads, self.solver = site, roads, solver
         self.fixed, self.reach = Fixed.of(roads), roads.tables.max_reach
         self.heights = site.heights.copy()
         self.pose: Pose = (*roads.start, 0)

@@ -7,6 +7,7 @@ with other weights, and from further and further back for as long as that does n
 import math
 import time
 from collections.abc import Callable
+from threading import Event
 
 import numpy as np
 
@@ -27,8 +28,8 @@ HURRIED = 6  # further tries at a plan that is complete but has too many actions
 class Solver:
     """The search for one site."""
 
-    def __init__(self, settings: PlannerSettings, seed: int) -> None:
-        self.settings, self.seed = settings, seed
+    def __init__(self, settings: PlannerSettings, seed: int, cancelled: Event) -> None:
+        self.settings, self.seed, self.cancelled = settings, seed, cancelled
         self.deadline = time.monotonic() + (settings.seconds or math.inf)
         self.first_try = FIRST_TRY
         self.retries = math.ceil(RETRIES * settings.effort**0.5)
@@ -36,7 +37,7 @@ class Solver:
 
     @property
     def timed_out(self) -> bool:
-        return time.monotonic() > self.deadline
+        return time.monotonic() > self.deadline or self.cancelled.is_set()
 
     @property
     def hopeful(self) -> bool:
@@ -45,7 +46,7 @@ class Solver:
 
     def brief(self) -> "Solver":
         """A solver with the same deadline that gives up sooner."""
-        solver = Solver(self.settings, self.seed)
+        solver = Solver(self.settings, self.seed, self.cancelled)
         solver.deadline, solver.first_try, solver.retries = self.deadline, BRIEF_TRY, 2
         return solver
 
@@ -111,7 +112,7 @@ class Solver:
         }
         root = np.array([line[-1]])
         root["parent"] = -1
-        budget = Budget(max(2, round(width)), max(states, 20 * rounds), self.deadline, salvage)
+        budget = Budget(max(2, round(width)), max(states, 20 * rounds), lambda: self.timed_out, salvage)
         found, states = beam(window, state_after(window, piece.state, line), root, weights, budget)
         self.tries, self.spent = self.tries + 1, self.spent + (states + 100) * size
         return [*line, *found[1:]] if len(line) > 1 else found

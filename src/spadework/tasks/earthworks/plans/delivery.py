@@ -77,7 +77,7 @@ def _write(plan: Plan, path: Path, format: str | None, draw: bool) -> Path | Non
     if not (plan.left and draw):
         return None
     picture = path.with_name(f"{path.stem}-left.png")
-    write_report(plan, picture)
+    write_report(plan, picture, overlay_only=True)
     return picture
 
 
