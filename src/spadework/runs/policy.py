@@ -34,7 +34,11 @@ class Policy:
         """The best allowed action for one observation, or for a batch of them."""
         name, part = next(iter(networks.parts(observation).items()))
         single = np.ndim(part) == len(self.shapes[name])
-        batch = jax.tree.map(lambda x: np.asarray(x)[None] if single else np.asarray(x), (observation, mask))
+        batch = jax.tree.map(
+            lambda x: np.asarray(x)[None] if single else np.asarray(x),
+            (observation, mask),
+            is_leaf=lambda x: isinstance(x, list),
+        )
         actions = np.asarray(_greedy(self.network, *batch))
         return actions[0] if single else actions
 

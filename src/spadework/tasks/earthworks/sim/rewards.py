@@ -116,7 +116,7 @@ def of_trench(tables: Tables, weights: Weights, world: World, dwell: Array) -> A
     distances = jnp.abs(axes[:, 0] * world.position[1] + axes[:, 1] * world.position[0] + axes[:, 2])
     axis, distance = axes[distances.argmin()], distances.min()
     turned = TURNS * 4 / len(TURNS) - axis[3]
-    angles = jnp.abs(turned - 2 * jnp.round(turned / 2))
+    angles = jnp.isfinite(distance) * jnp.abs(turned - 2 * jnp.round(turned / 2))
     far = jnp.isfinite(distance) & (distance > weights["trench_tolerance"])
     metres = jnp.where(far, distance, 0) * tables.geometry.tile_size
     counts = {"trench_distance": metres * dwell.sum(), "trench_angle": reduce(jnp.add, angles * dwell)}
