@@ -36,4 +36,4 @@ def _cell(row: dict[str, Any], key: str) -> str:
     text = f"{value * scale:.{decimals}f}"
     if key == "success_rate":
         return f"{text} ({interval[0] * scale:.0f}-{interval[1] * scale:.0f})"
-    return f"{text} ±{(interval[1] - value) * scale:.{decimals}f}" if interval else text
+    return f"{text} ±{(interval[1] - value) * scale:.{decimals}f}" if interval and key != "coverage" else text
