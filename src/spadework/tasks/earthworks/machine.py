@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
@@ -20,6 +20,11 @@ class Machine(Settings):
         None, gt=0, description="metres; default half the length plus half a move"
     )
     max_reach: float | None = Field(None, gt=0, description="metres; default one move past min_reach")
+
+    @field_validator("kind", mode="before")
+    @classmethod
+    def _any_case(cls, kind: Any) -> Any:
+        return kind.lower() if isinstance(kind, str) else kind
 
 
 MachineLike = Machine | Mapping[str, Any] | PathLike
