@@ -84,7 +84,7 @@ def test_the_seed_decides_the_run(run, tmp_path):
     )
 
 
-@pytest.mark.parametrize("budget", [{"steps": 20 * UPDATE}, {"minutes": 0.01}])
+@pytest.mark.parametrize("budget", [{"steps": 20 * UPDATE}, {"minutes": 1e-6}])
 def test_a_finished_run_that_is_extended_goes_on_learning(run, budget):
     before = last(run)["network/policy/bias"]
     with pytest.raises(spadework.InputError, match="finished"):

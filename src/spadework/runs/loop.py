@@ -102,7 +102,9 @@ class Loop:
         shown: dict[str, Any] = {}
         while not (progress.finished or stop.is_set()):
             began = self.now()
-            state, tally, figures = self.trainer.update(state, progress.updates, self._fraction())
+            # Start-up can use all of a short time budget, and its one update should still learn.
+            fraction = self._fraction() if progress.goal_steps else min(self._fraction(), 0.99)
+            state, tally, figures = self.trainer.update(state, progress.updates, fraction)
             if not all(map(math.isfinite, figures.values())):
                 raise SpadeworkError(
                     f"the loss is not finite after step {progress.steps:,}; the last good checkpoint is "
