@@ -100,6 +100,12 @@ def test_render_draws_a_grid(sites, tmp_path, capsys):
     assert (done["episodes"], done["success_rate"]) == (4, 1)
 
 
+def test_an_mp4_is_encoded_without_forking_jax(sites, tmp_path, recwarn):
+    spadework.render(TRACKED, tmp_path / "a.mp4", sites=sites)
+    assert (tmp_path / "a.mp4").read_bytes()[4:8] == b"ftyp"
+    assert [warning for warning in recwarn if "fork" in str(warning.message)] == []
+
+
 def test_a_policy_works_a_large_oblong_site():
     settings = {"generator.rows": 100, "generator.cols": 150, "curriculum.levels": ["foundations", "double"]}
     assert spadework.evaluate(TRACKED, episodes=20, settings=settings)["success_rate"] >= 0.9

@@ -1,5 +1,6 @@
 """Writing frames as a GIF or an MP4, one at a time, so that memory does not grow with their number."""
 
+import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -38,6 +39,8 @@ def write_mp4(frames: Iterable[Image.Image], path: Path, rate: int, size: tuple[
     """H.264 that browsers and slide programs play. Both of `size` must be even."""
     import imageio_ffmpeg
 
+    # Otherwise the encoder starts by a plain fork, which can deadlock once JAX has started its threads.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
     options = ["-preset", "superfast", "-crf", "20", "-movflags", "+faststart", "-f", "mp4"]
     options += ["-vf", f"tpad=stop_mode=clone:stop_duration={HOLD}"]
     writer = imageio_ffmpeg.write_frames(
