@@ -8,6 +8,8 @@ from functools import cache
 import jax
 from platformdirs import user_cache_path
 
+from spadework.core.cores import count_cores
+
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
 
@@ -22,9 +24,8 @@ def prepare() -> None:
             jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
             jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
     if config["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
         with contextlib.suppress(RuntimeError):  # JAX has started
-            jax.config.update("jax_num_cpu_devices", min(cores or 1, MAX_CPU_DEVICES))
+            jax.config.update("jax_num_cpu_devices", min(count_cores(), MAX_CPU_DEVICES))
 
 
 def describe(devices: list[jax.Device]) -> str:

@@ -37,6 +37,11 @@ class Settings(BaseModel):
         raise InputError(f"{name}: {message}{given}" if name else message)
 
     @classmethod
+    def part_of(cls, whole: "Settings") -> Self:
+        """These settings alone, out of a class that combines them with others."""
+        return cls(**{name: getattr(whole, name) for name in cls.model_fields})
+
+    @classmethod
     def names(cls) -> Iterator[str]:
         """Every dotted name."""
         for name, field in cls.model_fields.items():

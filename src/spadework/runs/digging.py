@@ -71,7 +71,7 @@ def planner_task(name: str | None, given: Mapping[str, Any]) -> tuple[Task, Plan
     """Part the task's settings from the search's."""
     given = merge(given, {"control": "primitive", "observation": "local"})
     checked = _PlannerPlay.read(given)
-    searching = PlannerSettings(**{key: getattr(checked, key) for key in PlannerSettings.model_fields})
+    searching = PlannerSettings.part_of(checked)
     own = {key: value for key, value in given.items() if key not in PlannerSettings.model_fields}
     return tasks.make(name or f"earthworks-{checked.machine.kind}", own), searching
 

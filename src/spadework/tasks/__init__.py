@@ -2,9 +2,11 @@
 
 import importlib
 from collections.abc import Mapping
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 
 if TYPE_CHECKING:
@@ -50,10 +52,6 @@ def make(name: str, settings: Mapping[str, Any] | None = None, /, **more: Any) -
 
 def check_name(name: str, settings: Any) -> None:
     """Refuse settings that contradict the task's name."""
-    from operator import attrgetter
-
-    from spadework.core.errors import InputError
-
     for key, value in entry(name).settings.items():
         if (given := attrgetter(key)(settings)) != value:
             raise InputError(f"{name} has {key}={value}, not {given}; choose the task that has")

@@ -1,9 +1,9 @@
 """The search planner. Numba loads only when a search starts, and JAX never."""
 
-import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from spadework.core.cores import count_cores
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.plans.plan import Plan
@@ -21,6 +21,5 @@ def search(
     settings = settings or PlannerSettings()
     if len(sites) == 1:
         return [plan_site(sites[0], machine, settings, seed)]
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    with ThreadPoolExecutor(cores) as pool:
+    with ThreadPoolExecutor(count_cores()) as pool:
         return list(pool.map(lambda site: plan_site(site, machine, settings, seed), sites))

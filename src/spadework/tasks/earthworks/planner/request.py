@@ -46,7 +46,7 @@ def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]
     """Check every setting, then load the sites. `machine.NAME` changes the machine."""
     values = merge(values)
     given = _AllSettings.read({"machine": load_machine(machine).model_dump()}, values)
-    settings = PlannerSettings(**{name: getattr(given, name) for name in PlannerSettings.model_fields})
+    settings = PlannerSettings.part_of(given)
     if isinstance(source, Site):
         sites = [source]
     elif isinstance(source, Sequence) and not isinstance(source, str):
