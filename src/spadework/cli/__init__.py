@@ -21,6 +21,11 @@ COMMANDS = {
     "plan": "make a dig plan for sites or a drawing",
     "check": "replay a plan and name the first step that fails",
     "report": "draw a plan as a page, PNG or PDF",
+    "collect": "record episodes as a Minari dataset",
+    "sweep": "train many runs over a range of settings",
+    "compare": "tabulate and plot runs or a sweep",
+    "export": "write a policy as ONNX",
+    "import": "read a policy that another library trained",
 }
 
 

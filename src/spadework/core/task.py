@@ -1,16 +1,19 @@
-"""What a task is: pure functions of one environment, and the values that they take."""
+"""What a task is: pure JAX functions of one environment, or a maker of Gymnasium environments."""
 
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from gymnasium import Space
+from gymnasium import Env, Space
 from jax import Array
 
 from spadework.core.errors import InputError
 from spadework.core.settings import Settings
+from spadework.core.spaces import Interface
 
 Tree = Any  # any nest of arrays
 
@@ -20,10 +23,10 @@ class Step(NamedTuple):
 
     state: Tree
     observation: Tree
-    reward: Array
-    terminated: Array
+    reward: Any = np.float32(0)
+    terminated: Any = np.False_
     """The task itself ended: nothing follows."""
-    truncated: Array
+    truncated: Any = np.False_
     """The time limit cut it short."""
     mask: Array | None = None
     """Which discrete actions are allowed next."""
@@ -40,29 +43,122 @@ class Step(NamedTuple):
 class Episode(NamedTuple):
     """One whole episode of an evaluation, in NumPy."""
 
-    total_reward: float
+    rewards: np.ndarray
+    """Of each decision."""
     steps: int
     metrics: dict[str, float]
-    actions: np.ndarray
-    """`Task.record` of each decision."""
+    records: Tree = None
+    """Where they were asked for, `record` of each decision, stacked."""
+    seed: int | None = None
+    """That a hosted environment was reset with."""
+
+    @property
+    def total_reward(self) -> float:
+        return float(self.rewards.sum(dtype=float))
 
 
-class Task(ABC):
-    """`params` are values, not shapes: changing them needs no recompiling."""
+Played = list[tuple[Any, list[Episode]]]  # each trial with its episodes
+
+
+class Controller(NamedTuple):
+    """A policy written by hand, for one environment of a JAX task."""
+
+    act: Callable[[Step, Tree, Tree], tuple[Array, Tree]]
+    """(now, memory, params) -> action in the task's units, memory."""
+    memory: Tree = None
+    """At the start of an episode."""
+
+
+class Problem(ABC):
+    """What JAX tasks and hosted tasks share: settings, spaces, and ways of being scored and shown."""
 
     Settings: ClassVar[type[Settings]] = Settings
     INTERFACE: ClassVar[tuple[str, ...]] = ()
     """The settings that give observations and actions their meaning. Fine-tuning inherits them."""
     observation_space: Space
     action_space: Space
-    params: Tree = None
+    critic_only: tuple[str, ...] = ()
+    """Keys of a dictionary observation that a policy never reads."""
+    eval_episodes: int = 100
+    """By default, in an evaluation."""
     episodes: int = 0
     """In a trial, how many episodes it holds."""
-    spare: int = 0
-    """In a trial, the unused room in its `params`, so that trials of other lengths share compiled code."""
 
     def __init__(self, settings: Any = None) -> None:
         self.settings = self.Settings() if settings is None else settings
+
+    @classmethod
+    def create(cls, settings: Any) -> "Problem":
+        """The task with these settings. An adapter may answer with a task of another class."""
+        return cls(settings)
+
+    @cached_property
+    def interface(self) -> Interface:
+        return Interface.of(self.observation_space, self.action_space, self.critic_only)
+
+    def tuned(self, algo: str) -> dict[str, Any]:
+        """The learner settings that suit this task. The loop's may stand among them under `run`."""
+        return {}
+
+    def use_sites(self, sites: Any) -> None:
+        """Take these sites, which are in memory, for those that the settings name."""
+        raise InputError("this task has no sites")
+
+    def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Any]:
+        """The tasks that an evaluation plays, `episodes` in all. One compilation serves each.
+
+        A task with fewer problems than that plays them again, or without `repeat` plays fewer episodes.
+        """
+        trial = copy.copy(self)
+        trial.episodes = episodes or self.eval_episodes
+        return [trial]
+
+    def report(self, played: Played) -> dict[str, Any]:
+        """The task's own figures for an evaluation."""
+        episodes = [episode for _, episodes in played for episode in episodes]
+        names = dict.fromkeys(name for episode in episodes for name in episode.metrics if name != "success")
+        return {
+            name: float(np.mean([episode.metrics.get(name, 0) for episode in episodes])) for name in names
+        }
+
+    def rows(self, played: Played) -> list[dict[str, Any]]:
+        """What `eval --csv` writes: a row for each episode."""
+        episodes = [episode for _, episodes in played for episode in episodes]
+        return [
+            {"episode": number, "return": episode.total_reward, "steps": episode.steps, **episode.metrics}
+            for number, episode in enumerate(episodes)
+        ]
+
+    def table(self, scores: dict[str, Any]) -> Any:
+        """The scores as the command line shows them: a Rich table."""
+        from spadework.core.scores import score_table
+
+        return score_table(scores)
+
+    def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
+        """What `eval --plot` writes, as a PNG. `beside` has the episodes of the task's controllers."""
+        from spadework.core.traces import plot_returns
+
+        plot_returns({"policy": played, **beside}, path)
+
+    def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
+        """Write these episodes, which have their records, as a GIF or MP4."""
+        from spadework.core.traces import draw_traces
+
+        draw_traces(played, path, grid)
+
+
+class Task(Problem):
+    """A JAX task. `params` are values, not shapes: changing them needs no recompiling.
+
+    Actions arrive in the task's own units, within the bounds of `action_space`.
+    """
+
+    params: Tree = None
+    spare: int = 0
+    """In a trial, the unused room in its `params`, so that trials of other lengths share compiled code."""
+    pace: tuple[int, int] = (128, 100)
+    """On a CPU, the episodes that an evaluation plays at once, and the decisions between looks at them."""
 
     @abstractmethod
     def reset(self, key: Array, params: Tree) -> Step: ...
@@ -74,40 +170,29 @@ class Task(ABC):
         """The reset after an episode that ended with `last`. A curriculum carries its own state over here."""
         return self.reset(key, params)
 
-    def tuned(self, algo: str) -> dict[str, Any]:
-        """The learner settings that suit this task."""
-        return {}
-
-    def use_sites(self, sites: Any) -> None:
-        """Take these sites, which are in memory, for those that the settings name."""
-        raise InputError("this task has no sites")
-
-    def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list["Task"]:
-        """The tasks that an evaluation plays, `episodes` in all. One compilation serves each.
-
-        A task with fewer problems than that plays them again, or without `repeat` plays fewer episodes.
-        """
-        trial = type(self)(self.settings)
-        trial.episodes = episodes or 100
-        return [trial]
-
     def begin(self, index: Array, key: Array, params: Tree) -> Step:
         """The start of a trial's episode."""
         return self.reset(key, params)
 
-    def record(self, state: Tree, action: Array) -> Array:
-        """What an evaluation keeps of a decision."""
-        return action
+    def record(self, now: Step, action: Array) -> Tree:
+        """What `draw` needs of a decision."""
+        return {"observation": self.interface.arrays(now.observation), "action": action}
 
-    def report(self, played: "Played") -> dict[str, Any]:
-        """The task's own figures for an evaluation."""
-        episodes = [episode for _, episodes in played for episode in episodes]
-        names = [name for name in episodes[0].metrics if name != "success"]
-        return {name: float(np.mean([episode.metrics[name] for episode in episodes])) for name in names}
-
-    def draw(self, played: "Played", path: Path, grid: tuple[int, int]) -> None:
-        """Write these episodes as a GIF or MP4."""
-        raise NotImplementedError(f"{type(self).__name__} cannot draw itself")
+    def controllers(self) -> dict[str, Controller]:
+        """Those that `eval` scores beside a policy, on the same episodes. Each name is also a POLICY."""
+        return {}
 
 
-Played = list[tuple[Any, list[Episode]]]  # each trial with its episodes
+class HostedTask(Problem):
+    """A task whose environments run in Python, behind Gymnasium's interface.
+
+    An episode's records are its `observation` and `action`, as for a JAX task by default.
+    """
+
+    eval_episodes = 10
+    workers: int | None = None
+    """Processes that step environments: 0 for this one alone, or by default as many as pay."""
+    factory: Callable[[], Env]
+    """Makes one environment. Workers get it pickled, so it should need no JAX. In a trial, an environment
+    is reset with the option `episode`, its number there, if `numbered`."""
+    numbered: bool = False

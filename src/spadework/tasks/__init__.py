@@ -1,16 +1,18 @@
-"""The built-in tasks, by name."""
+"""Tasks by name: the built-in ones, the families of outside ones, and users' own."""
 
 import importlib
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from spadework.core import code
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 
 if TYPE_CHECKING:
-    from spadework.core.task import Task
+    from spadework.core.task import Problem
 
 
 class Entry(NamedTuple):
@@ -22,39 +24,64 @@ class Entry(NamedTuple):
 
 
 _EARTHWORKS = "spadework.tasks.earthworks.task:Earthworks"
+_QUADROTOR = "spadework.tasks.quadrotor.task"
 TASKS = {
     "earthworks-tracked": Entry(_EARTHWORKS, {"machine.kind": "tracked"}, "dig with a tracked excavator"),
     "earthworks-wheeled": Entry(_EARTHWORKS, {"machine.kind": "wheeled"}, "dig with a wheeled excavator"),
+    "quadrotor-hover": Entry(f"{_QUADROTOR}:Hover", {}, "fly to a goal and hold it"),
+    "quadrotor-waypoints": Entry(f"{_QUADROTOR}:Waypoints", {}, "fly through points in order"),
+    "quadrotor-obstacles": Entry(f"{_QUADROTOR}:Obstacles", {}, "fly to a goal between pillars"),
+    "driving": Entry("spadework.tasks.driving.task:Driving", {}, "drive laps, alone or in traffic"),
+    "compose": Entry("spadework.tasks.compose.task:Compose", {}, "256 manipulation tasks in MuJoCo", "bc"),
+}
+FAMILIES = {  # what follows the colon is the setting `id`
+    "gym:ID": Entry("spadework.tasks.outside.gym:Gym", {}, "any Gymnasium environment"),
+    "gymnax:ID": Entry("spadework.tasks.outside.gymnax:Gymnax", {}, "any gymnax environment"),
+    "composuite:NAME": Entry("spadework.tasks.compose.composuite:CompoSuite", {}, "real CompoSuite", "bc"),
+    "scr:HOST:PORT": Entry("spadework.tasks.driving.scr.task:Scr", {}, "drive on a TORCS server", "ddpg"),
+    "MODULE:FACTORY": Entry("spadework.tasks.outside.own:Own", {}, "your own JAX or Gymnasium task"),
 }
 
 
 def entry(name: str) -> Entry:
-    if name not in TASKS:
-        raise unknown("task", name, TASKS)
-    return TASKS[name]
+    if name in TASKS:
+        return TASKS[name]
+    family, colon, rest = name.partition(":")
+    if not (colon and rest):
+        raise unknown("task", name, [*TASKS, *FAMILIES])
+    found = next((found for form, found in FAMILIES.items() if form.startswith(f"{family}:")), None)
+    return (found or FAMILIES["MODULE:FACTORY"])._replace(settings={"id": rest if found else name})
 
 
-def task_class(name: str) -> "type[Task]":
+def name_of(task: str | Callable[..., Any]) -> str:
+    """A task's name, also where the user gave its factory."""
+    return task if isinstance(task, str) else code.name_of(task)
+
+
+def named_code(name: str, settings: Mapping[str, Any]) -> list[str]:
+    """What making this task would import, call or connect to, beyond spadework and the suites' own lists."""
+    beyond = name not in TASKS and not re.fullmatch(r"(gym|gymnax|composuite):[^:]+", name)
+    wrappers = (w if isinstance(w, str) else w["name"] for w in settings.get("wrappers") or ())
+    return [name] * beyond + [*wrappers]
+
+
+def task_class(name: str) -> "type[Problem]":
     module, _, attribute = entry(name).factory.partition(":")
     return getattr(importlib.import_module(module), attribute)
 
 
-def make(name: str, settings: Mapping[str, Any] | None = None, /, **more: Any) -> "Task":
-    """A task by name, with nested or dotted settings."""
+def make(name: str | Callable[..., Any], settings: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
+    """A `Task` or `HostedTask` by name or from a factory, with nested or dotted settings."""
     from spadework.core.devices import prepare
 
     prepare()
+    name = name_of(name)
     kind = task_class(name)
-    task = kind(kind.Settings.read(entry(name).settings, settings, more))
-    check_name(name, task.settings)
-    return task
-
-
-def check_name(name: str, settings: Any) -> None:
-    """Refuse settings that contradict the task's name."""
+    checked = kind.Settings.read(entry(name).settings, settings, more)
     for key, value in entry(name).settings.items():
-        if (given := attrgetter(key)(settings)) != value:
+        if (given := attrgetter(key)(checked)) != value:
             raise InputError(f"{name} has {key}={value}, not {given}; choose the task that has")
+    return kind.create(checked)
 
 
 def shipped_policy(name: str) -> Path:

@@ -4,11 +4,11 @@ import pytest
 from PIL import Image, ImageSequence
 
 from spadework.core.errors import InputError
+from spadework.core.film import write_gif
 from spadework.tasks.earthworks.geometry import TILE_SIZE, geometry
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.pictures.animation import PACES, animate, clock
-from spadework.tasks.earthworks.pictures.film import write_gif
 from spadework.tasks.earthworks.pictures.gallery import show
 from spadework.tasks.earthworks.pictures.scene import Scene
 from spadework.tasks.earthworks.pictures.terrain import Terrain

@@ -8,9 +8,10 @@ import numpy as np
 from PIL import Image
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, atomic, check_output
+from spadework.core.files import PathLike, check_output
+from spadework.core.film import write_film
 from spadework.core.grid import check_grid
-from spadework.tasks.earthworks.pictures import film, palette, terrain
+from spadework.tasks.earthworks.pictures import palette, terrain
 from spadework.tasks.earthworks.pictures.excavator import SECTOR_SHARE
 from spadework.tasks.earthworks.pictures.scene import ROUTE_OVER_PIT, ROUTE_SHARE, Scene
 from spadework.tasks.earthworks.pictures.sheet import Sheet, cell_size, ground_keys, title
@@ -48,11 +49,7 @@ def animate(plans: Sequence[Plan], path: PathLike, grid: tuple[int, int] | None 
     sheet = Sheet([scene.terrain.size for scene in scenes], cols, keys)
     pace = PACES[path.suffix.lower()]
     frames = _frames(sheet, scenes, clock([scene.steps for scene in scenes], pace))
-    with atomic(path) as partial:
-        if path.suffix.lower() == ".gif":
-            film.write_gif(frames, partial, pace.rate, _gif_colours())
-        else:
-            film.write_mp4(frames, partial, pace.rate, sheet.image.size)
+    write_film(frames, path, pace.rate, _gif_colours())
 
 
 def clock(lengths: Sequence[int], pace: Pace) -> np.ndarray:

@@ -3,21 +3,36 @@
 import os
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
-from PIL import GifImagePlugin, Image
+from PIL import GifImagePlugin, Image, ImageColor
 
 from spadework.core.errors import SpadeworkError
-from spadework.tasks.earthworks.pictures.palette import rgb
+from spadework.core.files import atomic
 
 HOLD = 2  # seconds for which the last frame stays
 _UNCHANGED = 255  # the transparent index: the frame before shows through
 
 
+def write_film(frames: Iterable[Image.Image], path: Path, rate: int, colours: Sequence[str] = ()) -> None:
+    """RGB frames of one size, as a GIF or an MP4 by the path's suffix.
+
+    A GIF has `colours`, or by default those of its first frame and a few of every hue.
+    """
+    frames = iter(frames)
+    first = next(frames)
+    with atomic(path) as partial:
+        if path.suffix.lower() == ".gif":
+            write_gif(chain([first], frames), partial, rate, colours or _colours(first))
+        else:
+            write_mp4(chain([first], frames), partial, rate, first.size)
+
+
 def write_gif(frames: Iterable[Image.Image], path: Path, rate: int, colours: Sequence[str]) -> None:
     """A looping GIF in at most 255 `colours`. Each frame holds only the pixels that changed."""
-    table = b"".join(rgb(colour).tobytes() for colour in colours)
+    table = b"".join(bytes(ImageColor.getrgb(colour)) for colour in colours)
     swatches = Image.new("P", (1, 1))
     swatches.putpalette(table)
     shown = None
@@ -36,7 +51,7 @@ def write_gif(frames: Iterable[Image.Image], path: Path, rate: int, colours: Seq
 
 
 def write_mp4(frames: Iterable[Image.Image], path: Path, rate: int, size: tuple[int, int]) -> None:
-    """H.264 that browsers and slide programs play. Both of `size` must be even."""
+    """H.264 that browsers and slide programs play."""
     import imageio_ffmpeg
 
     # Otherwise the encoder starts by a plain fork, which can deadlock once JAX has started its threads.
@@ -54,6 +69,11 @@ def write_mp4(frames: Iterable[Image.Image], path: Path, rate: int, size: tuple[
                 writer.send(frame.tobytes())
     except (OSError, RuntimeError) as error:
         raise SpadeworkError(f"ffmpeg could not write the MP4: {str(error).splitlines()[0]}") from None
+
+
+def _colours(frame: Image.Image) -> list[str]:
+    own = np.reshape(frame.quantize(_UNCHANGED - 4**3).getpalette() or [], (-1, 3)).tolist()
+    return ["#" + bytes(colour).hex() for colour in (*own, *product((0, 85, 170, 255), repeat=3))]
 
 
 def _gif_frame(pixels: np.ndarray, shown: np.ndarray, milliseconds: int) -> bytes:

@@ -1,0 +1,166 @@
+"""What a policy sees and does: Gymnasium's spaces as plain, storable descriptions. It loads no JAX."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+
+from spadework.core.errors import InputError
+from spadework.core.settings import Settings, unknown
+
+Parts = dict[str, Any]  # an observation's arrays by name; a plain array has the name ""
+
+
+def parts(observation: Any, name: str = "") -> Parts:
+    """The arrays of an observation or the spaces of a space, in the order of their names.
+
+    Nested dictionaries and tuples give names like `arm/joints` and `0`.
+    """
+    if isinstance(observation, Mapping):
+        members: Iterable[tuple[Any, Any]] = observation.items()
+    elif isinstance(observation, tuple | spaces.Tuple):
+        members = enumerate(observation)
+    else:
+        return {name: observation}
+    found = (parts(member, f"{name}/{key}" if name else str(key)) for key, member in members)
+    return dict(sorted(pair for inner in found for pair in inner.items()))
+
+
+class Part(Settings):
+    """One array of an observation. It is an image if it has three axes, [rows, cols, channels]."""
+
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    choices: tuple[int, ...] = ()
+    """For whole numbers that name categories, how many each element has."""
+    start: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, space: Space, name: str = "") -> "Part":
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            return cls(shape=space.shape, dtype="int32", **_categories(space))
+        if isinstance(space, spaces.Box | spaces.MultiBinary):
+            small = np.dtype(space.dtype).itemsize == 1
+            return cls(shape=space.shape, dtype=np.dtype(space.dtype).name if small else "float32")
+        raise InputError(f"no learner can take the observation {name + ': ' * bool(name)}{space}")
+
+    @property
+    def image(self) -> bool:
+        return len(self.shape) == 3 and not self.choices
+
+    @property
+    def size(self) -> int:
+        """Of its features, with categories one-hot."""
+        return sum(self.choices) or math.prod(self.shape)
+
+    def __str__(self) -> str:
+        return f"{list(self.shape)}" + (f" of {list(self.choices)} categories" if self.choices else "")
+
+
+class Actions(Settings):
+    """Learners act in flat vectors: choices count from 0, and a bounded number runs from -1 to 1."""
+
+    shape: tuple[int, ...]
+    choices: tuple[int, ...] = ()
+    start: tuple[int, ...] = ()
+    low: tuple[float | None, ...] = ()
+    """None where there is no bound."""
+    high: tuple[float | None, ...] = ()
+
+    @classmethod
+    def of(cls, space: Space) -> "Actions":
+        if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
+            return cls(shape=space.shape, **_categories(space))
+        if isinstance(space, spaces.MultiBinary):
+            size = math.prod(space.shape)
+            return cls(shape=space.shape, choices=(2,) * size, start=(0,) * size)
+        if isinstance(space, spaces.Box) and np.issubdtype(space.dtype, np.floating):
+            low, high = (
+                tuple(float(bound) if abs(float(bound)) < 1e30 else None for bound in side.ravel())
+                for side in (space.low, space.high)
+            )
+            return cls(shape=space.shape, low=low, high=high)
+        raise InputError(f"no learner can take the action space {space}")
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def bounded(self) -> bool:
+        return not self.choices and None not in self.low + self.high
+
+    def to_task(self, action: Any) -> Any:
+        """[..., size] from a learner to [..., *shape] within the task's bounds, in NumPy or JAX."""
+        if self.choices:
+            action = action + np.array(self.start, np.int32)
+        else:
+            low, high, middle, half = self._scale
+            action = (middle + half * action).clip(low, high)
+        return action.reshape(action.shape[:-1] + self.shape)
+
+    def from_task(self, action: Any) -> Any:
+        """The inverse of `to_task`."""
+        action = action.reshape(*action.shape[: action.ndim - len(self.shape)], self.size)
+        if self.choices:
+            return action - np.array(self.start, np.int32)
+        _, _, middle, half = self._scale
+        return (action - middle) / np.where(half > 0, half, np.float32(1))
+
+    @cached_property
+    def _scale(self) -> np.ndarray:
+        low, high = (np.array(side, float) for side in (self.low, self.high))  # None becomes NaN
+        middle, half = np.nan_to_num((low + high) / 2), np.nan_to_num((high - low) / 2, nan=1)
+        limits = np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)
+        return np.array([*limits, middle, half], np.float32)
+
+    def __str__(self) -> str:
+        if self.choices:
+            return f"{' x '.join(map(str, self.choices))} actions"
+        return f"{self.size} actions from {_brief(self.low)} to {_brief(self.high)}"
+
+
+class Interface(Settings):
+    observations: dict[str, Part]
+    actions: Actions
+    critic_only: tuple[str, ...] = ()
+    """The parts that a policy never reads."""
+
+    @classmethod
+    def of(cls, observations: Space, actions: Space, critic_only: Iterable[str] = ()) -> "Interface":
+        found = {name: Part.of(space, name) for name, space in parts(observations).items()}
+        hidden: list[str] = []
+        for key in critic_only:
+            if not (named := [name for name in found if f"{name}/".startswith(f"{key}/")]):
+                raise unknown("part of the observation", key, filter(None, found))
+            hidden += named
+        if set(hidden) == set(found):
+            raise InputError("the policy would see no part of the observation")
+        return cls(observations=found, actions=Actions.of(actions), critic_only=tuple(sorted(set(hidden))))
+
+    @property
+    def seen(self) -> dict[str, Part]:
+        """By the policy."""
+        return {name: part for name, part in self.observations.items() if name not in self.critic_only}
+
+    def arrays(self, observation: Any) -> Parts:
+        """The parts of an observation in NumPy or JAX, in the types that learners take."""
+        found = parts(observation)
+        return {name: found[name].astype(part.dtype) for name, part in self.observations.items()}
+
+    def __str__(self) -> str:
+        seen = ", ".join(f"{name} {part}".strip() for name, part in self.seen.items())
+        return f"observes {seen} and has {self.actions}"
+
+
+def _categories(space: spaces.Discrete | spaces.MultiDiscrete) -> dict[str, Any]:
+    counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
+    return {"choices": np.ravel(counts).tolist(), "start": np.ravel(space.start).tolist()}
+
+
+def _brief(bounds: tuple[float | None, ...]) -> str:
+    texts = ["no bound" if bound is None else f"{bound:g}" for bound in bounds]
+    return texts[0] if len(set(texts)) == 1 else f"({', '.join(texts)})"
