@@ -1,0 +1,252 @@
+"""Many Gymnasium environments stepped together, here and in worker processes. It loads no JAX."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import weakref
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, redirect_stdout, suppress
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import cloudpickle
+import numpy as np
+from gymnasium import Env, Space, spaces
+
+from spadework.core import worker
+from spadework.core.cores import count_cores
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.spaces import Actions, Part, parts
+from spadework.core.worker import Board, Layout, Line, Metrics, Share
+
+LIGHT = 2e-3  # CPU seconds. An environment that is made faster than this is taken to step fast too,
+LIGHT_SHARE = 8  # and a process then pays only for this many of them
+# Ctrl-C and a scheduler's SIGTERM reach workers too, while the parent still needs them to finish and save.
+_START = """
+import signal
+for number in signal.SIGINT, signal.SIGTERM: signal.signal(number, lambda *_: None)
+import json, sys
+sys.path[:], *arguments = json.loads(sys.argv.pop())
+from spadework.core.worker import serve
+serve(*arguments)
+"""
+_ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # unless the user has chosen
+
+
+class Seen(NamedTuple):
+    """What some slots gave, in new arrays with a row for each."""
+
+    observation: dict[str, np.ndarray]
+    reward: np.ndarray
+    terminated: np.ndarray
+    truncated: np.ndarray
+    mask: np.ndarray | None
+    """[slots, choices], once any environment has given `info["action_mask"]`."""
+    metrics: Metrics
+    """Of each episode that has just ended, by its row."""
+
+
+class _Worker(NamedTuple):
+    slots: range
+    process: subprocess.Popen
+    line: Line
+
+
+class Pool:
+    """`count` environments in numbered slots. It never resets one by itself, and any error closes it.
+
+    With `workers` 0 they all live in this process, and with more, all in that many workers. By default they
+    are shared between this process and as many workers as pay. The results are the same in every case.
+    """
+
+    def __init__(self, factory: Callable[[], Env], count: int, workers: int | None = None) -> None:
+        self.count = count
+        self._envs: dict[int, Env] = {}
+        self._workers: list[_Worker] = []
+        self._finalizer = weakref.finalize(self, _shut, self._envs, self._workers)
+        try:
+            with redirect_stdout(sys.stderr):
+                self._start(factory, workers)
+        except BaseException:
+            self.close()
+            raise
+
+    def _start(self, factory: Callable[[], Env], workers: int | None) -> None:
+        began = time.thread_time()
+        first = self._envs[0] = worker.make(factory, 0)
+        light = time.thread_time() - began < LIGHT
+        layout = _layout(first.observation_space, first.action_space, self.count)
+        local = not workers
+        if workers is None:
+            workers = min(count_cores(), self.count // (LIGHT_SHARE if light else 1)) - 1
+        workers = max(0, min(workers, self.count)) if os.name == "posix" else 0
+        try:
+            pickled = cloudpickle.dumps(factory) if workers else b""
+        except Exception as error:
+            if not local:
+                raise InputError(
+                    f"workers cannot be sent this environment ({error}); set workers=0"
+                ) from None
+            workers = 0
+        processes = workers + (local or not workers)
+        shares = [
+            range(*ends) for ends in pairwise(self.count * i // processes for i in range(processes + 1))
+        ]
+        self._mine = shares.pop(0) if processes > workers else range(0)
+        if not self._mine:
+            worker.close(self._envs)
+        self._board = self._spawn(shares, layout, pickled) if shares else Board(layout)
+        for slot in self._mine[1:]:
+            self._envs[slot] = worker.make(factory, slot)
+        self._share = Share(self._board, self._envs)
+        self._edges = np.array([share.start for share in shares] + [self.count])
+
+    def _spawn(self, shares: list[range], layout: Layout, pickled: bytes) -> Board:
+        """Start workers, without waiting for them: they load while the caller compiles."""
+        spin = len(shares) < count_cores()
+        with ExitStack() as stack:
+            if hasattr(os, "memfd_create"):
+                stack.callback(os.close, memory := os.memfd_create("spadework"))
+            else:
+                memory = stack.enter_context(tempfile.TemporaryFile()).fileno()
+            os.ftruncate(memory, layout.fields.itemsize)
+            for slots in shares:
+                ours, theirs = socket.socketpair()
+                with theirs:
+                    arguments = json.dumps([list(map(str, sys.path)), theirs.fileno(), memory, spin])
+                    process = subprocess.Popen(
+                        [sys.executable, "-P", "-c", _START, arguments],
+                        stdin=subprocess.PIPE,
+                        stdout=2,
+                        pass_fds=(theirs.fileno(), memory),
+                        env=_ENVIRONMENT | dict(os.environ) | {"JAX_PLATFORMS": "cpu"},
+                    )
+                self._workers.append(_Worker(slots, process, Line(ours.detach(), spin)))
+            for each in self._workers:
+                _send(each, (layout, each.slots, pickled))
+            return Board(layout, memory)
+
+    @property
+    def workers(self) -> int:
+        return len(self._workers)
+
+    def reset(self, slots: Any, seeds: Any = None, options: Sequence[Any] | None = None) -> Seen:
+        """`slots` ascend. `seeds` and `options` have an entry for each."""
+        slots = np.asarray(slots, np.intp)
+        nothing = [None] * len(slots)
+        seeds = nothing if seeds is None else [None if seed is None else int(seed) for seed in seeds]
+        request = slots.tolist(), seeds, nothing if options is None else list(options)
+        return self._ask(
+            slots,
+            lambda start, stop: [column[start:stop] for column in request],
+            lambda stop: self._share.reset(*(column[:stop] for column in request)),
+        )
+
+    def step(self, slots: Any, actions: Any) -> Seen:
+        """`slots` ascend. `actions` is [len(slots), *shape], in the task's units."""
+        slots, board = np.asarray(slots, np.intp), self._board
+        actions = np.array(actions, board.action.dtype)  # a copy, since an environment may keep or change it
+        if self._workers:
+            board.chosen.fill(False)
+            board.chosen[slots] = True
+            board.action[slots] = actions
+        return self._ask(
+            slots, lambda *_: None, lambda stop: self._share.step(slots[:stop].tolist(), actions[:stop])
+        )
+
+    def _ask(self, slots: np.ndarray, request: Callable[[int, int], Any], work: Callable[[int], Any]) -> Seen:
+        """Send each worker the `request` for its rows of `slots`, and meanwhile `work` on the first rows."""
+        if not self._finalizer.alive:
+            raise SpadeworkError("these environments have been closed")
+        stdout, sys.stdout = sys.stdout, sys.stderr
+        try:
+            rows = slots.searchsorted(self._edges).tolist() if self._workers else [len(slots)]
+            busy = []
+            for each, (start, stop) in zip(self._workers, pairwise(rows), strict=True):
+                if start < stop:
+                    _send(each, request(start, stop))
+                    busy.append(each)
+            ended = work(rows[0]) or {}
+            for each in busy:
+                ended |= _receive(each)
+        except BaseException:
+            self.close()
+            raise
+        finally:
+            sys.stdout = stdout
+        board = self._board
+        return Seen(
+            {name: array.take(slots, 0) for name, array in board.observation.items()},
+            board.reward[slots],
+            board.terminated[slots],
+            board.truncated[slots],
+            ~board.forbidden[slots] if board.masked[0] else None,
+            dict(zip(slots.searchsorted(list(ended)).tolist(), ended.values(), strict=True)) if ended else {},
+        )
+
+    def close(self) -> None:
+        self._finalizer()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _send(to: _Worker, message: Any) -> None:
+    with suppress(OSError):  # it has gone, and `_receive` says why
+        to.line.send(message)
+
+
+def _receive(source: _Worker) -> Metrics:
+    try:
+        reply = source.line.receive()
+    except (EOFError, OSError):
+        with suppress(subprocess.TimeoutExpired):
+            source.process.wait(worker.GRACE)
+        status, first, last = source.process.returncode or 0, source.slots[0], source.slots[-1]
+        slots = f"slot {first}" if first == last else f"slots {first} to {last}"
+        cause = f"signal {-status}" if status < 0 else f"exit status {status}"
+        raise SpadeworkError(f"the worker for the environments in {slots} died with {cause}") from None
+    if isinstance(reply, SpadeworkError):
+        raise reply
+    return reply or {}
+
+
+def _shut(envs: dict[int, Env], workers: list[_Worker]) -> None:
+    for each in workers:
+        each.line.connection.close()
+    with redirect_stdout(sys.stderr):
+        worker.close(envs)
+    until = time.monotonic() + worker.GRACE
+    for each in workers:
+        with each.process as process:
+            try:
+                process.wait(max(0, until - time.monotonic()))
+            except subprocess.TimeoutExpired:
+                process.kill()
+
+
+def _layout(observations: Space, actions: Space, count: int) -> Layout:
+    described = {name: Part.of(space, name) for name, space in parts(observations).items()}
+    fields = [(f"/{name}", part.dtype, part.shape) for name, part in described.items()]
+    fields += [("forbidden", "bool", (sum(Actions.of(actions).choices),))]
+    fields += [("action", np.dtype(actions.dtype).name, actions.shape or ()), ("reward", "float32", ())]
+    fields += [(name, "bool", ()) for name in ("terminated", "truncated", "chosen")]
+    arrays = [(name, dtype, (count, *shape)) for name, dtype, shape in fields]
+    routes = {name: tuple(route) for name, route in parts(_routes(observations)).items()}
+    return Layout(np.dtype([*arrays, ("masked", "bool", (1,))], align=True), routes)
+
+
+def _routes(space: Space, route: Sequence[Any] = ()) -> Any:
+    """The space's nest, with the list of keys that lead to each part in its place."""
+    if isinstance(space, Mapping):
+        return {key: _routes(member, [*route, key]) for key, member in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(_routes(member, [*route, index]) for index, member in enumerate(space))
+    return list(route)

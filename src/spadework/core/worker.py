@@ -1,0 +1,194 @@
+"""One process's share of a pool's environments, and the loop that serves it in a worker. It loads no JAX."""
+
+import contextlib
+import mmap
+import os
+import pickle
+import select
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from multiprocessing.connection import Connection
+from numbers import Real
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spadework.core.errors import InputError, SpadeworkError
+
+SPIN = 1e-3  # seconds for which a process watches for a message before it sleeps
+GRACE = 3.0  # seconds that a worker has to close its environments
+Metrics = dict[int, dict[str, float]]
+
+
+class Layout(NamedTuple):
+    """The arrays that carry a step between processes."""
+
+    fields: np.dtype
+    """One record of [slots, ...] arrays."""
+    routes: dict[str, tuple[Any, ...]]
+    """For each part of an observation, the keys that lead to it."""
+
+
+class Board:
+    """A layout's arrays, in a file's shared memory or else in this process's own."""
+
+    def __init__(self, layout: Layout, file: int | None = None) -> None:
+        size = layout.fields.itemsize
+        record = np.ndarray((), layout.fields, bytearray(size) if file is None else mmap.mmap(file, size))
+        self.routes = layout.routes
+        self.observation = {name: record[f"/{name}"] for name in layout.routes}
+        self.reward, self.terminated, self.truncated = (
+            record[name] for name in ("reward", "terminated", "truncated")
+        )
+        self.action, self.chosen = record["action"], record["chosen"]
+        self.forbidden, self.masked = record["forbidden"], record["masked"]
+
+
+class Share:
+    """Some slots' environments. What they give is copied to the board at once: they may reuse arrays."""
+
+    def __init__(self, board: Board, envs: dict[int, Any]) -> None:
+        self.board, self.envs = board, envs
+        self.parts = [(array, board.routes[name]) for name, array in board.observation.items()]
+        self.discrete = board.forbidden.size > 0
+
+    def reset(self, slots: Sequence[int], seeds: Sequence[Any], options: Sequence[Any]) -> None:
+        board = self.board
+        for slot, seed, option in zip(slots, seeds, options, strict=True):
+            try:
+                observation, info = self.envs[slot].reset(seed=seed, options=option)
+                for array, route in self.parts:
+                    part = observation
+                    for key in route:
+                        part = part[key]
+                    if np.shape(part) != array.shape[1:]:
+                        given, declared = list(np.shape(part)), list(array.shape[1:])
+                        raise InputError(f"an observation has the shape {given}, and its space {declared}")
+                    array[slot] = part
+                board.reward[slot] = board.terminated[slot] = board.truncated[slot] = 0
+                if self.discrete:
+                    self._note_mask(slot, info)
+            except Exception as error:
+                raise failure(error, f"the environment in slot {slot} failed to reset") from error
+
+    def step(self, slots: list[int], actions: np.ndarray) -> Metrics:
+        """This loop is all that stands between a learner and its environments, so it stays bare."""
+        envs, parts, discrete, board = self.envs, self.parts, self.discrete, self.board
+        rewards, ends, cuts = board.reward, board.terminated, board.truncated
+        metrics: Metrics = {}
+        try:
+            for slot, action in zip(slots, actions, strict=True):
+                observation, rewards[slot], terminated, truncated, info = envs[slot].step(action)
+                for array, route in parts:
+                    part = observation
+                    for key in route:
+                        part = part[key]
+                    array[slot] = part
+                ends[slot], cuts[slot] = terminated, truncated
+                if discrete:
+                    self._note_mask(slot, info)
+                if terminated or truncated:
+                    metrics[slot] = episode_metrics(info)
+        except Exception as error:
+            raise failure(error, f"the environment in slot {slot} failed to step") from error
+        return metrics
+
+    def _note_mask(self, slot: int, info: Mapping[str, Any]) -> None:
+        if (mask := info.get("action_mask")) is not None:
+            flat = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)
+            self.board.forbidden[slot] = flat == 0
+            self.board.masked[0] = True
+        elif self.board.masked[0]:
+            self.board.forbidden[slot] = False
+
+
+def episode_metrics(info: Mapping[str, Any]) -> dict[str, float]:
+    """Of an episode whose last step gave this `info`."""
+    given = info.get("metrics")
+    named = {"success": info.get("success", info.get("is_success"))}
+    named |= given if isinstance(given, Mapping) else {}
+    numbers = ((name, np.asarray(value).item()) for name, value in named.items() if np.size(value) == 1)
+    return {str(name): float(value) for name, value in numbers if isinstance(value, Real)}
+
+
+def make(factory: Callable[[], Any], slot: int) -> Any:
+    try:
+        return factory()
+    except Exception as error:
+        raise failure(error, f"the environment in slot {slot} could not be made") from error
+
+
+def close(envs: dict[int, Any]) -> None:
+    while envs:
+        with contextlib.suppress(Exception):  # the rest must still close
+            envs.popitem()[1].close()
+
+
+def failure(error: Exception, what: str) -> SpadeworkError:
+    """An environment's error in one line, with the place that raised it."""
+    if isinstance(error, SpadeworkError):
+        return (InputError if isinstance(error, InputError) else SpadeworkError)(f"{what}: {error}")
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    place = "" if frame.filename == __file__ else f" ({Path(frame.filename).name}, line {frame.lineno})"
+    return SpadeworkError(f"{what}: {type(error).__name__}: {error}{place}")
+
+
+class Line:
+    """One end of a connection. Waking a sleeping process costs more than a small step, so it spins first."""
+
+    def __init__(self, file: int, spin: bool) -> None:
+        self.connection = Connection(file)
+        self.spin = self.brisk = spin
+        self.poll = select.poll()
+        self.poll.register(file, select.POLLIN)
+
+    def send(self, message: Any = None) -> None:
+        self.connection.send_bytes(pickle.dumps(message) if message else b"")
+
+    def receive(self) -> Any:
+        """Raises `EOFError` or `OSError` once the other end has gone."""
+        until = time.perf_counter() + SPIN
+        while self.brisk and not self.poll.poll(0) and time.perf_counter() < until:
+            os.sched_yield()
+        message = self.connection.recv_bytes()
+        self.brisk = self.spin and time.perf_counter() < until  # after a long wait, leave the core to others
+        return pickle.loads(message) if message else None
+
+
+def serve(connection: int, memory: int, spin: bool) -> None:
+    """A worker's life. An empty message asks for a step of the chosen slots, and any other for a reset."""
+    threading.Thread(target=_follow_parent, daemon=True).start()
+    line, envs = Line(connection, spin), {}
+    try:
+        layout, mine, pickled = line.receive()
+        try:
+            factory = make(lambda: pickle.loads(pickled), mine.start)
+            for slot in mine:
+                envs[slot] = make(factory, slot)
+            board = Board(layout, memory)
+            share, chosen = Share(board, envs), board.chosen[mine.start : mine.stop]
+            while True:
+                if request := line.receive():
+                    share.reset(*request)
+                    line.send()
+                else:
+                    slots = chosen.nonzero()[0] + mine.start
+                    line.send(share.step(slots.tolist(), board.action.take(slots, 0)))
+        except SpadeworkError as error:
+            line.send(error)
+    except (EOFError, OSError):
+        pass  # the pool has closed
+    finally:
+        close(envs)
+
+
+def _follow_parent() -> None:
+    """Standard input ends with the parent. An environment that is stuck must not outlive it."""
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    time.sleep(GRACE)
+    os._exit(1)
