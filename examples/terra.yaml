@@ -24,7 +24,7 @@ ppo:
   discount: 0.995
   gae_lambda: 0.95
   entropy: 0.01
-  value_weight: 5
+  value_weight: 2.5
   gradient_clip: 0.5
   network:
     kind: mlp

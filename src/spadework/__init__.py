@@ -1,24 +1,45 @@
 """Train, evaluate and draw robot policies. `spadework.earthworks` has sites, rules and dig plans."""
 
+import importlib
 from typing import TYPE_CHECKING
 
 from spadework import earthworks
 from spadework.core.errors import InputError, SpadeworkError
-from spadework.core.lazy import lazy
+from spadework.core.lazy import after_import, lazy
 
 if TYPE_CHECKING:
+    from spadework.core.code import trust
+    from spadework.core.settings import Settings
+    from spadework.core.task import Step, Task
     from spadework.runs.evaluate import evaluate, render
     from spadework.runs.policy import load
     from spadework.runs.train import train
     from spadework.tasks import make
 
-__all__ = ["InputError", "SpadeworkError", "earthworks", "evaluate", "load", "make", "render", "train"]
+__all__ = [
+    "InputError",
+    "Settings",
+    "SpadeworkError",
+    "Step",
+    "Task",
+    "earthworks",
+    "evaluate",
+    "load",
+    "make",
+    "render",
+    "train",
+    "trust",
+]
 __getattr__ = lazy(
     __name__,
     {
+        "core.code": ["trust"],
+        "core.settings": ["Settings"],
+        "core.task": ["Step", "Task"],
         "runs.evaluate": ["evaluate", "render"],
         "runs.policy": ["load"],
         "runs.train": ["train"],
         "tasks": ["make"],
     },
 )
+after_import("gymnasium", lambda: importlib.import_module("spadework.tasks.outside.registration").register())

@@ -4,6 +4,7 @@ A command imports the library inside `run`, so that `--help` loads none of it.
 """
 
 import argparse
+import contextlib
 import importlib
 import json
 import sys
@@ -45,7 +46,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.configure(command)
     try:
         args = parser.parse_args(argv)
-        reply = module.run(args)
+        if names := vars(args).pop("trust", None):
+            importlib.import_module("spadework.core.code").trust(names)
+        with contextlib.redirect_stdout(sys.stderr):  # what users' own code prints
+            reply = module.run(args)
     except SpadeworkError as error:
         return _fail(str(error), error.status, argv)
     except OSError as error:

@@ -31,6 +31,12 @@ def add_set(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_trust(parser: argparse.ArgumentParser) -> None:
+    """For commands that open policies. `main` acts on it."""
+    text = "run this code of yours (module:name), which a policy trained elsewhere names"
+    parser.add_argument("--trust", nargs="+", action="extend", default=[], metavar="NAME", help=text)
+
+
 def add_seed(parser: argparse.ArgumentParser, default: int | None = 0) -> None:
     parser.add_argument("--seed", type=seed, default=default, metavar="S", help="random seed (default 0)")
 

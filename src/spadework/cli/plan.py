@@ -44,12 +44,15 @@ def run(args: argparse.Namespace) -> Reply:
 
         if unused := [name for name in PlannerSettings.model_fields if name in values]:
             raise InputError(f"{unused[0]} is a setting of the search, which --policy takes the place of")
-        machine = machine or load(args.policy).task_settings["machine"]
+        policy = load(args.policy)
+        if not policy.task.startswith("earthworks"):
+            raise InputError(f"this policy is for {policy.task}, not for earthworks")
+        machine = machine or policy.task_settings["machine"]
     sites, machine, settings = read_request(args.sites, machine or "tracked", values)
     delivery.check_destination(args.out, args.sites, len(sites), args.format)
 
     if by_policy:
-        plans = policy_plans(args.policy, sites, machine, args.seed)
+        plans = policy_plans(policy, sites, machine, args.seed)
     else:
         plans = search(sites, machine, settings, args.seed)
     faults = [first_fault(plan) if by_policy else None for plan in plans]  # the search checks its own

@@ -22,5 +22,10 @@ def run(args: argparse.Namespace) -> Reply:
     from spadework.runs.evaluate import render
 
     scores = render(args.policy, args.out, grid=args.grid, **playing(args))
-    text = f"Wrote {args.out}: {scores['episodes']} episodes, {scores['success_rate']:.0%} finished"
+    text = f"Wrote {args.out}: {scores['episodes']} episodes, "
+    text += (
+        f"{scores['success_rate']:.0%} succeeded"
+        if "success_rate" in scores
+        else f"mean return {scores['return_mean']:,.1f}"
+    )
     return Reply({"path": args.out, **scores}, [text])

@@ -1,8 +1,7 @@
 import argparse
 import time
-from dataclasses import asdict
 
-from spadework.cli.common import Reply, add_json, add_seed, add_set, count
+from spadework.cli.common import Reply, add_json, add_seed, add_set, add_trust, count
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -15,23 +14,24 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--devices", type=count, metavar="N", help="default: every GPU, or every CPU core")
     parser.add_argument("--init", metavar="POLICY", help="fine-tune: start from this policy's weights")
     parser.add_argument("--sites", metavar="PATH", help="train on these sites, not on generated ones")
+    parser.add_argument("--dataset", metavar="PATH", help="recorded experience, for an offline learner")
     parser.add_argument("--config", metavar="FILE.yaml", help="settings; flags and --set win over it")
     add_seed(parser, default=None)
     add_set(parser)
+    add_trust(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> Reply:
     started = time.monotonic()
-    from spadework.cli.scores import score_table
     from spadework.core.settings import parse_pairs
     from spadework.runs.train import train
 
     flags = {name: value for name, value in vars(args).items() if name not in ("command", "json", "set")}
     done = train(**flags, settings=parse_pairs(args.set), started=started)
     scores = {name: value for name, value in done.scores.items() if name != "sites"}
-    data = {**asdict(done), "path": str(done.path), "scores": scores}
+    data = {**vars(done), "path": str(done.path), "scores": scores}
     summary = f"{done.steps:,} steps in {done.seconds:.0f} s, saved in {done.path}"
     if not done.finished:
         return Reply(data, [f"Stopped at {summary}. Go on with: spadework train --resume {done.path}"])
-    return Reply(data, [*([score_table(scores)] if scores else []), summary])
+    return Reply(data, [*([done.scores.table()] if scores else []), summary])

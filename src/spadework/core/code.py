@@ -63,9 +63,9 @@ def find(name: str) -> Any:
         raise InputError(f"{module} has no {attribute!r}") from None
 
 
-def trust(names: Iterable[str], lasting: bool = False) -> None:
+def trust(names: str | Iterable[str], lasting: bool = False) -> None:
     """Note that the user gave these names: for this process, or for good."""
-    for name in names:
+    for name in [names] if isinstance(names, str) else names:
         _given.add(name)
         if lasting and not is_live(name):
             with contextlib.suppress(OSError):  # the name must then be given again

@@ -7,22 +7,46 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from spadework.core.spaces import Parts
 from spadework.core.task import Tree
+
+
+class Moment(NamedTuple):
+    """What a batch of environments shows a learner."""
+
+    observation: Parts
+    mask: Array | None
+    fresh: Array
+    """The observation is an episode's first, so memories start anew."""
 
 
 class Rollout(NamedTuple):
     """Every array is [time, env, ...]. Row t is what was seen, what was done, and what came of it."""
 
-    observation: Tree
+    observation: Parts
     mask: Array | None
+    fresh: Array
     action: Array
+    """[time, env, size], as the learner gave it."""
     extras: Tree
     """Whatever the learner noted when it acted."""
     reward: Array
     terminated: Array
     truncated: Array
-    next_observation: Tree
+    next_observation: Parts
     """The true successor, never the first observation of the next episode."""
+
+
+def flat(tree: Tree) -> Tree:
+    """[time, env, ...] to [row, ...]."""
+    return jax.tree.map(lambda column: lax.collapse(column, 0, 2), tree)
+
+
+def forget(memory: Tree, fresh: Array) -> Tree:
+    """Zero the rows that start an episode."""
+    return jax.tree.map(
+        lambda x: jnp.where(fresh.reshape(-1, *[1] * (x.ndim - 1)), jnp.zeros_like(x), x), memory
+    )
 
 
 def update_where(chosen: Array, values: Tree, compute: Callable[[Array], Tree], chunk: int) -> Tree:

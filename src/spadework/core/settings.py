@@ -1,6 +1,8 @@
 """Typed settings, and the one way to read them from `KEY=VALUE` pairs, YAML files and dictionaries."""
 
+import contextlib
 import difflib
+import json
 import os
 import typing
 from collections.abc import Iterable, Iterator, Mapping
@@ -87,6 +89,21 @@ def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     return merged
 
 
+class Text(str):
+    """A value from the command line, whose type the setting decides."""
+
+
+def typed(value: Any) -> Any:
+    """For a setting that takes anything: read the command line's text as numbers, flags and the like."""
+    if isinstance(value, Mapping):
+        return {key: typed(inner) for key, inner in value.items()}
+    if not isinstance(value, Text):
+        return value
+    with contextlib.suppress(ValueError):
+        return json.loads(value.lower() if value in ("True", "False") else value)
+    return str(value)
+
+
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
     """Read `KEY=VALUE` pairs. Lists, mappings and `null` are YAML; the setting's type reads the rest."""
     values: dict[str, Any] = {}
@@ -94,7 +111,7 @@ def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
-        values[key] = _yaml(text, key) if text.startswith(("[", "{")) or text == "null" else text
+        values[key] = _yaml(text, key) if text.startswith(("[", "{")) or text == "null" else Text(text)
     return merge(values)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -98,7 +98,7 @@ class Actions(Settings):
         if self.choices:
             action = action + np.array(self.start, np.int32)
         else:
-            low, high, middle, half = self._scale
+            low, high, middle, half = _scale(self.low, self.high)
             action = (middle + half * action).clip(low, high)
         return action.reshape(action.shape[:-1] + self.shape)
 
@@ -107,15 +107,8 @@ class Actions(Settings):
         action = action.reshape(*action.shape[: action.ndim - len(self.shape)], self.size)
         if self.choices:
             return action - np.array(self.start, np.int32)
-        _, _, middle, half = self._scale
+        _, _, middle, half = _scale(self.low, self.high)
         return (action - middle) / np.where(half > 0, half, np.float32(1))
-
-    @cached_property
-    def _scale(self) -> np.ndarray:
-        low, high = (np.array(side, float) for side in (self.low, self.high))  # None becomes NaN
-        middle, half = np.nan_to_num((low + high) / 2), np.nan_to_num((high - low) / 2, nan=1)
-        limits = np.nan_to_num(low, nan=-np.inf), np.nan_to_num(high, nan=np.inf)
-        return np.array([*limits, middle, half], np.float32)
 
     def __str__(self) -> str:
         if self.choices:
@@ -151,9 +144,21 @@ class Interface(Settings):
         found = parts(observation)
         return {name: found[name].astype(part.dtype) for name, part in self.observations.items()}
 
+    def __hash__(self) -> int:
+        return hash((tuple(self.observations.items()), self.actions, self.critic_only))
+
     def __str__(self) -> str:
         seen = ", ".join(f"{name} {part}".strip() for name, part in self.seen.items())
         return f"observes {seen} and has {self.actions}"
+
+
+@cache
+def _scale(*bounds: tuple[float | None, ...]) -> tuple[np.ndarray, ...]:
+    """The limits, the middle and half the range. A number that lacks a bound is not scaled."""
+    low, high = np.array(bounds, float)  # None becomes NaN
+    middle, half = np.nan_to_num((low + high) / 2), np.nan_to_num((high - low) / 2, nan=1)
+    limits = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
+    return tuple(np.array([*limits, middle, half], np.float32))
 
 
 def _categories(space: spaces.Discrete | spaces.MultiDiscrete) -> dict[str, Any]:

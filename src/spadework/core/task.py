@@ -48,9 +48,11 @@ class Episode(NamedTuple):
     steps: int
     metrics: dict[str, float]
     records: Tree = None
-    """Where they were asked for, `record` of each decision, stacked."""
+    """Where they were asked for, what was kept of each decision, stacked."""
     seed: int | None = None
     """That a hosted environment was reset with."""
+    cut: bool = False
+    """It had not ended after the task's `longest`."""
 
     @property
     def total_reward(self) -> float:
@@ -61,10 +63,10 @@ Played = list[tuple[Any, list[Episode]]]  # each trial with its episodes
 
 
 class Controller(NamedTuple):
-    """A policy written by hand, for one environment of a JAX task."""
+    """A policy written by hand: for one environment of a JAX task, or for a hosted task's batch in NumPy."""
 
     act: Callable[[Step, Tree, Tree], tuple[Array, Tree]]
-    """(now, memory, params) -> action in the task's units, memory."""
+    """(now, memory, params) -> action in the task's units, memory. A hosted task's params are a Generator."""
     memory: Tree = None
     """At the start of an episode."""
 
@@ -81,6 +83,8 @@ class Problem(ABC):
     """Keys of a dictionary observation that a policy never reads."""
     eval_episodes: int = 100
     """By default, in an evaluation."""
+    longest: int = 100_000
+    """Decisions after which an evaluation cuts an episode that has not ended. It counts them as `cut`."""
     episodes: int = 0
     """In a trial, how many episodes it holds."""
 
@@ -96,9 +100,25 @@ class Problem(ABC):
     def interface(self) -> Interface:
         return Interface.of(self.observation_space, self.action_space, self.critic_only)
 
+    def values(self) -> tuple[str, ...]:
+        """The dotted settings, or sections of them, that reach compiled code only through `params`."""
+        return ()
+
     def tuned(self, algo: str) -> dict[str, Any]:
         """The learner settings that suit this task. The loop's may stand among them under `run`."""
         return {}
+
+    def budget(self, algo: str) -> int | None:
+        """The steps of a run that names no budget, if it is not to be timed."""
+        return None
+
+    def controllers(self) -> dict[str, Controller]:
+        """Each name is also a POLICY."""
+        return {}
+
+    def beside(self) -> list[str]:
+        """The controllers that `eval` scores beside a policy, on the same episodes."""
+        return list(self.controllers())
 
     def use_sites(self, sites: Any) -> None:
         """Take these sites, which are in memory, for those that the settings name."""
@@ -112,6 +132,18 @@ class Problem(ABC):
         trial = copy.copy(self)
         trial.episodes = episodes or self.eval_episodes
         return [trial]
+
+    def validation(self, episodes: int, seed: int) -> list[Any]:
+        """The trials by which a run judges its checkpoints."""
+        return self.trials(episodes, seed, repeat=False)
+
+    def showcase(self, episodes: int, seed: int) -> list[Any]:
+        """The trials that a film shows."""
+        return self.trials(episodes, seed)
+
+    def record(self, now: Step, action: Array) -> Tree:
+        """What `draw` needs of a decision. A hosted task's `now` is a batch, and has no state."""
+        return {"observation": self.interface.arrays(now.observation), "action": action}
 
     def report(self, played: Played) -> dict[str, Any]:
         """The task's own figures for an evaluation."""
@@ -140,6 +172,10 @@ class Problem(ABC):
         from spadework.core.traces import plot_returns
 
         plot_returns({"policy": played, **beside}, path)
+
+    def write_results(self, played: Played, folder: Path) -> list[Path]:
+        """Write the task's own files of an evaluation, if it has any, in a folder that may not exist yet."""
+        return []
 
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
         """Write these episodes, which have their records, as a GIF or MP4."""
@@ -174,25 +210,18 @@ class Task(Problem):
         """The start of a trial's episode."""
         return self.reset(key, params)
 
-    def record(self, now: Step, action: Array) -> Tree:
-        """What `draw` needs of a decision."""
-        return {"observation": self.interface.arrays(now.observation), "action": action}
-
-    def controllers(self) -> dict[str, Controller]:
-        """Those that `eval` scores beside a policy, on the same episodes. Each name is also a POLICY."""
-        return {}
-
 
 class HostedTask(Problem):
-    """A task whose environments run in Python, behind Gymnasium's interface.
-
-    An episode's records are its `observation` and `action`, as for a JAX task by default.
-    """
+    """A task whose environments run in Python, behind Gymnasium's interface."""
 
     eval_episodes = 10
     workers: int | None = None
     """Processes that step environments: 0 for this one alone, or by default as many as pay."""
     factory: Callable[[], Env]
-    """Makes one environment. Workers get it pickled, so it should need no JAX. In a trial, an environment
-    is reset with the option `episode`, its number there, if `numbered`."""
-    numbered: bool = False
+    """Makes one environment. Workers get it pickled, so it should need no JAX."""
+    slots: int = 16
+    """The episodes that an evaluation plays at once."""
+
+    def start(self, episode: int, seed: int) -> tuple[int, dict[str, Any] | None]:
+        """The seed and the options with which a trial's episode is reset."""
+        return int(np.random.SeedSequence((seed, episode)).generate_state(1)[0] >> 1), None

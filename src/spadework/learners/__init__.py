@@ -1,14 +1,23 @@
 """Learning algorithms and their networks, by name. Nothing here knows a task."""
 
-import importlib
+import pkgutil
 from typing import Any
 
 from spadework.core.settings import unknown
 
-LEARNERS = {"ppo": ("PPO", "proximal policy optimisation with action masks")}
+LEARNERS = {
+    "ppo": ("ppo:PPO", "proximal policy optimisation, for any actions"),
+    "ddpg": ("ddpg:DDPG", "deep deterministic policy gradient"),
+    "td3": ("td3:TD3", "DDPG with twin critics, a delayed actor and smoothed targets"),
+    "sac": ("sac:SAC", "soft actor-critic"),
+    "bc": ("bc:BC", "behaviour cloning, from a dataset"),
+    "iql": ("iql:IQL", "implicit Q-learning, from a dataset"),
+    "cp_bc": ("bc:CompositionalBC", "bc with the compositional network"),
+    "cp_iql": ("iql:CompositionalIQL", "iql with the compositional network"),
+}
 
 
 def learner_class(name: str) -> Any:
     if name not in LEARNERS:
         raise unknown("learner", name, LEARNERS)
-    return getattr(importlib.import_module(f"spadework.learners.{name}"), LEARNERS[name][0])
+    return pkgutil.resolve_name(f"spadework.learners.{LEARNERS[name][0]}")

@@ -1,171 +1,191 @@
-"""Networks that map a batch of observations to action logits and a value."""
+"""Networks map a batch of observations, and for a Q function actions too, to [batch, outputs]."""
 
 import math
+import pkgutil
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
-from pydantic import Field
+from jax import Array, lax
+from pydantic import Field, field_validator
 
+from spadework.core import code
 from spadework.core.errors import InputError
-from spadework.core.settings import Settings
+from spadework.core.rollout import forget
+from spadework.core.settings import Settings, unknown
+from spadework.core.spaces import Part, Parts
 from spadework.core.task import Tree
+from spadework.learners.layers import Cell, Convolutions, Dense, Stack
 
-Shapes = Mapping[str, Sequence[int]]  # of one observation's parts
+KINDS = {"mlp": "networks:Mlp", "ring": "ring:Ring", "compositional": "compositional:Compositional"}
 Widths = tuple[Annotated[int, Field(ge=1, le=8192)], ...]
-POLICY_GAIN = 0.01  # a new policy is nearly uniform
 
 
 class NetworkSettings(Settings):
-    kind: Literal["mlp", "ring"] = Field("mlp", description="see `Mlp` and `Ring`")
-    widths: Widths = Field((64, 64), min_length=1, description="hidden layers")
-    encoder: Widths = Field((), description="mlp: hidden layers that each vector first passes through alone")
-    channels: Widths = Field((16, 32, 32), min_length=1, description="mlp: convolutions over each image")
+    kind: str = Field("mlp", description=", ".join(KINDS))
+    widths: Widths = Field((64, 64), min_length=1, max_length=32, description="hidden layers")
+    activation: Literal["relu", "tanh", "elu", "silu"] = Field("relu", description="relu, tanh, elu or silu")
+    layer_norm: bool = Field(False, description="before each activation")
+    encoder: Widths = Field((), max_length=32, description="layers that each vector first passes alone")
+    channels: Widths = Field((16, 32, 32), min_length=1, max_length=8, description="convolutions of an image")
+    overlap: bool = Field(False, description="make each convolution twice as wide as its stride")
+    memory: Literal["none", "rnn", "gru", "lstm"] = Field("none", description="none, rnn, gru or lstm")
+    memory_width: int = Field(64, ge=1, le=8192, description="of the recurrent layer")
+    own: str | None = Field(None, description="module:factory of your own encoder")
+    stages: tuple[tuple[int, int, int, int], ...] = Field(
+        (), description="compositional: each stage's inputs and one-hot, as [from, to, from, to]"
+    )
+    join: Literal["published", "later"] = Field(
+        "published", description="compositional: later adds a hidden layer after the last join"
+    )
+
+    @field_validator("kind")
+    @classmethod
+    def _known(cls, kind: str) -> str:
+        if kind not in KINDS:
+            raise unknown("kind of network", kind, KINDS)
+        return kind
+
+    def widened(self, widths: Sequence[int]) -> "NetworkSettings":
+        """With these hidden layers, if there are any."""
+        return self.model_copy(update={"widths": widths or self.widths})
 
 
-def parts(observation: Tree) -> dict[str, Any]:
-    """An observation's parts in the order of their names, however the dictionary was written."""
-    return dict(sorted(observation.items())) if isinstance(observation, Mapping) else {"": observation}
-
-
-class Dense(eqx.Module):
-    """Weights are drawn in NumPy, which needs no compiling."""
-
-    weight: Any
-    bias: Any
-
-    def __init__(
-        self, rng: np.random.Generator, inputs: int, outputs: int, gain: float = math.sqrt(2)
-    ) -> None:
-        self.weight = rng.normal(0, gain / math.sqrt(inputs), (inputs, outputs)).astype(np.float32)
-        self.bias = np.zeros(outputs, np.float32)
-
-    def __call__(self, x: Array) -> Array:
-        return (x.reshape(-1, x.shape[-1]) @ self.weight + self.bias).reshape(*x.shape[:-1], -1)
-
-
-class Stack(eqx.Module):
-    """Dense layers, each followed by a ReLU."""
-
-    layers: list[Dense]
-
-    def __init__(self, rng: np.random.Generator, sizes: Sequence[int]) -> None:
-        self.layers = [Dense(rng, *pair) for pair in pairwise(sizes)]
-
-    def __call__(self, x: Array) -> Array:
-        for layer in self.layers:
-            x = jax.nn.relu(layer(x))
-        return x
-
-
-class Convolutions(eqx.Module):
-    """A 4 x 4 convolution of stride 4, then 2 x 2 ones of stride 2. Images are [rows, cols, channels].
-
-    They are matrix products over patches: inside a loop, XLA's own convolutions are very slow on a CPU.
+class Network(eqx.Module):
+    """A kind takes (rng, parts, gains, settings, actions): an output for each gain, and a Q function's width
+    of action. Observations arrive as floats: scaled, and with categories one-hot.
     """
 
-    layers: list[Dense]
+    def __call__(self, observation: Parts, action: Array | None = None) -> Array:
+        raise NotImplementedError
 
-    def __init__(self, rng: np.random.Generator, channels: Sequence[int]) -> None:
-        self.layers = [Dense(rng, (4 if i else 16) * a, b) for i, (a, b) in enumerate(pairwise(channels))]
+    def memory(self, count: int) -> Tree:
+        """Zeros [count, ...] for what each environment carries between steps; None if nothing is."""
+        return None
 
-    def __call__(self, x: Array) -> Array:
-        for i, layer in enumerate(self.layers):
-            side = 2 if i else 4
-            x = jnp.pad(x, ((0, 0), (0, -x.shape[1] % side), (0, -x.shape[2] % side), (0, 0)))
-            count, rows, cols = len(x), x.shape[1] // side, x.shape[2] // side
-            patches = x.reshape(count, rows, side, cols, -1).swapaxes(2, 3).reshape(count, rows, cols, -1)
-            x = jax.nn.relu(layer(patches))
-        return x.reshape(len(x), -1)
+    def step(self, observation: Parts, memory: Tree) -> tuple[Array, Tree]:
+        return self(observation), memory
+
+    def replay(self, observation: Parts, memory: Tree, fresh: Array) -> Array:
+        """The outputs of [time, batch] sequences, from the memory entering each. `fresh` clears it."""
+
+        def step(memory: Tree, row: tuple[Parts, Array]) -> tuple[Tree, Array]:
+            return self.step(row[0], forget(memory, row[1]))[::-1]
+
+        return lax.scan(step, memory, (observation, fresh))[1]
 
 
-class Mlp(eqx.Module):
-    """An encoder for each part of the observation, a shared trunk, and the two heads."""
+class Own(eqx.Module):
+    """A user's `factory(key, shape)`: an Equinox module from one observation to a vector of features.
 
-    encoders: dict[str, Stack | Convolutions]
+    `shape` is the observation's, or a dictionary of shapes.
+    """
+
+    weights: list[Any]
+    skeleton: Any = eqx.field(static=True)
+    size: int = eqx.field(static=True)
+
+    def __init__(self, rng: np.random.Generator, parts: Mapping[str, Part], name: str) -> None:
+        shapes = {key: (part.size,) if part.choices else part.shape for key, part in parts.items()}
+        factory, blank = code.find(name), {key: jnp.zeros((1, *shape)) for key, shape in shapes.items()}
+        try:
+            module = factory(jax.random.key(rng.integers(2**31)), shapes.get("", shapes))
+            weights, rest = eqx.partition(module, eqx.is_inexact_array)
+            self.weights, structure = jax.tree.flatten(jax.device_get(weights))
+            self.skeleton = lambda leaves: eqx.combine(jax.tree.unflatten(structure, leaves), rest)
+            self.size = jax.eval_shape(lambda observation: self(observation), blank).shape[1]
+        except Exception as error:
+            raise InputError(f"the network {name} failed: {type(error).__name__}: {error}") from error
+
+    def __call__(self, observation: Parts) -> Array:
+        features = jax.vmap(self.skeleton(self.weights))(observation.get("", observation))
+        return features.reshape(len(features), -1)
+
+
+class Mlp(Network):
+    """An encoder for each part of the observation, an optional recurrent layer, a trunk and the outputs."""
+
+    encoders: dict[str, Stack | Convolutions] | Own
+    cell: Cell | None
     trunk: Stack
-    policy: Dense
-    value: Dense
+    output: Dense
 
     def __init__(
-        self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings
+        self,
+        rng: np.random.Generator,
+        parts: Mapping[str, Part],
+        gains: Sequence[float],
+        settings: NetworkSettings,
+        actions: int = 0,
     ) -> None:
-        self.encoders, size = {}, 0
-        for name, shape in sorted(shapes.items()):
-            if len(shape) == 3:
-                self.encoders[name] = Convolutions(rng, (shape[-1], *settings.channels))
-                shrink = 2 ** (len(settings.channels) + 1)
-                size += -(-shape[0] // shrink) * -(-shape[1] // shrink) * settings.channels[-1]
-            else:
-                sizes = (math.prod(shape), *settings.encoder)
-                self.encoders[name] = Stack(rng, sizes)
-                size += sizes[-1]
-        self.trunk = Stack(rng, (size, *settings.widths))
-        self.policy = Dense(rng, settings.widths[-1], actions, POLICY_GAIN)
-        self.value = Dense(rng, settings.widths[-1], 1, 0.1)
+        style = settings.activation, settings.layer_norm
+        if settings.own:
+            self.encoders = Own(rng, parts, settings.own)
+            size = self.encoders.size
+        else:
+            self.encoders, size = {}, 0
+            for name, part in parts.items():
+                if part.image:
+                    self.encoders[name] = Convolutions(
+                        rng, (part.shape[-1], *settings.channels), settings.overlap
+                    )
+                    shrink = math.prod(Convolutions.strides(len(settings.channels)))
+                    size += math.prod(-(-side // shrink) for side in part.shape[:2]) * settings.channels[-1]
+                else:
+                    self.encoders[name] = Stack(rng, (part.size, *settings.encoder), *style)
+                    size += (part.size, *settings.encoder)[-1]
+        self.cell = None
+        if settings.memory != "none":
+            self.cell = Cell(rng, settings.memory, size, settings.memory_width)
+            size += settings.memory_width  # the trunk also sees the present directly
+        self.trunk = Stack(rng, (size + actions, *settings.widths), *style)
+        self.output = Dense(rng, settings.widths[-1], len(gains), gains)
 
-    def __call__(self, observation: Tree) -> tuple[Array, Array]:
-        inputs = {name: x.astype(jnp.float32) for name, x in parts(observation).items()}
-        codes = [
-            self.encoders[name](x if x.ndim == 4 else x.reshape(len(x), -1)) for name, x in inputs.items()
-        ]
-        hidden = self.trunk(jnp.concatenate(codes, axis=-1))
-        return self.policy(hidden), self.value(hidden)[:, 0]
+    def __call__(self, observation: Parts, action: Array | None = None) -> Array:
+        return self._finish(self._encode(observation), action)
 
+    def memory(self, count: int) -> Tree:
+        return self.cell and np.zeros((count, self.cell.size), np.float32)
 
-class Ring(eqx.Module):
-    """One small network shared by n directions round a circle, so that a lesson learnt in one holds in all.
+    def step(self, observation: Parts, memory: Tree) -> tuple[Array, Tree]:
+        code, recalled = self._encode(observation), None
+        if self.cell:
+            recalled, memory = self.cell(self.cell.entering(code), memory)
+        return self._finish(code, recalled), memory
 
-    The observation has one [n, features] part and one vector. Action j * n + k is choice j in direction k.
-    In each round a direction hears from its two neighbours and from the mean of all.
-    """
+    def replay(self, observation: Parts, memory: Tree, fresh: Array) -> Array:
+        code = self._encode({name: lax.collapse(x, 0, 2) for name, x in observation.items()})
+        code = code.reshape(*fresh.shape, -1)
+        if not (cell := self.cell):
+            return self._finish(code, None)
 
-    direction: Dense
-    context: Dense
-    place: Any
-    rounds: list[tuple[Dense, Dense]]
-    policy: Dense
-    critic: Stack
-    value: Dense
+        def step(memory: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            return cell(row[0], forget(memory, row[1]))[::-1]
 
-    def __init__(
-        self, rng: np.random.Generator, shapes: Shapes, actions: int, settings: NetworkSettings
-    ) -> None:
-        ordered = sorted(shapes.values(), key=len)
-        if list(map(len, ordered)) != [1, 2] or actions % ordered[1][0] or len(set(settings.widths)) > 1:
-            raise InputError(
-                "a ring network needs equal widths, an observation of one vector and one table of "
-                "directions, and the same actions in every direction; try network.kind=mlp"
-            )
-        (figures,), (directions, features) = ordered
-        width = settings.widths[0]
-        self.direction, self.context = Dense(rng, features, width), Dense(rng, figures, width, 1)
-        self.place = np.zeros((directions, 1, width), np.float32)
-        self.rounds = [
-            (Dense(rng, 3 * width, width, 1), Dense(rng, width, width, 0.5)) for _ in settings.widths[1:]
-        ]
-        self.policy = Dense(rng, width, actions // directions, POLICY_GAIN)
-        self.critic = Stack(rng, (width + figures, 2 * width))
-        self.value = Dense(rng, 2 * width, 1, 0.1)
+        return self._finish(code, lax.scan(step, memory, (cell.entering(code), fresh))[1])
 
-    def __call__(self, observation: Tree) -> tuple[Array, Array]:
-        vector, table = sorted(parts(observation).values(), key=jnp.ndim)
-        x = jax.nn.relu(self.direction(table.swapaxes(0, 1)) + self.context(vector) + self.place)
-        for beside, overall in self.rounds:
-            neighbours = jnp.concatenate([jnp.roll(x, 1, axis=0), x, jnp.roll(x, -1, axis=0)], axis=-1)
-            x = x + jax.nn.relu(beside(neighbours) + overall(x.mean(0)))
-        logits = self.policy(x).transpose(1, 2, 0).reshape(len(vector), -1)
-        return logits, self.value(self.critic(jnp.concatenate([x.mean(0), vector], axis=-1)))[:, 0]
+    def _encode(self, observation: Parts) -> Array:
+        if isinstance(self.encoders, Own):
+            return self.encoders(observation)
+        codes = []
+        for name, encoder in sorted(self.encoders.items()):
+            x = observation[name]
+            codes.append(encoder(x if isinstance(encoder, Convolutions) else x.reshape(len(x), -1)))
+        return jnp.concatenate(codes, axis=-1)
+
+    def _finish(self, code: Array, beside: Array | None) -> Array:
+        return self.output(self.trunk(code if beside is None else jnp.concatenate([code, beside], -1)))
 
 
-Network = Mlp | Ring
-
-
-def build(settings: NetworkSettings, shapes: Shapes, actions: int, seed: int = 0) -> Network:
-    kind = Ring if settings.kind == "ring" else Mlp
-    return kind(np.random.default_rng(seed), shapes, actions, settings)
+def build(
+    rng: np.random.Generator,
+    parts: Mapping[str, Part],
+    gains: Sequence[float],
+    settings: NetworkSettings,
+    actions: int = 0,
+) -> Network:
+    kind = pkgutil.resolve_name(f"spadework.learners.{KINDS[settings.kind]}")
+    return kind(rng, parts, gains, settings, actions)

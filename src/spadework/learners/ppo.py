@@ -1,75 +1,102 @@
-"""Proximal policy optimisation (Schulman et al., arXiv 1707.06347), with action masks."""
+"""Proximal policy optimisation (Schulman et al., arXiv 1707.06347)."""
 
+from dataclasses import replace
 from typing import Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array, lax
-from jax.flatten_util import ravel_pytree
 from pydantic import Field, model_validator
 
-from spadework.core.rollout import Rollout, update_where
-from spadework.core.settings import Settings
+from spadework.core.devices import AXIS
+from spadework.core.errors import InputError
+from spadework.core.rollout import Moment, Rollout, flat, forget, update_where
+from spadework.core.spaces import Interface, Parts
 from spadework.core.task import Tree
-from spadework.learners import categorical
-from spadework.learners.networks import Network, NetworkSettings
+from spadework.learners import networks
+from spadework.learners.actor import VALUE_GAIN, Actor, Blueprint
+from spadework.learners.descent import Optimiser, averaged, clipped, deal, take
+from spadework.learners.heads import Gaussian, Head
+from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
+from spadework.learners.networks import Network, Widths
+from spadework.learners.scalers import Scaler
 
 
-class PPOSettings(Settings):
-    envs: int = Field(64, ge=1, le=2**20, description="environments over all devices")
-    envs_per_device: int | None = Field(None, ge=1, le=2**20, description="if set, decides `envs`")
-    rollout: int = Field(128, ge=1, le=2**16, description="decisions in each environment for one update")
-    epochs: int = Field(4, ge=1, description="passes over a rollout")
+class PPOSettings(OnlineSettings):
+    epochs: int = Field(4, ge=1, le=1000, description="passes over a rollout")
     minibatches: int = Field(8, ge=1, description="gradient steps in a pass")
     optimiser: Literal["adam", "muon"] = Field("adam", description="muon orthogonalises each matrix's step")
     rate: float = Field(3e-4, ge=0, description="the learning rate")
-    decay: bool = Field(
-        True, description="lower the rate and the entropy bonus in a line to 0 at the run's end"
-    )
-    weight_decay: float = Field(
-        0.0, ge=0, description="the share of each weight lost in a step, over the rate"
-    )
+    decay: bool = Field(True, description="lower the rate and the entropy bonus in a line to 0 at the end")
+    kl_target: float | None = Field(None, gt=0, description="if set, adapt the rate to keep the KL near this")
+    kl_stop: float | None = Field(None, gt=0, description="if set, a KL above this ends the epoch")
+    weight_decay: float = Field(0.0, ge=0, description="the share of a weight lost in a step, over the rate")
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
     gae_lambda: float = Field(0.95, ge=0, le=1, description="of generalised advantage estimation")
     clip: float = Field(0.2, gt=0, description="on the probability ratio")
+    value_clip: float | None = Field(None, gt=0, description="if set, on a value's change in one update")
     entropy: float = Field(0.0, ge=0, description="weight of the entropy bonus")
-    value_weight: float = Field(0.5, ge=0, description="weight of half the squared value error")
+    value_weight: float = Field(0.5, ge=0, description="weight of the squared value error")
     gradient_clip: float = Field(0.5, gt=0, description="on the gradient's norm")
-    network: NetworkSettings = Field(default_factory=NetworkSettings)
+    std: float = Field(1.0, gt=0, le=7, description="first spread of continuous actions, which span -1 to 1")
+    scale_observations: bool = Field(True, description="standardise vectors by running statistics")
+    scale_values: bool = Field(True, description="learn values standardised by running statistics")
+    shared: bool = Field(False, description="one network gives both actions and values")
+    sequence: int | None = Field(
+        None, ge=1, description="with memory, steps replayed together; or the rollout"
+    )
+    critic_widths: Widths = Field((), description="hidden layers of the critic, if not those of `network`")
 
     @model_validator(mode="after")
-    def _enough_rows(self) -> Self:
+    def _divisible(self) -> Self:
         if self.minibatches > (self.envs_per_device or self.envs) * self.rollout:
             raise ValueError("there are more minibatches than decisions in a rollout")
+        if self.rollout % (self.sequence or 1):
+            raise ValueError(f"sequence ({self.sequence}) must divide rollout ({self.rollout})")
         return self
 
 
-class Rates(NamedTuple):
-    """The settings that are values, so that changing them needs no recompiling."""
+class Weights(NamedTuple):
+    """What gradient steps change."""
 
-    rate: Array
-    weight_decay: Array
-    discount: Array
-    gae_lambda: Array
-    clip: Array
-    entropy: Array
-    value_weight: Array
-    gradient_clip: Array
+    network: Network
+    head: Head
+    critic: Network | None
 
 
 class PPOState(NamedTuple):
-    network: Network
+    actor: Actor
+    critic: Network | None
+    values: Scaler | None
     optimiser: optax.OptState
+    boost: Array
+    """The KL rule's factor on the rate."""
+
+
+class Notes(NamedTuple):
+    log_p: Array
+    value: Array
+    """As the network gave it, before `values` is undone."""
+    before: Tree
+    """The actor's and the critic's memories, entering the step."""
+    after: Tree
 
 
 class Batch(NamedTuple):
-    observation: Tree
+    """[row, ...], or with memory [sequence, time, ...]."""
+
+    observation: Parts
     mask: Array | None
     action: Array
     log_p: Array
+    value: Array
     advantage: Array
     target: Array
+    fresh: Array | None = None
+    memory: Tree = None
+    """Entering each sequence."""
 
 
 def advantages(
@@ -86,95 +113,179 @@ def advantages(
     return lax.scan(back, jnp.zeros_like(errors[0]), (errors, carried), reverse=True)[1]
 
 
-def loss(network: Network, batch: Batch, rates: Rates) -> tuple[Array, dict[str, Array]]:
-    logits, value = network(batch.observation)
-    log_p = categorical.log_probabilities(logits, batch.mask)
-    log_ratio = categorical.of_action(log_p, batch.action) - batch.log_p
-    ratio = jnp.exp(log_ratio)
-    clipped = jnp.clip(ratio, 1 - rates.clip, 1 + rates.clip)
-    policy_loss = -jnp.minimum(ratio * batch.advantage, clipped * batch.advantage).mean()
-    value_loss = 0.5 * ((value - batch.target) ** 2).mean()
-    entropy = categorical.entropy(log_p).mean()
-    total = policy_loss + rates.value_weight * value_loss - rates.entropy * entropy
-    return total, {
-        "loss": total,
-        "value_loss": value_loss,
-        "entropy": entropy,
-        "kl": (ratio - 1 - log_ratio).mean(),
-    }
+def adapted(rate: Array, kl: Array, target: Array) -> Array:
+    """skrl's rule, applied after each epoch."""
+    slower, faster = jnp.maximum(rate / 1.5, 1e-6), jnp.minimum(rate * 1.5, 1e-2)
+    return jnp.where(kl > 2 * target, slower, jnp.where(kl < target / 2, faster, rate))
 
 
-class PPO:
-    """`update` runs on each device, inside a map over `axis`."""
+def loss(weights: Weights, actor: Actor, batch: Batch, rates: Rates) -> tuple[Array, Figures]:
+    """`actor` gives the scalers."""
+    if batch.fresh is not None:
+        batch = jax.tree.map(lambda x: x.swapaxes(0, 1), batch._replace(memory=None))._replace(
+            memory=batch.memory
+        )
 
+    def run(network: Network, features: Parts, which: int) -> Array:
+        return (
+            network(features)
+            if batch.fresh is None
+            else network.replay(features, batch.memory[which], batch.fresh)
+        )
+
+    head, features = weights.head, actor.features(batch.observation)
+    outputs = run(weights.network, actor.visible(features), 0)
+    value = (run(weights.critic, features, 1) if weights.critic else outputs)[..., -1]
+    outputs = outputs[..., : head.width]
+
+    log_ratio = head.log_p(outputs, batch.mask, batch.action) - batch.log_p
+    ratio = jnp.exp(jnp.minimum(log_ratio, 20))
+    held = jnp.clip(ratio, 1 - rates["clip"], 1 + rates["clip"])
+    policy_loss = -jnp.minimum(ratio * batch.advantage, held * batch.advantage).mean()
+    if "value_clip" in rates:
+        value = batch.value + jnp.clip(value - batch.value, -rates["value_clip"], rates["value_clip"])
+    value_loss, entropy = ((value - batch.target) ** 2).mean(), head.entropy(outputs, batch.mask).mean()
+    total = policy_loss + rates["value_weight"] * value_loss - rates["entropy"] * entropy
+    kl = (ratio - 1 - log_ratio).mean()
+    return total, {"loss": total, "value_loss": value_loss, "entropy": entropy, "kl": kl}
+
+
+class PPO(Learner):
     Settings = PPOSettings
+    GENTLE = ("rate", "entropy")
+    settings: PPOSettings
 
-    def __init__(self, settings: PPOSettings, axis: str) -> None:
-        self.settings, self.axis = settings, axis
-        self.optimiser = optax.adam(1.0, b2=0.99, eps=1e-6)
-        if settings.optimiser == "muon":  # scaled to take steps of Adam's size
-            self.optimiser = optax.contrib.muon(1.0, beta=0.9, adam_b2=0.99, consistent_rms=0.2)
+    def __init__(self, settings: PPOSettings, interface: Interface) -> None:
+        super().__init__(settings, interface)
+        if settings.shared and (interface.critic_only or settings.critic_widths):
+            raise InputError("a critic with observations or a network of its own needs shared=false")
+        self.optimiser = Optimiser(settings.optimiser, b2=0.99, eps=1e-6)
+
+    def networks(self, rng: np.random.Generator) -> dict[str, Tree]:
+        settings, actions = self.settings, self.interface.actions
+        actor = Blueprint(
+            interface=self.interface,
+            network=settings.network,
+            head="choices" if actions.choices else "gaussian",
+            scaled=settings.scale_observations,
+            valued=settings.shared,
+        ).build(rng)
+        own = settings.network.widened(settings.critic_widths)
+        return {
+            "actor": actor if actions.choices else replace(actor, head=Gaussian(actions, settings.std)),
+            "critic": None
+            if settings.shared
+            else networks.build(rng, self.interface.observations, [VALUE_GAIN], own),
+            "values": Scaler.new(limit=np.inf) if settings.scale_values else None,
+        }
+
+    def init(self, **networks: Tree) -> PPOState:
+        actor = networks["actor"]
+        optimiser = self.optimiser.init(Weights(actor.network, actor.head, networks["critic"]))
+        return PPOState(**networks, optimiser=optimiser, boost=jnp.float32(1))
 
     def rates(self, progress: float) -> Rates:
-        """`progress` runs from 0 to 1."""
-        values = {name: getattr(self.settings, name) for name in Rates._fields}
         left = 1 - progress * self.settings.decay
-        return Rates(**values)._replace(rate=values["rate"] * left, entropy=values["entropy"] * left)
+        return super().rates(progress) | {"left": left, "entropy": self.settings.entropy * left}
 
-    def init(self, network: Network) -> PPOState:
-        return PPOState(network, self.optimiser.init(jax.tree.leaves(network)))
+    def memory(self, state: PPOState, count: int) -> Tree:
+        return state.actor.network.memory(count), state.critic and state.critic.memory(count)
 
-    def act(self, state: PPOState, observation: Tree, mask: Array | None, key: Array) -> tuple[Array, Tree]:
-        logits, value = state.network(observation)
-        log_p = categorical.log_probabilities(logits, mask)
-        action = categorical.sample(log_p, key)
-        return action, (categorical.of_action(log_p, action), value)
+    def acting(self, state: PPOState) -> tuple[Actor, Network | None]:
+        return state.actor, state.critic
 
-    def update(self, state: PPOState, rollout: Rollout, rates: Rates, key: Array) -> tuple[PPOState, Tree]:
-        log_p, values = rollout.extras
-        next_values = self._next_values(state.network, rollout, values)
-        advantage = advantages(rollout, values, next_values, rates.discount, rates.gae_lambda)
-        centred = advantage - lax.pmean(advantage.mean(), self.axis)
-        scaled = centred * lax.rsqrt(lax.pmean((centred**2).mean(), self.axis) + 1e-12)
-        rows = _flat(
-            Batch(rollout.observation, rollout.mask, rollout.action, log_p, scaled, advantage + values)
+    def act(
+        self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
+    ) -> tuple[Array, Notes, Tree]:
+        head, before = weights[0].head, forget(memory, now.fresh)
+        outputs, value, after = _step(weights[0], weights[1], now.observation, before)
+        action = head.sample(outputs, now.mask, head.noise(key, len(outputs)))
+        return action, Notes(head.log_p(outputs, now.mask, action), value, before, after), after
+
+    def update(self, state: PPOState, rollout: Rollout, rates: Rates, key: Array) -> tuple[PPOState, Figures]:
+        rows, values = self.prepare(state, rollout, rates)
+        actor, units = state.actor, len(rows.action)
+        count = min(self.settings.minibatches, units)
+
+        def epoch(carry: Tree, key: Array) -> tuple[Tree, Figures]:
+            weights, optimiser, rate = carry
+
+            def descend(carry: Tree, chosen: Array) -> tuple[Tree, Figures]:
+                weights, optimiser, stopped = carry
+                gradient, figures = averaged(
+                    jax.grad(loss, has_aux=True)(weights, actor, take(rows, chosen), rates)
+                )
+                gradient = clipped(gradient, rates["gradient_clip"])
+                moved = self.optimiser.step(
+                    weights, gradient, optimiser, rate * rates["left"], rates["weight_decay"]
+                )
+                if "kl_stop" in rates:
+                    stopped |= figures["kl"] > rates["kl_stop"]
+                    moved = optax.tree.where(stopped, (weights, optimiser), moved)
+                return (*moved, stopped), figures
+
+            (weights, optimiser, _), figures = lax.scan(
+                descend, (weights, optimiser, False), deal(key, units, count)
+            )
+            if "kl_target" in rates:
+                rate = adapted(rate, figures["kl"].mean(), rates["kl_target"])
+            return (weights, optimiser, rate), figures
+
+        first = Weights(actor.network, actor.head, state.critic), state.optimiser, rates["rate"] * state.boost
+        (weights, optimiser, rate), figures = lax.scan(
+            epoch, first, jax.random.split(key, self.settings.epochs)
         )
+        # The statistics move only now, so that the update saw observations just as acting did.
+        actor = replace(actor, network=weights.network, head=weights.head).seeing(rollout.observation)
+        boost = jnp.where(rates["rate"] > 0, rate / rates["rate"], 1) if "kl_target" in rates else state.boost
+        figures = jax.tree.map(jnp.mean, figures) | {"rate": rate * rates["left"]}
+        return PPOState(actor, weights.critic, values, optimiser, boost), figures
 
-        def descend(state: PPOState, chosen: Array) -> tuple[PPOState, Tree]:
-            batch = jax.tree.map(lambda column: column.at[chosen].get(mode="promise_in_bounds"), rows)
-            gradient, figures = jax.grad(loss, has_aux=True)(state.network, batch, rates)
-            gradient, unravel = ravel_pytree(jax.tree.leaves(gradient))
-            gradient = lax.pmean(gradient, self.axis)
-            gradient *= rates.gradient_clip / jnp.maximum(jnp.linalg.norm(gradient), rates.gradient_clip)
-            weights, structure = jax.tree.flatten(state.network)
-            changes, optimiser = self.optimiser.update(unravel(gradient), state.optimiser, weights)
-            weights = [
-                weight + rates.rate * (change - rates.weight_decay * weight)
-                for weight, change in zip(weights, changes, strict=True)
-            ]
-            return PPOState(jax.tree.unflatten(structure, weights), optimiser), figures
-
-        count = min(self.settings.minibatches, values.size)
-        orders = jax.vmap(jax.random.permutation, (0, None))(
-            jax.random.split(key, self.settings.epochs), values.size
+    def prepare(self, state: PPOState, rollout: Rollout, rates: Rates) -> tuple[Batch, Scaler | None]:
+        """All the rows to learn from, and the value scaler that has seen their targets."""
+        notes, scaler = rollout.extras, state.values
+        values, next_values = notes.value, self._next_values(state, rollout)
+        if scaler:
+            values, next_values = scaler.inverse(values), scaler.inverse(next_values)
+        advantage = advantages(rollout, values, next_values, rates["discount"], rates["gae_lambda"])
+        target = advantage + values
+        if scaler:
+            scaler = scaler.seeing(target)
+            values, target = scaler(values), scaler(target)
+        centred = advantage - lax.pmean(advantage.mean(), AXIS)
+        advantage = centred * lax.rsqrt(lax.pmean((centred**2).mean(), AXIS) + 1e-12)
+        rows = Batch(
+            rollout.observation, rollout.mask, rollout.action, notes.log_p, values, advantage, target
         )
-        orders = orders[:, : values.size // count * count].reshape(-1, values.size // count)
-        state, figures = lax.scan(descend, state, orders)
-        return state, jax.tree.map(jnp.mean, figures) | {"weight_norm": optax.tree.norm(state.network)}
+        if not jax.tree.leaves(notes.before):
+            return flat(rows), scaler
+        length = self.settings.sequence or self.settings.rollout
 
-    def _next_values(self, network: Network, rollout: Rollout, values: Array) -> Array:
+        def cut(x: Array) -> Array:
+            return lax.collapse(x.reshape(-1, length, *x.shape[1:]).swapaxes(1, 2), 0, 2)
+
+        rows = jax.tree.map(cut, rows._replace(fresh=rollout.fresh))
+        return rows._replace(memory=flat(jax.tree.map(lambda x: x[::length], notes.before))), scaler
+
+    def _next_values(self, state: PPOState, rollout: Rollout) -> Array:
         """The next row has the value already, except after a time limit and in the last row."""
-        missing = rollout.truncated.at[-1].set(True).ravel()
-        successors = _flat(rollout.next_observation)
+        known = jnp.roll(rollout.extras.value, -1, axis=0)
+        successors = flat((rollout.next_observation, rollout.extras.after))
 
         def evaluate(rows: Array) -> Array:
-            return network(jax.tree.map(lambda part: part[rows], successors))[1]
+            return _step(state.actor, state.critic, *take(successors, rows))[1]
 
-        known = jnp.roll(values, -1, axis=0).ravel()
-        return update_where(missing, known, evaluate, chunk=max(16, values.shape[1] // 4)).reshape(
-            values.shape
+        missing = rollout.truncated.at[-1].set(True).ravel()
+        return update_where(missing, known.ravel(), evaluate, max(16, known.shape[1] // 4)).reshape(
+            known.shape
         )
 
 
-def _flat(tree: Tree) -> Tree:
-    return jax.tree.map(lambda column: column.reshape(-1, *column.shape[2:]), tree)
+def _step(
+    actor: Actor, critic: Network | None, observation: Parts, memory: Tree
+) -> tuple[Array, Array, Tree]:
+    """The head's outputs, the value, and the next memories."""
+    features = actor.features(observation)
+    outputs, recalled = actor.network.step(actor.visible(features), memory[0])
+    value, judged = critic.step(features, memory[1]) if critic else (outputs, None)
+    return outputs[:, : actor.head.width], value[:, -1], (recalled, judged)

@@ -1,6 +1,6 @@
 """Where policies and dig plans meet: a policy's actions as plans, and the planner's plans as episodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,10 +8,12 @@ import numpy as np
 from jax import Array
 
 from spadework import tasks
+from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import merge
-from spadework.core.task import Episode, Played, Step, Task
-from spadework.runs.play import Player, act
+from spadework.core.task import Episode, Step, Task, Tree
+from spadework.runs.agents import Acting, Agent, Turn
+from spadework.runs.play import for_drawing, player
 from spadework.runs.policy import Policy, load
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.planner import PlannerSettings, search
@@ -38,12 +40,12 @@ def policy_plans(
     plans: dict[int, Plan] = {}
     for trial in task.trials_of(sites, seed):
         trial.patience = PATIENCE
-        player = Player(trial, act)
-        best = player((loaded.network, False), seed)
+        play = player(trial, for_drawing)
+        best = play(Acting(loaded.actor), seed)
         for retry in range(1, RETRIES + 1):
             failed = [index for index, episode in enumerate(best) if not episode.metrics["success"]]
             for index, episode in zip(
-                failed, player((loaded.network, True), seed + retry, failed), strict=True
+                failed, play(Acting(loaded.actor, sample=True), seed + retry, failed), strict=True
             ):
                 best[index] = min(best[index], episode, key=_shortfall)
         for place, site, start, episode in zip(trial.places, trial.sites, trial.starts, best, strict=True):
@@ -67,28 +69,29 @@ def _without_wandering(plan: Plan) -> Plan:
     )
 
 
-def planner_task(name: str | None, given: Mapping[str, Any]) -> tuple[Task, PlannerSettings]:
-    """Part the task's settings from the search's."""
+class _Reciting(Agent):
+    script: Any
+    """[episode, decision]."""
+
+    def __call__(self, now: Step, memory: Tree, turn: Turn, params: Tree) -> tuple[Array, Tree]:
+        return self.script[turn.episode, jnp.minimum(turn.decision, self.script.shape[1] - 1)], None
+
+
+def planner(name: Any, given: Mapping[str, Any]) -> tuple[Task, Callable[[Any, int], Agent]]:
+    """The task, and for each trial an agent that plays the search's plans under a policy's time limit."""
+    if name and not str(name).startswith("earthworks"):
+        raise InputError(f"the planner is for earthworks, not for {name}")
     given = merge(given, {"control": "primitive", "observation": "local"})
     checked = _PlannerPlay.read(given)
-    searching = PlannerSettings.part_of(checked)
     own = {key: value for key, value in given.items() if key not in PlannerSettings.model_fields}
-    return tasks.make(name or f"earthworks-{checked.machine.kind}", own), searching
 
-
-def play_planner(task: Any, searching: PlannerSettings, episodes: int | None, seed: int) -> Played:
-    """Search for plans, and play them in the simulator under the time limit that a policy would have."""
-    played: Played = []
-    for trial in task.trials(episodes, seed):
-        plans = search(trial.sites, task.settings.machine, searching, seed)
+    def agent(trial: Any, seed: int) -> Agent:
+        plans = search(trial.sites, trial.settings.machine, PlannerSettings.part_of(checked), seed)
         trial.starts = [plan.start for plan in plans]
         longest = max(len(plan.actions) for plan in plans)
-        script = np.full((len(plans), 1 << (longest | 511).bit_length()), WAIT, np.int8)
-        for row, plan in zip(script, plans, strict=True):
+        script = np.full((len(plans) + trial.spare, 1 << (longest | 511).bit_length()), WAIT, np.int8)
+        for row, plan in zip(script, plans, strict=False):
             row[: len(plan.actions)] = plan.actions
-        played.append((trial, Player(trial, _recite)(script, seed)))
-    return played
+        return _Reciting(script)
 
-
-def _recite(script: Array, now: Step, episodes: Array, decisions: Array, keys: Array) -> Array:
-    return script[episodes, jnp.minimum(decisions, script.shape[1] - 1)]
+    return tasks.make(name or f"earthworks-{checked.machine.kind}", own), agent

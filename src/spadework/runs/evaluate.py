@@ -1,104 +1,169 @@
 """Scoring and drawing a policy."""
 
 import os
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from spadework import tasks
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_output
+from spadework.core.files import PathLike, check_new_folder, check_output
 from spadework.core.grid import check_grid
+from spadework.core.settings import unknown
+from spadework.core.spreadsheets import write_csv
 from spadework.core.statistics import describe, describe_rate
-from spadework.core.task import Played, Task, Tree
-from spadework.runs.play import Player, act
-from spadework.runs.policy import Policy, load
+from spadework.core.task import HostedTask, Played, Problem
+from spadework.runs.agents import Acting, Agent, Guessing, Steering
+from spadework.runs.play import Keep, for_drawing, player
+from spadework.runs.policy import Policy, TaskLike, load, locate
 from spadework.runs.settings import with_sites
 
 MAX_EPISODES = 100_000
 
 
-class Evaluation:
-    """A fixed set of episodes, compiled once and played by any number of networks."""
+class Entrant(NamedTuple):
+    """What a POLICY stands for: a task, and who plays each of its trials."""
 
-    def __init__(self, task: Task, episodes: int | None, seed: int, repeat: bool = True) -> None:
-        self.task, self.seed = task, seed
-        self.players = [Player(trial, act) for trial in task.trials(episodes, seed, repeat)]
+    task: Any
+    agent: Callable[[Any, int], Agent]
+    """(trial, seed)."""
+    trained: bool = False
 
-    def compile(self, network: Tree) -> None:
-        for player in self.players:
-            player.compile((network, False))
+    def play(self, trials: list[Any], seed: int, keep: Keep | None = None) -> Played:
+        played = []
+        for trial in trials:
+            agent = self.agent(trial, seed)  # first, since the planner may move a trial's starts
+            played.append((trial, player(trial, keep)(agent, seed)))
+        return played
 
-    def play(self, network: Tree, sample: bool = False) -> Played:
-        return [(player.trial, player((network, sample), self.seed)) for player in self.players]
+
+def enter(
+    policy: PathLike | Policy,
+    task: TaskLike | None = None,
+    settings: Mapping[str, Any] | None = None,
+    sites: Any = None,
+    sample: bool = False,
+) -> Entrant:
+    """`policy` may also be `planner`, or with a task `random`, `expert` or one of the task's controllers."""
+    in_memory = not isinstance(sites, str | os.PathLike | None)
+    settings = with_sites(settings, None if in_memory else sites)
+    word = policy if isinstance(policy, str) and policy.isidentifier() and policy not in tasks.TASKS else None
+    if word == "planner" or (word == "expert" and str(task).startswith("earthworks")):
+        from spadework.runs.digging import planner
+
+        entrant = Entrant(*planner(task, settings))
+    elif word and task and not Path(word).exists():
+        entrant = _controlled(tasks.make(task, settings), word)
+    elif word in ("random", "expert") and not Path(word).exists():
+        raise InputError(f"{word} needs a task: add --task TASK")
+    else:
+        loaded = load(policy)
+        entrant = Entrant(loaded.make_task(task, settings), lambda *_: Acting(loaded.actor, sample), True)
+    if in_memory:
+        entrant.task.use_sites(sites)
+    return entrant
 
 
-def summarise(task: Task, played: Played) -> dict[str, Any]:
+def _controlled(task: Problem, name: str) -> Entrant:
+    if name == "random":
+        return Entrant(task, lambda *_: Guessing(task.interface.actions))
+    names = list(task.controllers())
+    name = names[0] if name == "expert" and names and name not in names else name
+    if name not in names:
+        raise unknown("policy", name, [*names, "random"])
+    return Entrant(task, lambda trial, _: Steering(trial.controllers()[name], isinstance(task, HostedTask)))
+
+
+def summarise(task: Problem, played: Played) -> dict[str, Any]:
     episodes = [episode for _, episodes in played for episode in episodes]
     summary = {
         "episodes": len(episodes),
         **describe("return", [e.total_reward for e in episodes], "return_mean"),
     }
-    if "success" in episodes[0].metrics:
-        summary |= describe_rate([episode.metrics["success"] for episode in episodes])
+    if any("success" in episode.metrics for episode in episodes):
+        summary |= describe_rate([episode.metrics.get("success", 0) for episode in episodes])
+    if cut := sum(episode.cut for episode in episodes):
+        summary["cut"] = cut
     return summary | task.report(played)
+
+
+class Scores(dict[str, Any]):
+    """What `spadework eval --json` prints."""
+
+    def __init__(self, task: Problem, played: Played) -> None:
+        super().__init__(summarise(task, played))
+        self._table = task.table
+
+    def table(self) -> Any:
+        """For Rich to print."""
+        return self._table(self)
+
+    def __reduce__(self) -> tuple[type, tuple[dict[str, Any]]]:
+        return dict, (dict(self),)
 
 
 def evaluate(
     policy: PathLike | Policy,
-    task: str | None = None,
+    task: TaskLike | None = None,
     *,
     sites: Any = None,
     episodes: int | None = None,
     seed: int = 0,
     sample: bool = False,
     settings: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
-    """Score a policy; `sample` draws its actions where the default takes the best.
+    csv: PathLike | None = None,
+    plot: PathLike | None = None,
+    out: PathLike | None = None,
+) -> Scores:
+    """Score a policy. The arguments are the flags of `spadework eval`, and `sites` may also be in memory."""
+    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
+        raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
+    sheet, picture = csv and check_output(csv, ".csv"), plot and check_output(plot, ".png")
+    folder = check_new_folder(out) if out else None
+    entrant = enter(policy, task, settings, sites, sample)
+    made, trials = entrant.task, entrant.task.trials(episodes, seed)
+    played = entrant.play(trials, seed)
+    scores = Scores(made, played)
+    beside = {name: _controlled(made, name).play(trials, seed) for name in made.beside() if entrant.trained}
+    if beside:
+        scores["beside"] = {name: summarise(made, theirs) for name, theirs in beside.items()}
+    if sheet:
+        rows = made.rows(played)
+        columns = dict.fromkeys(name for row in rows for name in row)
+        write_csv(sheet, columns, (map(row.get, columns) for row in rows))
+    if picture:
+        made.plot(played, beside, picture)
+    if (folder := folder or _results_folder(policy)) and (files := made.write_results(played, folder)):
+        scores["files"] = list(map(str, files))
+    return scores
 
-    `sites` is a path, or sites in memory. The result is what `spadework eval --json` prints.
-    """
-    return summarise(*_play(policy, task, sites, settings, episodes, seed, sample))
+
+def _results_folder(policy: PathLike | Policy) -> Path | None:
+    """A new one in a run's folder, named for the checkpoint."""
+    if isinstance(policy, Policy) or policy in tasks.TASKS or not Path(policy, "checkpoints").is_dir():
+        return None
+    steps = int(locate(policy).stem)
+    names = (
+        Path(policy, "results", f"{steps}-{number}" if number > 1 else str(steps)) for number in count(1)
+    )
+    return next(name for name in names if not name.exists())
 
 
 def render(
     policy: PathLike | Policy,
     path: PathLike,
-    task: str | None = None,
+    task: TaskLike | None = None,
     *,
     grid: tuple[int, int] = (1, 1),
     sites: Any = None,
     seed: int = 0,
     sample: bool = False,
     settings: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> Scores:
     """Draw rows x cols episodes as a GIF or MP4, and return their scores."""
     path, grid = check_output(path, ".gif", ".mp4"), check_grid(grid)
-    made, played = _play(policy, task, sites, settings, grid[0] * grid[1], seed, sample)
-    made.draw(played, path, grid)
-    return summarise(made, played)
-
-
-def _play(
-    policy: PathLike | Policy,
-    task: str | None,
-    sites: Any,
-    settings: Mapping[str, Any] | None,
-    episodes: int | None,
-    seed: int,
-    sample: bool,
-) -> tuple[Task, Played]:
-    if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
-        raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
-    in_memory = not isinstance(sites, str | os.PathLike | None)
-    settings = with_sites(settings, None if in_memory else sites)
-    if policy == "planner":
-        from spadework.runs.digging import planner_task, play_planner
-
-        made, searching = planner_task(task, settings)
-    else:
-        loaded = load(policy)
-        made = loaded.make_task(task, settings)
-    if in_memory:
-        made.use_sites(sites)
-    if policy == "planner":
-        return made, play_planner(made, searching, episodes, seed)
-    return made, Evaluation(made, episodes, seed).play(loaded.network, sample)
+    entrant = enter(policy, task, settings, sites, sample)
+    played = entrant.play(entrant.task.showcase(grid[0] * grid[1], seed), seed, for_drawing)
+    entrant.task.draw(played, path, grid)
+    return Scores(entrant.task, played)

@@ -1,6 +1,7 @@
 """A run's folder: its settings, its numbered checkpoints, and a lock that keeps it to one writer."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,7 +27,9 @@ class RunFolder:
         """A new folder under runs/."""
         for number in count(1):
             try:
-                (path := Path("runs", f"{task}-{number}")).mkdir(parents=True)
+                (path := Path("runs", f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', task)}-{number}")).mkdir(
+                    parents=True
+                )
             except FileExistsError:
                 continue
             return cls(path)

@@ -66,6 +66,8 @@ class Display:
     def show(self, progress: float, steps: int, seconds_left: float, figures: dict[str, Any]) -> None:
         minutes, seconds = divmod(max(0, round(seconds_left)), 60)
         text = f"{steps:,} steps, {figures['steps_per_second']:,.0f}/s, {minutes}:{seconds:02d} left"
+        if "train/return" in figures and "train/success" not in figures:
+            text += f", return {figures['train/return']:,.1f}"
         for name, label in (("train/success", "success"), ("eval/success_rate", "eval")):
             text += f", {label} {figures[name]:.1%}" if name in figures else ""
         if self.console.is_terminal:

@@ -5,18 +5,22 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
+import numpy as np
 
 from spadework.core.errors import SpadeworkError
-from spadework.runs.evaluate import Evaluation, summarise
+from spadework.runs.agents import Acting
+from spadework.runs.evaluate import Scores
 from spadework.runs.folder import RunFolder
 from spadework.runs.logs import Display, Metrics
-from spadework.runs.policy import Policy
+from spadework.runs.play import Player, player
+from spadework.runs.policy import Policy, is_finite
 from spadework.runs.settings import RunSettings
 from spadework.runs.trainer import Trainer, TrainState
 
@@ -35,6 +39,25 @@ class Progress:
     finished: bool = False
     best_steps: int | None = None
     best_score: list[float] | None = None
+
+
+@dataclass(frozen=True)
+class Update:
+    """What a callback is shown after each update."""
+
+    steps: int
+    seconds: float
+    figures: dict[str, float]
+    """The newest of each that the run has logged."""
+    evaluated: bool
+    """The `eval/` figures are of this very update."""
+    policy: Callable[[], Policy]
+    """Gives the policy as it is now. Call it before the callback returns."""
+    stop: Callable[[], None]
+    """Ends the run, which is saved and can be resumed."""
+
+
+Callback = Callable[[Update], object]
 
 
 class Every:
@@ -82,8 +105,8 @@ class Loop:
         self.trainer, self.policy, self.folder, self.about = trainer, policy, folder, about
         self.settings, self.progress = settings, progress
         self.origin = started - progress.seconds
-        self.evaluation: Evaluation | None = None
-        self.scores: dict[str, Any] = {}
+        self.players: list[Player] = []
+        self.scores: Any = {}
         self.learning_seconds = self.closing_seconds = 0.0
         self.compile_seconds = compile_seconds
 
@@ -91,66 +114,97 @@ class Loop:
         """Seconds that the run has taken, over all its sittings."""
         return time.monotonic() - self.origin
 
-    def run(self, state: TrainState, stop: threading.Event, metrics: Metrics, display: Display) -> None:
+    def run(
+        self,
+        state: TrainState,
+        stop: threading.Event,
+        metrics: Metrics,
+        display: Display,
+        callback: Callback | None,
+    ) -> None:
         progress, settings = self.progress, self.settings
         by_steps, saved = settings.checkpoint_steps, progress.steps
         checkpoints = Every(
             by_steps or settings.checkpoint_seconds, progress.steps if by_steps else self.now()
         )
         logs, first = Every(settings.log_seconds, self.now()), True
-        sums: Counter[str] = Counter()
+        sums, finals = Counter[str](), Counter[str]()
         shown: dict[str, Any] = {}
         while not (progress.finished or stop.is_set()):
             began = self.now()
             # Start-up can use all of a short time budget, and its one update should still learn.
             fraction = self._fraction() if progress.goal_steps else min(self._fraction(), 0.99)
-            state, tally, figures = self.trainer.update(state, progress.updates, fraction)
-            if not all(map(math.isfinite, figures.values())):
-                raise SpadeworkError(
-                    f"the loss is not finite after step {progress.steps:,}; the last good checkpoint is "
-                    f"{self.folder.latest()}. A lower rate or smaller rewards may help"
+            try:
+                state, rounds, tally, figures = self.trainer.update(
+                    state, progress.updates, fraction, self._steps_left()
                 )
+            except SpadeworkError as error:
+                raise self._failure(str(error)) from error
+            if not all(map(math.isfinite, figures.values())):
+                raise self._diverged()
             took = self.now() - began
             self.learning_seconds += took
-            progress.steps, progress.updates = progress.steps + tally.steps, progress.updates + 1
-            sums.update({"steps": tally.steps, "seconds": took, "episodes": tally.episodes, **tally.finals})
+            progress.steps, progress.updates = progress.steps + tally.steps, progress.updates + rounds
+            sums.update({"steps": tally.steps, "seconds": took, "episodes": tally.episodes})
+            finals.update(tally.finals)
             progress.finished = self._fraction(ahead=took) >= 1
 
             due = checkpoints.due(progress.steps if by_steps else self.now()) or progress.finished
             if logs.due(self.now()) or due or first or stop.is_set():
                 row = {"seconds": self.now(), "steps_per_second": sums["steps"] / sums["seconds"]}
                 row |= {
-                    f"train/{name}": sums[name] / sums["episodes"]
-                    for name in tally.finals
-                    if sums["episodes"]
+                    f"train/{name}": finals[name] / sums["episodes"] for name in finals if sums["episodes"]
                 }
-                metrics.write(
-                    progress.steps, row | {f"learner/{name}": value for name, value in figures.items()}
-                )
+                row |= {f"learner/{name}": value for name, value in figures.items()}
+                metrics.write(progress.steps, row)
                 shown |= row
                 sums.clear()
+                finals.clear()
                 left = progress.goal_seconds and progress.goal_seconds - self.now()
                 left = left or ((progress.goal_steps or 0) - progress.steps) / row["steps_per_second"]
                 display.show(min(1, self._fraction()), progress.steps, left, shown)
             # A timed run evaluates at once, to learn how much time its last evaluation must be left.
+            scores = {}
             if (due or (first and progress.goal_seconds)) and not stop.is_set():
-                shown |= self._evaluate(state, metrics)
+                shown |= (scores := self._evaluate(state, metrics))
                 progress.finished = self._fraction(ahead=took) >= 1 or progress.finished
                 self.save(state)
                 saved = progress.steps
+            if callback:
+                now = partial(self._policy, state)
+                callback(Update(progress.steps, self.now(), dict(shown), bool(scores), now, stop.set))
             first = False
         if saved != progress.steps:
             self.save(state)
 
     def save(self, state: TrainState) -> None:
-        progress, host = self.progress, jax.device_get(state)
+        progress, policy = self.progress, self._policy(state)
         progress.seconds = self.now()
-        policy = replace(self.policy, network=host.learner.network)
         header = {"run": self.about, "progress": asdict(progress)}
-        policy.save(self.folder.checkpoint(progress.steps), header, {"state": host})
+        policy.save(self.folder.checkpoint(progress.steps), header, {"state": state})
         if progress.best_steps == progress.steps:
             policy.save(self.folder.best, header)
         self.folder.prune(progress.steps, self.settings.keep, progress.best_steps)
+
+    def _policy(self, state: TrainState) -> Policy:
+        actor = jax.tree.map(np.array, self.trainer.learner.policy(state.learner))
+        if not is_finite(actor):
+            raise self._diverged()
+        return replace(self.policy, actor=actor)
+
+    def _diverged(self) -> SpadeworkError:
+        cause = f"the loss is not finite after step {self.progress.steps:,}"
+        return self._failure(f"{cause}. A lower rate or smaller rewards may help")
+
+    def _failure(self, cause: str) -> SpadeworkError:
+        return SpadeworkError(f"{cause}. The last good checkpoint is {self.folder.latest()}")
+
+    def _steps_left(self) -> int | None:
+        """To the goal, or to the next checkpoint if those go by steps."""
+        steps, goal, interval = self.progress.steps, self.progress.goal_steps, self.settings.checkpoint_steps
+        return min(
+            filter(None, [goal and goal - steps, interval and interval - steps % interval]), default=None
+        )
 
     def _fraction(self, ahead: float = 0.0) -> float:
         """Of the budget; on the clock, as it will be `ahead` seconds from now and after closing."""
@@ -162,15 +216,17 @@ class Loop:
         if not self.settings.eval_episodes:
             return {}
         task, progress, began = self.trainer.task, self.progress, self.now()
-        if self.evaluation is None:
+        agent = Acting(self._policy(state).actor)
+        if not self.players:
             # Compiling it takes about half as long as the update did, which a short budget cannot spare.
             if progress.goal_seconds and progress.goal_seconds - began < self.compile_seconds + 1:
                 return {}
-            self.evaluation = Evaluation(task, self.settings.eval_episodes, EVALUATION_SEED, repeat=False)
-            self.evaluation.compile(self.policy.network)
+            self.players = list(map(player, task.validation(self.settings.eval_episodes, EVALUATION_SEED)))
+            for each in self.players:
+                each.compile(agent)
             self.compile_seconds += self.now() - began
             began = self.now()
-        self.scores = summarise(task, self.evaluation.play(jax.device_get(state.learner.network)))
+        self.scores = Scores(task, [(each.trial, each(agent, EVALUATION_SEED)) for each in self.players])
         self.closing_seconds = self.now() - began + 0.5  # and a moment to save and exit
         score = [self.scores.get("success_rate", 0.0), self.scores["return_mean"]]
         if progress.best_score is None or score >= progress.best_score:

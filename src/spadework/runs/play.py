@@ -1,28 +1,59 @@
-"""Playing whole episodes. Each is played to its end, so that short ones are not favoured."""
+"""Playing whole episodes. Each is played to its end, so that short ones are not favoured.
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+A slot whose episode has ended takes the next one, so a few long episodes do not hold up the rest.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from spadework.core.collect import each
+from spadework.core.errors import SpadeworkError
+from spadework.core.hosted import first_fault, put, stacked
+from spadework.core.pool import Pool
 from spadework.core.rollout import update_where
-from spadework.core.task import Episode, Step, Task, Tree
-from spadework.learners import categorical
+from spadework.core.task import Episode, HostedTask, Step, Task, Tree
+from spadework.runs.agents import Agent, Steering, Turn
 
-Actor = Callable[
-    [Tree, Step, Array, Array, Array], Array
-]  # weights, batch, episodes, decisions, key -> actions
-CHUNK = 16  # decisions between looks at which episodes have ended
+Keep = Callable[[Any, Step, Any, Step], Tree]  # trial, now, action, after -> what to keep of the decision
 
 
-def act(weights: Tree, now: Step, episodes: Array, decisions: Array, keys: Array) -> Array:
-    """A policy's actor. `weights` are its network, and whether to draw actions or take the best."""
-    network, sample = weights
-    log_p = categorical.log_probabilities(network(now.observation)[0], now.mask)
-    return jnp.where(sample, jax.vmap(categorical.sample)(log_p, keys), log_p.argmax(-1))
+def for_drawing(trial: Any, now: Step, action: Any, after: Step) -> Tree:
+    return trial.record(now, action)
+
+
+class Player(ABC):
+    """Compiled once for a trial and a kind of agent, and then played by any weights."""
+
+    def __init__(self, trial: Any, keep: Keep | None) -> None:
+        self.trial, self.keep = trial, partial(keep, trial) if keep else lambda *_: None
+
+    @abstractmethod
+    def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
+        """These episodes with their numbers, as they end. Each depends on the seed and its number alone."""
+
+    def compile(self, agent: Agent) -> None:  # noqa: B027
+        """Optional: the first call would do it."""
+
+    def __call__(self, agent: Agent, seed: int, which: Sequence[int] | None = None) -> list[Episode]:
+        """The trial's episodes, or some, in order."""
+        which = range(self.trial.episodes) if which is None else which
+        found = dict(self.episodes(agent, seed % 2**32, which)) if which else {}
+        return [found[number] for number in which]
+
+
+def player(trial: Task | HostedTask, keep: Keep | None = None) -> Player:
+    return HostedPlayer(trial, keep) if isinstance(trial, HostedTask) else CompiledPlayer(trial, keep)
+
+
+def _not_finite(episode: int, step: int) -> SpadeworkError:
+    return SpadeworkError(f"episode {episode} gave a number that is not finite, at its step {step:,}")
 
 
 class _Slots(NamedTuple):
@@ -31,84 +62,139 @@ class _Slots(NamedTuple):
     decision: Array
 
 
-class Player:
-    """Compiled once for a trial and an actor; call it with the actor's weights.
-
-    A slot whose episode has ended takes the next one, so a few long episodes do not hold up the rest.
-    """
-
-    def __init__(self, trial: Task, actor: Actor) -> None:
-        self.trial, self.actor = trial, actor
-        self.slots = min(trial.episodes + trial.spare, 32 if jax.default_backend() == "cpu" else 1024)
-        self._begin = jax.vmap(jax.jit(trial.begin), (0, 0, None))
+class CompiledPlayer(Player):
+    def __init__(self, trial: Task, keep: Keep | None) -> None:
+        super().__init__(trial, keep)
+        slots, self.chunk = trial.pace
+        self.slots = min(trial.episodes + trial.spare, slots if jax.default_backend() == "cpu" else 1024)
+        self._begin = jax.jit(lambda params, *batches: each(trial.begin, params, *batches))
         self._advance = jax.jit(self._chunk, donate_argnums=0)
         self._like: Tree = None
 
-    def compile(self, weights: Tree) -> None:
-        """Optional: the first call would do it."""
-        arguments = (
-            np.full(self.slots, -1, np.int32),
-            jax.device_put(weights),
-            self.trial.params,
-            np.uint32(0),
-        )
-        self._advance.lower(self._blank(), *arguments).compile()
+    def compile(self, agent: Agent) -> None:
+        fresh = np.full(self.slots, -1, np.int32)
+        self._advance.lower(
+            self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
+        ).compile()
 
-    def __call__(self, weights: Tree, seed: int, which: Sequence[int] | None = None) -> list[Episode]:
-        """Play the trial's episodes, or some. Each depends on the seed and its own number alone."""
-        which = range(self.trial.episodes) if which is None else which
-        if not which:
-            return []
-        total, params = len(which), self.trial.params
-        slots, weights = self._blank(), jax.device_put(weights)
+    def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
+        carry, agent = self._blank(agent), jax.device_put(agent)
         playing, begun = np.full(self.slots, -1), 0
         rows: list[list[Tree]] = [[] for _ in playing]
-        episodes: dict[int, Episode] = {}
-        while len(episodes) < total:
+        while begun < len(which) or (playing >= 0).any():
             fresh = np.full(self.slots, -1, np.int32)
-            for slot in np.flatnonzero(playing < 0)[: total - begun]:
+            for slot in np.flatnonzero(playing < 0)[: len(which) - begun]:
                 playing[slot] = fresh[slot] = which[begun]
                 rows[slot], begun = [], begun + 1
-            slots, chunk = self._advance(slots, fresh, weights, params, np.uint32(seed % 2**32))
-            done, reward, duration, actions, metrics = jax.device_get(chunk)
+            carry, chunk = self._advance(carry, fresh, agent, self.trial.params, np.uint32(seed))
+            done, metrics, *columns = jax.device_get(chunk)
+            leaves, structure = jax.tree.flatten(columns)
+            ends = np.where(done.any(0), done.argmax(0) + 1, self.chunk)
             for slot in np.flatnonzero(playing >= 0):
-                end = done[:, slot].argmax() + 1 if done[:, slot].any() else CHUNK
-                rows[slot].append((reward[:end, slot], duration[:end, slot], actions[:end, slot]))
-                if done[end - 1, slot]:
-                    rewards, durations, taken = map(np.concatenate, zip(*rows[slot], strict=True))
-                    finals = {name: float(values[end - 1, slot]) for name, values in metrics.items()}
-                    episodes[playing[slot]] = Episode(
-                        float(rewards.sum()), int(durations.sum()), finals, taken
+                end, number = ends[slot], int(playing[slot])
+                rows[slot].append([leaf[:end, slot] for leaf in leaves])
+                cut = not done[end - 1, slot]
+                if not cut or len(rows[slot]) * self.chunk >= self.trial.longest:
+                    rewards, durations, kept = structure.unflatten(
+                        map(np.concatenate, zip(*rows[slot], strict=True))
                     )
+                    if not np.isfinite(rewards).all():
+                        raise _not_finite(number, int(np.isfinite(rewards).argmin()) + 1)
+                    finals = {name: float(values[end - 1, slot]) for name, values in metrics.items()}
+                    yield number, Episode(rewards, int(durations.sum()), finals, kept, cut=cut)
                     playing[slot] = -1
-        return [episodes[index] for index in which]
 
-    def _blank(self) -> _Slots:
+    def _blank(self, agent: Agent) -> tuple[_Slots, Tree]:
         def begin(params: Tree) -> _Slots:
             episodes = jnp.zeros(self.slots, jnp.int32)
             keys = jax.random.split(jax.random.key(0), self.slots)
-            return _Slots(self._begin(episodes, keys, params), episodes, episodes)
+            return _Slots(self._begin(params, episodes, keys), episodes, episodes)
+
+        def zeros(leaf: Any) -> Any:
+            if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
+                return jax.random.split(jax.random.key(0), leaf.shape)
+            return np.zeros(leaf.shape, leaf.dtype)
 
         self._like = self._like or jax.eval_shape(begin, self.trial.params)
-        return jax.device_put(jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), self._like))
+        return jax.device_put((jax.tree.map(zeros, self._like), agent.memory(self.slots)))
 
-    def _chunk(
-        self, slots: _Slots, fresh: Array, weights: Tree, params: Tree, seed: Array
-    ) -> tuple[_Slots, Tree]:
-        """Begin episode fresh[i] in slot i, where that is not -1, and make `CHUNK` decisions everywhere."""
-        starting, acting = jax.random.split(jax.random.key(seed))
-        fold = jax.vmap(jax.random.fold_in, (None, 0))
+    def _chunk(self, carry: Tree, fresh: Array, agent: Agent, params: Tree, seed: Array) -> tuple[Tree, Tree]:
+        """Begin episode fresh[i] in slot i, where that is not -1, and make `chunk` decisions everywhere."""
 
         def begin(rows: Array) -> _Slots:
             episodes = fresh[rows]
-            return _Slots(self._begin(episodes, fold(starting, episodes), params), episodes, 0 * episodes)
+            keys = Turn(seed, episodes, 0 * episodes - 1).keys()
+            return _Slots(self._begin(params, episodes, keys), episodes, 0 * episodes)
 
-        def decide(slots: _Slots, _: None) -> tuple[_Slots, Tree]:
-            keys = jax.vmap(jax.random.fold_in)(fold(acting, slots.episode), slots.decision)
-            action = self.actor(weights, slots.now, slots.episode, slots.decision, keys)
-            now = jax.vmap(self.trial.step, (0, 0, None))(slots.now.state, action, params)
-            kept = jax.vmap(self.trial.record)(slots.now.state, action)
-            row = now.done, now.reward, jnp.asarray(now.duration), kept, dict(now.metrics or {})
-            return _Slots(now, slots.episode, slots.decision + 1), row
+        def decide(carry: tuple[_Slots, Tree], _: None) -> tuple[Tree, Tree]:
+            (now, episode, decision), memory = carry
+            action, memory = agent(now, memory, Turn(seed, episode, decision), params)
+            after = each(self.trial.step, params, now.state, action)
+            row = (
+                after.done,
+                after.metrics,
+                after.reward,
+                after.duration,
+                jax.vmap(self.keep)(now, action, after),
+            )
+            return (_Slots(after, episode, decision + 1), memory), row
 
-        return lax.scan(decide, update_where(fresh >= 0, slots, begin, self.slots), length=CHUNK)
+        slots = update_where(fresh >= 0, carry[0], begin, self.slots)
+        return lax.scan(decide, (slots, carry[1]), length=self.chunk)
+
+
+_decide = jax.jit(lambda agent, now, memory, turn: agent(now, memory, turn, None))
+
+
+class HostedPlayer(Player):
+    """Its environments last for one call."""
+
+    def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
+        trial, count = self.trial, min(self.trial.slots, len(which))
+        rng, memory = np.random.default_rng(seed), agent.memory(count)
+        act: Any = (
+            partial(agent, params=rng)
+            if isinstance(agent, Steering)
+            else partial(_decide, jax.device_put(agent))
+        )
+        episode, decision = np.full(count, -1, np.int32), np.zeros(count, np.int32)
+        rows: list[list[Tree]] = [[] for _ in range(count)]
+        now, begun = Step(None, None), 0
+        with Pool(trial.factory, count, trial.workers) as pool:
+            while True:
+                if len(idle := np.flatnonzero(episode < 0)[: len(which) - begun]):
+                    episode[idle], decision[idle] = which[begun : begun + len(idle)], 0
+                    seeds, options = zip(
+                        *(trial.start(int(number), seed) for number in episode[idle]), strict=True
+                    )
+                    now, begun = _showing(now, idle, pool.reset(idle, seeds, options)), begun + len(idle)
+                if not len(slots := np.flatnonzero(episode >= 0)):
+                    return
+                action, memory = act(now, memory, Turn(np.uint32(seed), episode.copy(), decision.copy()))
+                action = np.asarray(action)
+                seen = pool.step(slots, action[slots])
+                decision[slots] += 1
+                if (row := first_fault(seen.observation, seen.reward)) is not None:
+                    raise _not_finite(episode[slots[row]], decision[slots[row]])
+                after = _showing(now, slots, seen)
+                leaves, structure = jax.tree.flatten((after.reward, self.keep(now, action, after)))
+                for row, slot in enumerate(slots.tolist()):
+                    rows[slot].append([leaf[slot] for leaf in leaves])
+                    if row in seen.metrics or decision[slot] >= trial.longest:
+                        number, metrics = int(episode[slot]), seen.metrics.get(row)
+                        rewards, kept = structure.unflatten(stacked(rows[slot]))
+                        start = trial.start(number, seed)[0]
+                        yield (
+                            number,
+                            Episode(rewards, len(rewards), metrics or {}, kept, start, metrics is None),
+                        )
+                        episode[slot], rows[slot] = -1, []
+                now = after
+
+
+def _showing(now: Step, slots: np.ndarray, seen: Any) -> Step:
+    """The batch with these slots as the pool gave them."""
+    fresh = Step(None, *seen[:5])
+    if now.observation is None or len(slots) == len(now.reward):
+        return fresh
+    return Step(None, *jax.tree.map(lambda old, new: put(old, slots, new), now[1:6], fresh[1:6]))

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple, cast
 from pydantic import Field, create_model
 
 from spadework import tasks
+from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, merge
-from spadework.core.task import Task
-from spadework.learners import learner_class
+from spadework.core.task import Problem
+from spadework.learners import LEARNERS, learner_class
 
 
 class RunSettings(Settings):
     checkpoint_seconds: float = Field(30, gt=0, description="between checkpoints, each with an evaluation")
     checkpoint_steps: int | None = Field(None, ge=1, description="if set, steps between them instead")
     keep: int = Field(3, ge=1, description="newest checkpoints kept, beside the best")
-    eval_episodes: int = Field(300, ge=0, le=100_000, description="in each evaluation; 0 for none")
+    eval_episodes: int = Field(100, ge=0, le=100_000, description="in each evaluation; 0 for none")
     log_seconds: float = Field(1, ge=0, description="between rows of metrics")
 
 
@@ -32,7 +33,7 @@ class Request(Settings):
 
 
 class Resolved(NamedTuple):
-    task: Task
+    task: Problem
     learner: Any
     run: RunSettings
 
@@ -54,11 +55,15 @@ def with_sites(settings: Mapping[str, Any] | None, sites: PathLike | None) -> di
 
 
 def resolve(name: str, algo: str, given: Mapping[str, Any]) -> Resolved:
-    """Check every setting before any work, then fill in the task's tuned ones."""
+    """Check every setting, and fill in the task's tuned ones."""
     sections: dict[str, Any] = {algo: (learner_class(algo).Settings, None), "run": (RunSettings, None)}
     everything = cast(Any, create_model("Settings", __base__=tasks.task_class(name).Settings, **sections))
     given = merge(given)
-    everything.read(tasks.entry(name).settings, given)
+    for other in given.keys() & LEARNERS.keys() - {algo}:
+        raise InputError(f"there are settings for {other}, but the learner is {algo}; add --algo {other}")
+    everything.read(tasks.entry(name).settings, {key: value for key, value in given.items() if key != algo})
     task = tasks.make(name, {key: value for key, value in given.items() if key not in sections})
-    full = everything.read(tasks.entry(name).settings, {algo: task.tuned(algo), "run": {}}, given)
+    tuned = merge(task.tuned(algo))
+    loop = merge({"eval_episodes": task.eval_episodes}, tuned.pop("run", None))
+    full = everything.read(tasks.entry(name).settings, {algo: tuned, "run": loop}, given)
     return Resolved(task, getattr(full, algo), full.run)

@@ -1,30 +1,34 @@
-"""Starting and resuming runs. All input is checked before anything is written."""
+"""Training. All input is checked before anything is written."""
 
+import pkgutil
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
+import numpy as np
 
 from spadework import tasks
+from spadework.core import code
 from spadework.core import devices as hardware
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_new_folder
 from spadework.core.settings import merge, read_yaml
-from spadework.learners import learner_class, networks
+from spadework.core.task import HostedTask, Problem
+from spadework.learners import learner_class
+from spadework.learners.learner import Learner
 from spadework.runs import archive
 from spadework.runs.folder import RunFolder
+from spadework.runs.hosted import HostedTrainer
 from spadework.runs.logs import Display, Metrics
-from spadework.runs.loop import Loop, Progress, stop_requests
-from spadework.runs.policy import Policy, interface, load
-from spadework.runs.settings import Request, Resolved, resolve, with_sites
-from spadework.runs.trainer import Trainer
-
-DEFAULT_MINUTES = 5
-FINE_TUNING = 0.2  # of the default rate and entropy bonus, which would first undo much of a good policy
+from spadework.runs.loop import Callback, Loop, stop_requests
+from spadework.runs.opening import inherited, open_new, open_resumed
+from spadework.runs.policy import Policy, TaskLike
+from spadework.runs.settings import Request, with_sites
+from spadework.runs.trainer import CompiledTrainer, Trainer
 
 
 @dataclass(frozen=True)
@@ -39,8 +43,8 @@ class Run:
     """Learning included; compilation, evaluation and checkpoints not."""
     devices: str
     finished: bool
-    """False if a signal stopped it."""
-    scores: dict[str, Any]
+    """False if a signal or a callback stopped it."""
+    scores: Any
     """The last evaluation."""
 
     def __fspath__(self) -> str:
@@ -48,7 +52,7 @@ class Run:
 
 
 def train(
-    task: str | None = None,
+    task: TaskLike | None = None,
     *,
     out: PathLike | None = None,
     algo: str | None = None,
@@ -58,65 +62,69 @@ def train(
     devices: int | None = None,
     init: PathLike | Policy | None = None,
     sites: PathLike | None = None,
+    dataset: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: PathLike | None = None,
+    network: Callable[..., Any] | None = None,
+    callback: Callback | None = None,
     quiet: bool = False,
     started: float | None = None,
 ) -> Run:
-    """Train a policy, or go on with the run at `resume`. The arguments are the flags of `spadework train`.
+    """Train a policy, or go on with the run at `resume`. Most arguments are the flags of `spadework train`.
 
-    `started` is the `time.monotonic()` from which `minutes` count; by default, now.
+    `task` may be a factory of environments, and `network` a factory of the user's own encoder. `callback` is
+    shown each `Update`. `started` is the `time.monotonic()` from which `minutes` count; by default, now.
     """
     started = time.monotonic() if started is None else started
     hardware.prepare()
-    flags = {"task": task, "algo": algo, "steps": steps, "minutes": minutes, "seed": seed, "devices": devices}
+    name = task and tasks.name_of(task)
+    flags = {"task": name, "algo": algo, "steps": steps, "minutes": minutes, "seed": seed, "devices": devices}
     request, given = _request(flags, config, with_sites(settings, sites))
     with stop_requests() as stop, ExitStack() as stack:
         folder: RunFolder | None
         if resume is None:
             folder, checkpoint = RunFolder(check_new_folder(out)) if out else None, None
-            about, resolved, policy, progress = _new(request, given, init)
+            about, resolved, progress, parent = open_new(request, given, init, dataset, network)
         else:
-            if any(value is not None for value in (task, out, algo, seed, init, config)) or given:
+            if any(value is not None for value in (out, algo, seed, init, config, dataset)) or given:
                 raise InputError("a resumed run keeps its settings: give only steps, minutes or devices")
             folder = RunFolder(Path(resume))
             folder.latest()
             stack.enter_context(folder.writing())
             checkpoint = folder.latest()
-            about, resolved, policy, progress = _resumed(request, checkpoint)
+            about, resolved, progress, parent = open_resumed(request, checkpoint, network)
 
-        chosen = _devices(request.devices, about.get("devices"), resolved.learner)
-        per_device = resolved.learner.envs_per_device or resolved.learner.envs // len(chosen)
-        sized = resolved.learner.model_copy(
-            update={"envs": per_device * len(chosen), "envs_per_device": None}
-        )
+        kind, made = learner_class(about["algo"]), resolved.task
+        chosen, sized = _share_out(request.devices, about.get("devices"), kind, resolved.learner)
         about |= {"devices": len(chosen), "settings": resolved._replace(learner=sized).dump(about["algo"])}
-        trainer = Trainer(
-            resolved.task, learner_class(about["algo"])(sized, hardware.AXIS), chosen, about["seed"]
+        learner = kind(sized, made.interface)
+        trainer = stack.enter_context(
+            closing(_trainer_class(made, kind)(made, learner, chosen, about["seed"]))
         )
-        trainer.check_memory(policy.network)
+        networks = learner.networks(np.random.default_rng(about["seed"]))
+        networks = inherited(networks, parent, init) if parent else networks
 
         began, first_steps = time.monotonic(), progress.steps
-        saved = (
-            archive.read(checkpoint, {"state": trainer.blank(policy.network)})["state"]
-            if checkpoint
-            else None
-        )
+        trainer.check_memory(blank := trainer.blank(networks))
+        saved = archive.read(checkpoint, {"state": blank})["state"] if checkpoint else None
         display = stack.enter_context(Display(quiet))
-        display.say(
-            f"{about['task']}, {about['algo']}: {sized.envs} environments on {hardware.describe(chosen)}"
-        )
-        state = trainer.compile(policy.network, saved)
+        display.say(f"{about['task']}, {about['algo']}: {trainer.describe(resume is not None)}")
+        state = trainer.compile(networks, saved, progress.updates)
         compile_seconds = time.monotonic() - began
+        del saved
 
         folder = folder or RunFolder.unused(about["task"])
+        policy = Policy(about["task"], made.settings.model_dump(mode="json"), networks["actor"])
         loop = Loop(trainer, policy, folder, about, resolved.run, progress, started, compile_seconds)
         if checkpoint is None:
             stack.enter_context(folder.creating())
+            code.trust([*tasks.named_code(policy.task, policy.task_settings), *_own(sized)], lasting=True)
             loop.save(state)
         folder.describe({**about, "steps": progress.goal_steps, "seconds": progress.goal_seconds})
-        loop.run(state, stop, stack.enter_context(closing(Metrics(folder.path, progress.steps))), display)
+        loop.run(
+            state, stop, stack.enter_context(closing(Metrics(folder.path, progress.steps))), display, callback
+        )
     return Run(
         folder.path,
         progress.steps,
@@ -143,61 +151,33 @@ def _request(
     return request, merge(filed, given)
 
 
-Opening = tuple[dict[str, Any], Resolved, Policy, Progress]
+def _own(learner: Any) -> list[str]:
+    return [learner.network.own] if learner.network.own else []
 
 
-def _new(request: Request, given: dict[str, Any], init: PathLike | Policy | None) -> Opening:
-    if request.task is None:
-        raise InputError(f"name a task ({', '.join(tasks.TASKS)}) or a run to resume")
-    algo = request.algo or tasks.entry(request.task).algo
-    parent = None if init is None else load(init)
-    if parent:
-        parent.check_name(request.task)
-        kept = {name: parent.task_settings[name] for name in tasks.task_class(request.task).INTERFACE}
-        given = merge(kept, {algo: {"network": parent.network_settings.model_dump()}}, given)
-    resolved = resolve(request.task, algo, given)
-    task, wanted = resolved.task, resolved.learner.network
-    if parent:
-        parent.check_fit(task)
-        if wanted != parent.network_settings:
-            raise InputError(f"a fine-tuned policy keeps its network, so {algo}.network cannot change")
-        gentle = {name: getattr(resolved.learner, name) * FINE_TUNING for name in ("rate", "entropy")}
-        learner = resolved.learner.read(resolved.learner.model_dump(), gentle, given[algo])
-        resolved = resolved._replace(learner=learner)
-    network = parent.network if parent else networks.build(wanted, *interface(task), request.seed)
-    policy = Policy(request.task, task.settings.model_dump(mode="json"), wanted, *interface(task), network)
-    origin = str(init) if isinstance(init, str | Path) else None
-    about = {"task": request.task, "algo": algo, "seed": request.seed, "init": origin}
-    seconds = None if request.steps else 60 * (request.minutes or DEFAULT_MINUTES)
-    return about, resolved, policy, Progress(request.steps, seconds)
+def _trainer_class(task: Problem, kind: type[Learner]) -> type[Trainer]:
+    if kind.OFFLINE:
+        return pkgutil.resolve_name("spadework.runs.offline:OfflineTrainer")
+    return HostedTrainer if isinstance(task, HostedTask) else CompiledTrainer
 
 
-def _resumed(request: Request, checkpoint: Path) -> Opening:
-    policy, header = load(checkpoint), archive.read_header(checkpoint)
-    about, progress = header["run"], Progress(**header["progress"])
-    if request.steps:
-        finished = progress.steps >= request.steps
-        progress = replace(progress, goal_steps=request.steps, goal_seconds=None, finished=finished)
-    elif request.minutes:
-        seconds = progress.seconds + 60 * request.minutes
-        progress = replace(progress, goal_steps=None, goal_seconds=seconds, finished=False)
-    if progress.finished:
-        raise InputError(
-            f"the run is finished, at {progress.steps:,} steps; give a larger total or more minutes"
-        )
-    return about, resolve(about["task"], about["algo"], about["settings"]), policy, progress
+def _share_out(
+    asked: int | None, before: int | None, kind: type[Learner], settings: Any
+) -> tuple[list[jax.Device], Any]:
+    """The devices, and the settings with equal shares of environments for them.
 
-
-def _devices(asked: int | None, before: int | None, learner: Any) -> list[jax.Device]:
-    """Those asked for, or all. A resumed run takes as many as before, or fewer that share it equally."""
+    They are those asked for, or all. A resumed run takes as many as before, or fewer that share it equally.
+    """
     present = jax.devices()
     if asked and asked > len(present):
         raise InputError(f"{asked} devices were asked for, but there are only {hardware.describe(present)}")
-    if learner.envs_per_device:
-        return present[:asked]
-    if asked and learner.envs % asked:
-        raise InputError(f"{learner.envs} environments cannot be shared equally between {asked} devices")
-    most = asked or min(before or len(present), len(present), learner.envs)
-    if before:
-        most = max(count for count in range(1, most + 1) if learner.envs % count == 0)
-    return present[:most]
+    count = asked or min(before or (len(present) if kind.SPREADS else 1), len(present))
+    if kind.OFFLINE:
+        return present[:count], settings
+    envs = count * settings.envs_per_device if settings.envs_per_device else settings.envs
+    if asked and envs % asked:
+        raise InputError(f"{envs} environments cannot be shared equally between {asked} devices")
+    count = max(n for n in range(1, count + 1) if envs % n == 0) if before else min(count, envs)
+    return present[:count], settings.model_copy(
+        update={"envs": envs // count * count, "envs_per_device": None}
+    )

@@ -1,5 +1,7 @@
-"""The compiled heart of a run: gather a rollout and learn from it, on every device at once."""
+"""The compiled heart of a run: gather experience and learn from it, on every device at once."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple
@@ -7,92 +9,181 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core import collect
-from spadework.core.devices import AXIS, memory
+from spadework.core.collect import SOUND, Tally
+from spadework.core.devices import AXIS, describe, memory
 from spadework.core.errors import InputError
-from spadework.core.task import Task, Tree
+from spadework.core.task import Tree
+from spadework.learners.learner import Learner
+
+WHOLE, SHARED_OUT = PartitionSpec(), PartitionSpec(AXIS)
 
 
 class TrainState(NamedTuple):
-    """With the count of updates, all that an exact resume needs. Its shapes do not depend on the devices."""
+    """With the count of updates, all that a resume needs. Its shapes do not depend on the devices."""
 
     learner: Any
-    envs: collect.Environments
+    envs: Any = None
 
 
-class Trainer:
-    """Environments are shared out between the devices, and each device holds the whole learner."""
+class Outcome(NamedTuple):
+    state: TrainState
+    rounds: int
+    tally: Tally
+    """Summed over the rounds and the devices."""
+    figures: dict[str, float]
+    """The learner's, of the last round."""
 
-    def __init__(self, task: Task, learner: Any, devices: list[jax.Device], seed: int) -> None:
+
+class Trainer(ABC):
+    """Each device holds the whole learner. `networks` are what `Learner.networks` gives."""
+
+    def __init__(self, task: Any, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         self.task, self.learner, self.devices, self.seed = task, learner, devices, np.uint32(seed)
-        mesh, whole, shared_out = Mesh(np.array(devices), (AXIS,)), PartitionSpec(), PartitionSpec(AXIS)
-        layout: Any = TrainState(whole, shared_out)  # type: ignore[arg-type]
-        self.placement = jax.tree.map(partial(NamedSharding, mesh), layout)
-        self.params = jax.device_put(task.params, self.placement.learner)
-        self.envs = learner.settings.envs // len(devices)
-        spread = partial(jax.shard_map, mesh=mesh, check_vma=False)
-        self._start = jax.jit(spread(self._first, in_specs=whole, out_specs=layout))
-        self._update = jax.jit(
-            spread(self._next, in_specs=(layout, whole, whole, whole, whole), out_specs=(layout, shared_out)),
-            donate_argnums=0,
-        )
+        self.mesh = Mesh(np.array(devices), (AXIS,))
 
-    def blank(self, network: Tree) -> TrainState:
+    @abstractmethod
+    def blank(self, networks: dict[str, Tree]) -> TrainState:
         """The shapes and types of a state."""
-        return self._start.eval_shape(network, self.params, self.seed)
 
-    def check_memory(self, network: Tree) -> None:
-        """Refuse sizes whose environments and rollout alone would not fit."""
-        envs = self.blank(network).envs
-        rollout = 2 * self.learner.settings.rollout * _bytes(envs.now.observation)
-        if (needed := _bytes(envs) + rollout) > (room := memory(self.devices)):
+    @abstractmethod
+    def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
+        """Compile the update, and return its state: `saved` after `number` rounds, or a new one."""
+
+    @abstractmethod
+    def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
+        """Use up `state`, after `number` rounds. It makes no more rounds than `left` steps call for."""
+
+    def close(self) -> None:  # noqa: B027
+        """End whatever it started."""
+
+    def describe(self, resumed: bool) -> str:
+        return f"{self.learner.settings.envs} environments on {describe(self.devices)}"
+
+    def check_memory(self, blank: TrainState) -> None:
+        """Refuse sizes that would not fit, with the copy that a checkpoint takes."""
+        settings, parts = self.learner.settings, self.task.interface.observations.values()
+        observation = sum(int(np.prod(part.shape)) * np.dtype(part.dtype).itemsize for part in parts)
+        learner = size_in_bytes(blank.learner) * len(self.devices)
+        envs = size_in_bytes(blank.envs) + 2 * settings.envs * settings.rollout * observation
+        if (needed := envs + learner) > (room := memory(self.devices)):
+            cure = "a smaller replay or network" if learner > envs else "fewer envs"
             raise InputError(
-                f"this needs {needed / 1e9:.0f} GB, and there are {room / 1e9:.0f}; use fewer envs"
+                f"this needs {needed / 1e9:,.0f} GB of memory, and there are {room / 1e9:.0f}; use {cure}"
             )
 
-    def compile(self, network: Tree, saved: TrainState | None = None) -> TrainState:
-        """Compile the update, and return the state to run it on: `saved`, or a new one."""
-        with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
-            if saved is None:
-                start = pool.submit(self._start.lower(network, self.params, self.seed).compile)
-            self._update = self._update.lower(self.blank(network), *self._arguments(0, 0)).compile()  # type: ignore[assignment]
-        return jax.device_put(saved or start.result()(network, self.params, self.seed), self.placement)
+    def spread(self, function: Callable, inputs: Any, outputs: Any, **options: Any) -> Any:
+        """Compiled to run on every device, with these layouts."""
+        mapped = jax.shard_map(function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
+        return jax.jit(mapped, **options)
 
-    def update(self, state: TrainState, number: int, progress: float) -> tuple[TrainState, Tree, Tree]:
-        """Uses up `state`. The tally is summed over the devices, and the learner's figures averaged."""
-        state, results = self._update(state, *self._arguments(number, progress))
-        tally, figures = jax.device_get(results)
-        tally = jax.tree.map(lambda values: sum(values.tolist()), tally)
-        return state, tally, {name: float(values.mean()) for name, values in figures.items()}
+    def place(self, tree: Tree, layout: Any = WHOLE) -> Tree:
+        return jax.device_put(tree, jax.tree.map(partial(NamedSharding, self.mesh), layout))
 
-    def _arguments(self, number: int, progress: float) -> tuple[Any, ...]:
-        return (
-            self.params,
-            jax.tree.map(np.float32, self.learner.rates(progress)),
-            self.seed,
-            np.uint32(number + 1),
+    def rates(self, progress: float) -> dict[str, np.float32]:
+        return {name: np.float32(value) for name, value in self.learner.rates(progress).items()}
+
+    def rounds(self, left: int | None) -> int:
+        each = self.learner.settings.envs * self.learner.settings.rollout
+        return min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
+
+
+class CompiledTrainer(Trainer):
+    """For JAX tasks. Environments are shared out between the devices."""
+
+    LAYOUT: Any = TrainState(WHOLE, SHARED_OUT)
+
+    def __init__(self, task: Any, learner: Learner, devices: list[jax.Device], seed: int) -> None:
+        super().__init__(task, learner, devices, seed)
+        self.params = self.place(task.params)
+        self.envs = learner.settings.envs // len(devices)
+        self._start = self.spread(self._first, WHOLE, self.LAYOUT)
+        self._update = self.spread(
+            self._next, (self.LAYOUT, *[WHOLE] * 5), (self.LAYOUT, WHOLE), donate_argnums=0
         )
 
-    def _first(self, network: Tree, params: Tree, seed: Array) -> TrainState:
-        keys = jax.random.split(_key(seed, 0), self.envs)
-        return TrainState(self.learner.init(network), collect.start(self.task, params, keys))
+    def blank(self, networks: dict[str, Tree]) -> TrainState:
+        return self._start.eval_shape(networks, self.params, self.seed)
+
+    def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
+        with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
+            if saved is None:
+                start = pool.submit(self._start.lower(networks, self.params, self.seed).compile)
+            self._update = self._update.lower(self.blank(networks), *self._arguments(0, 0, 1)).compile()
+        return self.place(saved or start.result()(networks, self.params, self.seed), self.LAYOUT)
+
+    def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
+        rounds, length = self.rounds(left), self.learner.settings.rollout
+        state, results = self._update(state, *self._arguments(number, progress, rounds))
+        tally, faults, figures = jax.device_get(results)
+        if (faults < SOUND).any():
+            times, slots = np.divmod(faults.astype(int), self.envs)
+            device = int(times.argmin())
+            raise collect.not_finite(device * self.envs + slots[device], number * length + times[device] + 1)
+        tally = jax.tree.map(lambda values: sum(values.tolist()), tally)
+        return Outcome(state, rounds, tally, {name: float(values.mean()) for name, values in figures.items()})
+
+    def _arguments(self, number: int, progress: float, rounds: int) -> tuple[Any, ...]:
+        return (
+            self.params,
+            self.rates(progress),
+            self.seed,
+            np.uint32((number + 1) % 2**32),
+            np.uint32(rounds),
+        )
+
+    def _first(self, networks: dict[str, Tree], params: Tree, seed: Array) -> TrainState:
+        learner, keys = self.learner.init(**networks), jax.random.split(device_key(seed, 0), self.envs)
+        return TrainState(
+            learner, collect.start(self.task, params, keys, self.learner.memory(learner, self.envs))
+        )
 
     def _next(
-        self, state: TrainState, params: Tree, rates: Tree, seed: Array, number: Array
-    ) -> tuple[Tree, Tree]:
-        gathering, learning = jax.random.split(_key(seed, number))
-        act, length = partial(self.learner.act, state.learner), self.learner.settings.rollout
-        envs, rollout, tally = collect.collect(self.task, params, state.envs, act, gathering, length)
-        learner, figures = self.learner.update(state.learner, rollout, rates, learning)
-        return TrainState(learner, envs), jax.tree.map(lambda x: jnp.asarray(x)[None], (tally, figures))
+        self, state: TrainState, params: Tree, rates: Tree, seed: Array, number: Array, rounds: Array
+    ) -> tuple[TrainState, Tree]:
+        learner, length = self.learner, self.learner.settings.rollout
+
+        @jax.jit  # so that it is traced once
+        def once(state: TrainState, done: Array) -> tuple[TrainState, Tree]:
+            def act(now: Tree, memory: Tree, key: Array) -> Tree:
+                return learner.act(learner.acting(state.learner), now, memory, rates, key)
+
+            gathering, learning = jax.random.split(device_key(seed, number + done))
+            envs, rollout, tally = collect.collect(self.task, params, state.envs, act, gathering, length)
+            following, figures = learner.update(state.learner, rollout, rates, learning)
+            return TrainState(following, envs), (tally, collect.first_fault(rollout), figures)
+
+        def again(done: Array, carry: Tree) -> Tree:
+            state, (total, earlier, _) = carry
+            state, (tally, fault, figures) = once(state, done)
+            fault = jnp.where(fault < SOUND, fault + done.astype(jnp.int32) * length * self.envs, SOUND)
+            return state, (optax.tree.add(total, tally), jnp.minimum(earlier, fault), figures)
+
+        if learner.rounds == 1:
+            state, results = once(state, jnp.uint32(0))
+        else:
+            tally, _, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
+            state, results = lax.fori_loop(jnp.uint32(0), rounds, again, (state, (tally, SOUND, figures)))
+        return state, gathered(results)
 
 
-def _bytes(tree: Tree) -> int:
+def gathered(results: Tree) -> Tree:
+    """Numbers from each device as [device] arrays on every device, in one exchange that loses no bit."""
+    leaves, structure = jax.tree.flatten(results)
+    bits = lax.all_gather(jnp.stack([lax.bitcast_convert_type(x, jnp.uint32) for x in leaves]), AXIS, axis=1)
+    return structure.unflatten(
+        lax.bitcast_convert_type(row, x.dtype) for row, x in zip(bits, leaves, strict=True)
+    )
+
+
+def size_in_bytes(tree: Tree) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
-def _key(seed: Array, number: Array | int) -> Array:
+def device_key(seed: Array, number: Array | int) -> Array:
+    """Each round and each device has its own, so a checkpoint needs only counters to resume exactly."""
     return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), lax.axis_index(AXIS))

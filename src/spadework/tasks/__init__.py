@@ -37,6 +37,7 @@ TASKS = {
 FAMILIES = {  # what follows the colon is the setting `id`
     "gym:ID": Entry("spadework.tasks.outside.gym:Gym", {}, "any Gymnasium environment"),
     "gymnax:ID": Entry("spadework.tasks.outside.gymnax:Gymnax", {}, "any gymnax environment"),
+    "compose:NAME": Entry("spadework.tasks.compose.task:Compose", {}, "one task or split of compose", "bc"),
     "composuite:NAME": Entry("spadework.tasks.compose.composuite:CompoSuite", {}, "real CompoSuite", "bc"),
     "scr:HOST:PORT": Entry("spadework.tasks.driving.scr.task:Scr", {}, "drive on a TORCS server", "ddpg"),
     "MODULE:FACTORY": Entry("spadework.tasks.outside.own:Own", {}, "your own JAX or Gymnasium task"),
@@ -60,7 +61,7 @@ def name_of(task: str | Callable[..., Any]) -> str:
 
 def named_code(name: str, settings: Mapping[str, Any]) -> list[str]:
     """What making this task would import, call or connect to, beyond spadework and the suites' own lists."""
-    beyond = name not in TASKS and not re.fullmatch(r"(gym|gymnax|composuite):[^:]+", name)
+    beyond = ":" in name and not re.fullmatch(r"(gym|gymnax|compose|composuite):[^:]+", name)
     wrappers = (w if isinstance(w, str) else w["name"] for w in settings.get("wrappers") or ())
     return [name] * beyond + [*wrappers]
 

@@ -41,6 +41,7 @@ class Earthworks(Task):
     Settings = EarthworksSettings
     INTERFACE = ("machine", "control", "observation")
     settings: EarthworksSettings
+    eval_episodes, longest, pace = 300, 10**7, (32, 16)
 
     def __init__(self, settings: EarthworksSettings, sites: Sequence[Site] = (), seed: int = 0) -> None:
         super().__init__(settings)
@@ -63,10 +64,12 @@ class Earthworks(Task):
     def step(self, state: State, action: Array, params: Params) -> Step:
         return self.simulator.step(state, action, params)
 
-    def record(self, state: State, action: Array) -> Array:
-        return jnp.stack(self.simulator.order(state, action)).astype(jnp.int8)
+    def record(self, now: Step, action: Array) -> Array:
+        return jnp.stack(self.simulator.order(now.state, action)).astype(jnp.int8)
 
     def tuned(self, algo: str) -> dict[str, Any]:
+        if algo != "ppo":
+            return {}
         generator = self.settings.generator
         shape = np.max([site.shape for site in self._given] or [(generator.rows, generator.cols)], axis=0)
         # Every environment holds a whole site, and so does every checkpoint.
@@ -77,7 +80,8 @@ class Earthworks(Task):
         return {
             "envs": envs, "rollout": 16, "epochs": 1, "minibatches": 8,
             "optimiser": "muon", "rate": 0.02, "weight_decay": 0.02, "discount": 0.98,
-            "gae_lambda": 0.9, "entropy": 0.06, "value_weight": 20.0, "network": network,
+            "gae_lambda": 0.9, "entropy": 0.06, "value_weight": 10.0, "network": network,
+            "shared": True, "scale_observations": False, "scale_values": False,
         }  # fmt: skip
 
     def use_sites(self, sites: Site | Sequence[Site]) -> None:
@@ -106,20 +110,28 @@ class Earthworks(Task):
 
     def actions(self, episode: Episode) -> list[int]:
         """The primitive actions of an episode."""
-        return control.expand(episode.actions, self.settings.machine.kind == "wheeled")
+        return control.expand(episode.records, self.settings.machine.kind == "wheeled")
 
-    def report(self, played: Played) -> dict[str, Any]:
+    def rows(self, played: Played) -> list[dict[str, Any]]:
         rows: list[dict[str, Any]] = []
         for trial, index, episode in _in_order(played):
             site, found = trial.sites[index], episode.metrics
             counts = {"steps": episode.steps, "digs": int(found["digs"]), "left": int(found["tiles_left"])}
             scores = metrics.score(site, done=bool(found["success"]), travel=found["travel_tiles"], **counts)
             rows.append({"site": len(rows), "family": site.family, **scores, "return": episode.total_reward})
-        families = defaultdict(list)
+        return rows
+
+    def report(self, played: Played) -> dict[str, Any]:
+        rows, families = self.rows(played), defaultdict(list)
         for row in rows:
             families[row["family"]].append(row)
         summaries = {family: metrics.summarise(members) for family, members in families.items()}
         return {**metrics.summarise(rows), "families": summaries, "sites": rows}
+
+    def table(self, scores: dict[str, Any]) -> Any:
+        from spadework.tasks.earthworks.scores import score_table
+
+        return score_table(scores)
 
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
         from spadework.tasks.earthworks.pictures.animation import animate

@@ -1,0 +1,76 @@
+"""Gradient steps, and the order in which rows are taken for them."""
+
+from typing import Any, Literal
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+
+from spadework.core.devices import AXIS
+from spadework.core.task import Tree
+
+SMALL = 50_000  # weights; below it, a pass over one joined vector costs less than a pass over each array
+
+
+class Optimiser:
+    """Adam or Muon over a tree of weights. The rate is an argument, so that it can be a value."""
+
+    def __init__(self, kind: Literal["adam", "muon"] = "adam", b2: float = 0.999, eps: float = 1e-8) -> None:
+        self.kind, self.b2, self.eps = kind, b2, eps
+
+    def init(self, weights: Tree) -> optax.OptState:
+        return self._rule(weights).init(jax.tree.leaves(weights))
+
+    def step(
+        self, weights: Tree, gradient: Tree, state: optax.OptState, rate: Any, weight_decay: Any = 0
+    ) -> tuple[Tree, optax.OptState]:
+        leaves, structure = jax.tree.flatten(weights)
+        changes, state = self._rule(weights).update(jax.tree.leaves(gradient), state, leaves)
+        leaves = [
+            old + rate * (change - weight_decay * old) for old, change in zip(leaves, changes, strict=True)
+        ]
+        return jax.tree.unflatten(structure, leaves), state
+
+    def _rule(self, weights: Tree) -> optax.GradientTransformation:
+        if self.kind == "muon":  # scaled to take steps of Adam's size
+            return optax.contrib.muon(1.0, beta=0.9, adam_b2=self.b2, consistent_rms=0.2)
+        adam = optax.adam(1.0, b2=self.b2, eps=self.eps)
+        return optax.flatten(adam) if optax.tree.size(weights) < SMALL else adam
+
+
+def averaged(tree: Tree) -> Tree:
+    """Over the devices, in one exchange."""
+    if lax.axis_size(AXIS) == 1:
+        return tree
+    flat, unravel = ravel_pytree(tree)
+    return unravel(lax.pmean(flat, AXIS))
+
+
+def clipped(gradient: Tree, most: Array) -> Tree:
+    """Shrunk as a whole to a norm of at most `most`."""
+    flat, unravel = ravel_pytree(gradient)
+    return unravel(flat * (most / jnp.maximum(jnp.linalg.norm(flat), most)))
+
+
+def polyak(target: Tree, source: Tree, tau: Array) -> Tree:
+    return optax.incremental_update(source, target, tau)
+
+
+def deal(key: Array, rows: int, count: int) -> Array:
+    """[count, rows // count]: row numbers dealt at random into minibatches, none twice.
+
+    It is a Feistel network over (minibatch, place), since the sort in a true shuffle is slow on a CPU.
+    """
+    size = rows // count
+    tables = (jax.random.bits(key, (5, max(count, size))) >> 2).astype(jnp.int32)
+    batch, place = jnp.indices((count, size))
+    for first, second in (tables[:2], tables[2:4]):
+        place = (place + (first % size)[batch]) % size
+        batch = (batch + (second % count)[place]) % count
+    return (batch * size + place + tables[4, 0] % rows) % rows
+
+
+def take(tree: Tree, rows: Array) -> Tree:
+    return jax.tree.map(lambda column: column.at[rows].get(mode="promise_in_bounds"), tree)

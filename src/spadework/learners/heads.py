@@ -1,0 +1,150 @@
+"""How a network's outputs become actions. Outputs are [..., width], and actions [..., size].
+
+Randomness comes in as `noise`, so that callers can draw it in bulk.
+"""
+
+import math
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from spadework.core.spaces import Actions
+
+LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
+
+
+class Head(eqx.Module):
+    """The base is deterministic: the tanh of the outputs."""
+
+    actions: Actions = eqx.field(static=True)
+
+    @property
+    def width(self) -> int:
+        return self.actions.size
+
+    def noise(self, key: Array, *shape: int) -> Array:
+        return jax.random.normal(key, (*shape, self.actions.size))
+
+    def best(self, outputs: Array, mask: Array | None) -> Array:
+        return jnp.tanh(outputs)
+
+    def sample(self, outputs: Array, mask: Array | None, noise: Array) -> Array:
+        return self.best(outputs, mask)
+
+    def log_p(self, outputs: Array, mask: Array | None, action: Array) -> Array:
+        raise NotImplementedError
+
+    def entropy(self, outputs: Array, mask: Array | None) -> Array:
+        raise NotImplementedError
+
+
+class Choices(Head):
+    """Independent discrete choices, whose logits and masks stand side by side."""
+
+    @property
+    def width(self) -> int:
+        return sum(self.actions.choices)
+
+    def noise(self, key: Array, *shape: int) -> Array:
+        return jax.random.uniform(key, (*shape, self.actions.size))
+
+    def best(self, outputs: Array, mask: Array | None) -> Array:
+        return jnp.stack([logits.argmax(-1) for logits in self._logits(outputs, mask)], -1)
+
+    def sample(self, outputs: Array, mask: Array | None, noise: Array) -> Array:
+        """By inverting the distribution function, which takes one random number for each choice."""
+        chosen = []
+        for i, logits in enumerate(self._logits(outputs, mask)):
+            p, count = jax.nn.softmax(logits), logits.shape[-1]
+            if count <= 64:  # where a product is far quicker than a running sum
+                below = jnp.matmul(p, jnp.tri(count, k=-1).T, precision="highest")
+            else:
+                below = p.cumsum(-1) - p
+            chosen.append(jnp.where((below <= noise[..., i, None]) & (p > 0), jnp.arange(count), 0).max(-1))
+        return jnp.stack(chosen, -1)
+
+    def log_p(self, outputs: Array, mask: Array | None, action: Array) -> Array:
+        taken = [
+            jnp.where(action[..., i, None] == jnp.arange(logits.shape[-1]), jax.nn.log_softmax(logits), 0)
+            for i, logits in enumerate(self._logits(outputs, mask))
+        ]
+        return jnp.concatenate(taken, -1).sum(-1)
+
+    def entropy(self, outputs: Array, mask: Array | None) -> Array:
+        log_p = jnp.concatenate([jax.nn.log_softmax(logits) for logits in self._logits(outputs, mask)], -1)
+        return -(jnp.exp(log_p) * log_p).sum(-1)
+
+    def _logits(self, outputs: Array, mask: Array | None) -> list[Array]:
+        """Forbidden actions get a finite floor, not -inf, so that entropies and gradients stay finite."""
+        logits = outputs if mask is None else jnp.where(mask, outputs, -1e30)
+        return jnp.split(logits, np.cumsum(self.actions.choices)[:-1], -1)
+
+
+class Gaussian(Head):
+    """The outputs are the mean. The spread is learnt, and is the same in every state."""
+
+    log_std: Any
+
+    def __init__(self, actions: Actions, std: float = 1.0) -> None:
+        self.actions, self.log_std = actions, np.full(actions.size, math.log(std), np.float32)
+
+    def best(self, outputs: Array, mask: Array | None) -> Array:
+        return outputs
+
+    def sample(self, outputs: Array, mask: Array | None, noise: Array) -> Array:
+        return self.best(outputs, mask) + jnp.exp(self._log_std()) * noise
+
+    def log_p(self, outputs: Array, mask: Array | None, action: Array) -> Array:
+        distance = (action - self.best(outputs, mask)) * jnp.exp(-self._log_std())
+        return -0.5 * (distance**2).sum(-1) - (self._log_std() + LOG_ROOT_TWO_PI).sum()
+
+    def entropy(self, outputs: Array, mask: Array | None) -> Array:
+        return jnp.broadcast_to((self._log_std() + 0.5 + LOG_ROOT_TWO_PI).sum(), outputs.shape[:-1])
+
+    def _log_std(self) -> Array:
+        return jnp.clip(self.log_std, -20, 2)
+
+
+class TanhGaussian(Gaussian):
+    """The mean is the tanh of the outputs."""
+
+    def best(self, outputs: Array, mask: Array | None) -> Array:
+        return jnp.tanh(outputs)
+
+    def _log_std(self) -> Array:
+        return jnp.clip(self.log_std, -5, 2)
+
+
+class Squashed(Head):
+    """The tanh of a Gaussian, whose mean and spread are both outputs."""
+
+    @property
+    def width(self) -> int:
+        return 2 * self.actions.size
+
+    def best(self, outputs: Array, mask: Array | None) -> Array:
+        return jnp.tanh(outputs[..., : self.actions.size])
+
+    def sample(self, outputs: Array, mask: Array | None, noise: Array) -> Array:
+        return self.draw(outputs, noise)[0]
+
+    def draw(self, outputs: Array, noise: Array) -> tuple[Array, Array]:
+        """An action and its log-density, which is finite also where the tanh rounds to 1."""
+        mean, spread = jnp.split(outputs, 2, -1)
+        log_std = -1.5 + 3.5 * jnp.tanh(spread / 3.5 + math.atanh(1.5 / 3.5))  # 0 at 0, within [-5, 2]
+        x = mean + jnp.exp(log_std) * noise
+        log_slope = 2 * (math.log(2) - x - jax.nn.softplus(-2 * x))
+        return jnp.tanh(x), (-0.5 * noise**2 - log_std - LOG_ROOT_TWO_PI - log_slope).sum(-1)
+
+
+HEADS = {
+    "choices": Choices,
+    "gaussian": Gaussian,
+    "tanh_gaussian": TanhGaussian,
+    "squashed": Squashed,
+    "tanh": Head,
+}

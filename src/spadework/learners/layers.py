@@ -1,0 +1,132 @@
+"""The pieces of networks. Weights are drawn in NumPy, which needs no compiling."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+ACTIVATIONS = {"relu": jax.nn.relu, "tanh": jnp.tanh, "elu": jax.nn.elu, "silu": jax.nn.silu}
+RELU_GAIN = math.sqrt(2)
+
+
+class Dense(eqx.Module):
+    """`gain` is the spread of the first outputs for inputs of spread 1: one figure, or one an output."""
+
+    weight: Any
+    bias: Any
+
+    def __init__(self, rng: np.random.Generator, inputs: int, outputs: int, gain: Any = RELU_GAIN) -> None:
+        self.weight = rng.normal(0, np.divide(gain, math.sqrt(inputs)), (inputs, outputs)).astype(np.float32)
+        self.bias = np.zeros(outputs, np.float32)
+
+    def __call__(self, x: Array) -> Array:
+        return (x.reshape(-1, x.shape[-1]) @ self.weight + self.bias).reshape(*x.shape[:-1], -1)
+
+
+class LayerNorm(eqx.Module):
+    scale: Any
+    shift: Any
+
+    def __init__(self, width: int) -> None:
+        self.scale, self.shift = np.ones(width, np.float32), np.zeros(width, np.float32)
+
+    def __call__(self, x: Array) -> Array:
+        x = x - x.mean(-1, keepdims=True)
+        return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5) * self.scale + self.shift
+
+
+class Stack(eqx.Module):
+    """Dense layers, each followed by an optional layer norm and the activation."""
+
+    layers: list[Dense]
+    norms: list[LayerNorm]
+    activation: str = eqx.field(static=True)
+
+    def __init__(
+        self, rng: np.random.Generator, sizes: Sequence[int], activation: str = "relu", norm: bool = False
+    ) -> None:
+        gain = 1 if activation == "tanh" else RELU_GAIN
+        self.layers = [Dense(rng, inputs, outputs, gain) for inputs, outputs in pairwise(sizes)]
+        self.norms = [LayerNorm(width) for width in sizes[1:] if norm]
+        self.activation = activation
+
+    def __call__(self, x: Array) -> Array:
+        for i, layer in enumerate(self.layers):
+            x = ACTIVATIONS[self.activation](self.norms[i](layer(x)) if self.norms else layer(x))
+        return x
+
+
+class Convolutions(eqx.Module):
+    """A convolution of stride 4, then ones of stride 2. Images are [rows, cols, channels].
+
+    A kernel is as wide as its stride, or with `overlap` twice as wide. They are matrix products over patches:
+    inside a loop, XLA's own convolutions are very slow on a CPU.
+    """
+
+    layers: list[Dense]
+    overlap: bool = eqx.field(static=True)
+
+    def __init__(self, rng: np.random.Generator, channels: Sequence[int], overlap: bool) -> None:
+        taps = [4**overlap * side**2 for side in self.strides(len(channels) - 1)]
+        self.layers = [Dense(rng, n * a, b) for n, (a, b) in zip(taps, pairwise(channels), strict=True)]
+        self.overlap = overlap
+
+    @staticmethod
+    def strides(layers: int) -> list[int]:
+        return [4] + [2] * (layers - 1)
+
+    def __call__(self, x: Array) -> Array:
+        for side, layer in zip(self.strides(len(self.layers)), self.layers, strict=True):
+            rim = side // 2 * self.overlap
+            x = jnp.pad(x, ((0, 0), (rim, rim + -x.shape[1] % side), (rim, rim + -x.shape[2] % side), (0, 0)))
+            count, rows, cols = len(x), x.shape[1] // side, x.shape[2] // side
+            x = x.reshape(count, rows, side, cols, -1).swapaxes(2, 3).reshape(count, rows, cols, -1)
+            if self.overlap:
+                x = jnp.concatenate([x[:, :-1, :-1], x[:, :-1, 1:], x[:, 1:, :-1], x[:, 1:, 1:]], -1)
+            x = jax.nn.relu(layer(x))
+        return x.reshape(len(x), -1)
+
+
+class Cell(eqx.Module):
+    """A tanh RNN, a GRU or an LSTM, with PyTorch's equations and order of gates.
+
+    `entering` is apart from the step, so that it can be applied to a whole sequence at once.
+    """
+
+    entering: Dense
+    looping: Dense
+    kind: str = eqx.field(static=True)
+
+    def __init__(self, rng: np.random.Generator, kind: str, inputs: int, width: int) -> None:
+        gates = {"rnn": 1, "gru": 3, "lstm": 4}[kind]
+        self.entering = Dense(rng, inputs, gates * width, 1)
+        self.looping, self.kind = Dense(rng, width, gates * width, 1), kind
+        if kind != "rnn":
+            self.entering.bias[width : 2 * width] = 1  # the gate that keeps the state starts mostly open
+
+    @property
+    def size(self) -> int:
+        """Of the memory: the output, and after it an LSTM's cell state."""
+        return len(self.looping.weight) * (2 if self.kind == "lstm" else 1)
+
+    def __call__(self, entered: Array, memory: Array) -> tuple[Array, Array]:
+        """The output and the next memory."""
+        width = len(self.looping.weight)
+        looped = self.looping(memory[:, :width])
+        if self.kind == "rnn":
+            output = jnp.tanh(entered + looped)
+        elif self.kind == "gru":
+            read, keep = jnp.split(jax.nn.sigmoid((entered + looped)[:, : 2 * width]), 2, -1)
+            output = keep * memory + (1 - keep) * jnp.tanh(entered[:, -width:] + read * looped[:, -width:])
+        else:
+            write, keep, new, show = jnp.split(entered + looped, 4, -1)
+            state = jax.nn.sigmoid(keep) * memory[:, width:] + jax.nn.sigmoid(write) * jnp.tanh(new)
+            output = jax.nn.sigmoid(show) * jnp.tanh(state)
+            return output, jnp.concatenate([output, state], -1)
+        return output, output

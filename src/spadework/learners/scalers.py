@@ -1,0 +1,46 @@
+"""Running means and spreads, for observations and for values."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from spadework.core.devices import AXIS
+
+
+class Scaler(eqx.Module):
+    """The mean and variance of all that it has seen, by Chan's rule. Before that they are 0 and 1."""
+
+    mean: Any
+    variance: Any
+    count: Any
+    floor: Any
+    """The least deviation, so that a feature that has hardly varied yet is not blown up."""
+    limit: Any
+    """On scaled values, either side of 0."""
+
+    @classmethod
+    def new(cls, shape: tuple[int, ...] = (), floor: float = 1e-3, limit: float = 5.0) -> "Scaler":
+        return cls(*(np.asarray(x, np.float32) for x in (np.zeros(shape), np.ones(shape), 0, floor, limit)))
+
+    @property
+    def deviation(self) -> Array:
+        return jnp.maximum(jnp.sqrt(self.variance) + 1e-8, self.floor)
+
+    def __call__(self, x: Array) -> Array:
+        return jnp.clip((x - self.mean) / self.deviation, -self.limit, self.limit)
+
+    def inverse(self, x: Array) -> Array:
+        return x * self.deviation + self.mean
+
+    def seeing(self, x: Array) -> "Scaler":
+        """Having also seen the rows of `x` that every device holds."""
+        x = x.reshape(-1, *self.mean.shape).astype(jnp.float32)
+        rows = len(x) * lax.axis_size(AXIS)
+        shift = lax.pmean((x - self.mean).mean(0), AXIS)
+        variance = lax.pmean(((x - self.mean - shift) ** 2).mean(0), AXIS)
+        share = rows / (self.count + rows)
+        variance = (1 - share) * (self.variance + share * shift**2) + share * variance
+        return Scaler(self.mean + share * shift, variance, self.count + rows, self.floor, self.limit)
