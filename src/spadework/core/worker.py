@@ -129,10 +129,12 @@ def close(envs: dict[int, Any]) -> None:
 
 
 def failure(error: Exception, what: str) -> SpadeworkError:
-    """An environment's error in one line, with the place that raised it."""
+    """An environment's error in one line, with its place: in the user's own code, if it met any."""
     if isinstance(error, SpadeworkError):
         return (InputError if isinstance(error, InputError) else SpadeworkError)(f"{what}: {error}")
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
+    frame = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames)[-1]
     place = "" if frame.filename == __file__ else f" ({Path(frame.filename).name}, line {frame.lineno})"
     return SpadeworkError(f"{what}: {type(error).__name__}: {error}{place}")
 

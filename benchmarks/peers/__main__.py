@@ -1,0 +1,148 @@
+"""spadework beside rejax, sbx, skrl and Stable-Baselines3. The first run installs them.
+
+    python benchmarks/peers [speed] [race] [learning] [--algo ppo sac td3]
+
+docs/peers.md has the method.
+"""
+
+import argparse
+import math
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import yaml
+from libraries import kept, output, run
+
+HERE = Path(__file__).parent
+PEERS = yaml.safe_load((HERE / "peers.yaml").read_text())
+FAMILIES = {"gymnax": ["rejax"], "gym": ["sbx", "sb3", "skrl"]}
+WARM_UP = {"ppo": 3 * 8192, "sac": 200, "td3": 200}  # steps, past compilation and the random start
+LONGEST = 90  # seconds in the race
+
+
+def show(*cells):
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def speed(options):
+    """Steps a second, learning included, at the settings in ../settings."""
+    show("Learner", "Task", "spadework", "Peers", "Ratio to the best")
+    for algo in options.algo:
+        job = {"mode": "speed", "algo": algo, "warm_up": WARM_UP[algo], "seconds": options.seconds}
+        for family in options.family:
+            jobs = {"spadework": {"family": family}}
+            jobs |= {peer: {"settings": PEERS["speed"][algo][peer]} for peer in FAMILIES[family]}
+            rounds = [
+                {name: run(name, **job, **own) for name, own in jobs.items()} for _ in range(options.repeat)
+            ]
+            rates = {
+                name: statistics.median(each[name]["steps_per_second"] for each in rounds) for name in jobs
+            }
+            ours = rates.pop("spadework")
+            theirs = ", ".join(f"{name} {rate:,.0f}" for name, rate in rates.items())
+            show(algo, family, f"{ours:,.0f}", theirs, f"{ours / max(rates.values()):.2f}")
+
+
+def budgets(options, family, algo):
+    """For each seed, the first rung of the ladder at which our defaults reach the goal."""
+    job = {"mode": "race", "family": family, "algo": algo, "steps": 300_000 if algo == "ppo" else 30_000}
+    return [kept("spadework", options.reuse, **job, seed=seed)["budget"] for seed in range(options.seeds)]
+
+
+def our_seconds(family, algo, seed, steps):
+    """Of the whole command: with an empty cache of compiled code, and then again."""
+    if steps is None:
+        return math.inf, math.inf
+    command = [sys.executable, "-m", "spadework", "train", f"{family}:Pendulum-v1", "--algo", algo]
+    seconds = []
+    with tempfile.TemporaryDirectory() as folder:
+        for out in "cold", "warm":
+            began = time.perf_counter()
+            output(
+                [*command, "--steps", steps, "--seed", seed, "--out", Path(folder, out)],
+                Path(folder, "cache"),
+            )
+            seconds.append(time.perf_counter() - began)
+    return seconds
+
+
+def their_seconds(options, peer, algo, limit, cache=None):
+    """The median over seeds. It is infinite as soon as most have passed `limit`."""
+    job = {"mode": "race", "algo": algo, "settings": PEERS["race"][algo][peer], "limit": limit}
+    seconds = []
+    for seed in range(options.seeds):
+        seconds.append(run(peer, cache, **job, seed=seed)["seconds"] or math.inf)
+        if seconds.count(math.inf) > options.seeds / 2:
+            return math.inf
+    return statistics.median(seconds)
+
+
+def race(options):
+    """Median seconds from starting the process to a return of -200 on Pendulum."""
+    show("Learner", "Task", "Our steps", "Cold", "Warm", "Peers", "Fastest peer over cold, warm")
+    for algo in options.algo:
+        for family in options.family:
+            steps = budgets(options, family, algo)
+            times = [our_seconds(family, algo, seed, budget) for seed, budget in enumerate(steps)]
+            cold, warm = map(statistics.median, zip(*times, strict=True))
+            best, theirs = options.limit, []
+            for peer in FAMILIES[family]:  # each is stopped once it has lost
+                seconds = their_seconds(options, peer, algo, best)
+                theirs.append(f"{peer} {seconds:.1f}" if seconds < best else f"{peer} over {best:.1f}")
+                best = min(best, seconds)
+            ratios = "over " * (best == options.limit) + f"{best / cold:.2f}, {best / warm:.2f}"
+            show(
+                algo,
+                family,
+                ", ".join(map(str, steps)),
+                f"{cold:.1f}",
+                f"{warm:.1f}",
+                ", ".join(theirs),
+                ratios,
+            )
+
+
+def learning(options):
+    """The final policy's mean return over the same 50 starts, for each seed."""
+    show("Learner", "Task", "Steps", "spadework", "Stable-Baselines3", "Difference, with its standard error")
+    for case in yaml.safe_load((HERE / "learning.yaml").read_text()):
+        if case["algo"] not in options.algo:
+            continue
+        job = {"mode": "learn", **{name: case[name] for name in ("env", "algo", "steps")}}
+        jobs = {"spadework": {"settings": case["ours"], "family": "gym"}, "sb3": {"settings": case["sb3"]}}
+        ours, theirs = (
+            [kept(name, options.reuse, **job, **own, seed=seed)["score"] for seed in range(options.seeds)]
+            for name, own in jobs.items()
+        )
+        gap = statistics.mean(ours) - statistics.mean(theirs)
+        error = math.sqrt((statistics.variance(ours) + statistics.variance(theirs)) / options.seeds)
+        scores = (", ".join(f"{score:.0f}" for score in side) for side in (ours, theirs))
+        show(case["algo"], case["env"], f"{case['steps']:,}", *scores, f"{gap:+.0f} ± {error:.0f}")
+
+
+def main():
+    parts = {part.__name__: part for part in (speed, race, learning)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help="speed, race or learning; by default all three")
+    parser.add_argument("--algo", nargs="+", choices=WARM_UP, default=list(WARM_UP))
+    parser.add_argument("--family", nargs="+", choices=FAMILIES, default=list(FAMILIES))
+    parser.add_argument("--seconds", type=float, default=3, help="of each speed measurement")
+    parser.add_argument("--repeat", type=int, default=1, help="interleaved speed measurements for a median")
+    parser.add_argument("--seeds", type=int, default=3, choices=range(2, 100), metavar="N")
+    parser.add_argument("--limit", type=float, default=LONGEST, help="seconds after which a peer's race ends")
+    parser.add_argument(
+        "--reuse", nargs="+", default=[], help="libraries whose stored scores and budgets hold"
+    )
+    options = parser.parse_args()
+    if strange := set(options.parts) - set(parts):
+        parser.error(f"there is no part {strange.pop()!r}")
+    for name in options.parts or parts:
+        print(f"\n{name}: {parts[name].__doc__}\n")
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()

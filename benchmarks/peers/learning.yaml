@@ -1,0 +1,34 @@
+# Equal steps and settings. `ours` changes ../settings/ALGO.yaml, and `sb3` changes that library's defaults.
+# Our `std` is a share of half the range of actions, which for Pendulum is 2.
+- env: CartPole-v1
+  algo: ppo
+  steps: 30720
+  ours: {envs: 8, rollout: 128, epochs: 10, minibatches: 4}
+  sb3: {n_envs: 8, n_steps: 128, batch_size: 256}
+- env: Pendulum-v1
+  algo: ppo
+  steps: 102400
+  ours: {envs: 4, rollout: 1024, epochs: 10, minibatches: 32, discount: 0.9, rate: 0.001, std: 0.5}
+  sb3: {n_envs: 4, n_steps: 1024, batch_size: 128, gamma: 0.9, learning_rate: 0.001}
+- env: Hopper-v5
+  algo: ppo
+  steps: 102400
+  ours: {envs: 8, rollout: 256, epochs: 10, minibatches: 16, scale_observations: true}
+  sb3: {n_envs: 8, n_steps: 256, batch_size: 128, normalize: true}
+- env: Pendulum-v1
+  algo: sac
+  steps: 8000
+  ours: &ours {rate: 0.001, batch: 128, warmup: 500, network.widths: [64, 64]}
+  sb3: &sb3
+    {learning_rate: 0.001, batch_size: 128, buffer_size: 100000, learning_starts: 500,
+     policy_kwargs: {net_arch: [64, 64]}}
+- env: Pendulum-v1
+  algo: td3
+  steps: 12000
+  ours: *ours
+  sb3: {<<: *sb3, noise_std: 0.1}
+- env: Hopper-v5
+  algo: sac
+  steps: 20000
+  ours: *ours
+  sb3: *sb3

@@ -1,0 +1,214 @@
+"""The built-in tasks as Gymnasium environments, one or many, for other libraries to train on."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import gymnasium
+import jax
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import Env, spaces
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from spadework import tasks
+from spadework.core.collect import settled
+from spadework.core.errors import InputError
+from spadework.core.task import HostedTask, Step, Task
+
+
+def make_env(name: str, render_mode: str | None = None, **settings: Any) -> Env:
+    task = tasks.make(name, settings)
+    env = task.factory() if isinstance(task, HostedTask) else TaskEnv(task)
+    if render_mode is not None:
+        if render_mode not in env.metadata["render_modes"]:
+            raise TypeError(f"{name} has no render_mode {render_mode!r}; `spadework render` draws it")
+        env.unwrapped.render_mode = render_mode
+    return env
+
+
+def make_vector(
+    name: str, num_envs: int = 1, autoreset_mode: Any = AutoresetMode.NEXT_STEP, **settings: Any
+) -> VectorEnv:
+    if settings.pop("render_mode", None):
+        raise InputError(f"a vector of {name} cannot be drawn; `spadework render` draws episodes in a grid")
+    task = tasks.make(name, settings)
+    if isinstance(task, HostedTask):
+        return gymnasium.vector.SyncVectorEnv([task.factory] * num_envs, autoreset_mode=autoreset_mode)
+    return TaskVectorEnv(task, num_envs, autoreset_mode)
+
+
+class Batch:
+    """A JAX task's environments behind NumPy. Only what the caller sees leaves the device."""
+
+    def __init__(self, task: Task, count: int) -> None:
+        self.task, self.count, self.params = task, count, jax.device_put(task.params)
+        self.now: Any = None
+        self._reset = jax.jit(jax.vmap(partial(_reset, task), (0, None)))
+        self._restart = jax.jit(jax.vmap(partial(_restart, task), (0, 0, 0, 0, None)))
+        self._step = jax.jit(jax.vmap(partial(_step, task), (0, 0, None)))
+
+    def reset(self, seeds: np.ndarray) -> None:
+        self.now = self._reset(seeds, self.params)
+
+    def restart(self, seeds: np.ndarray, chosen: np.ndarray, last: Step) -> None:
+        """Begin the episodes that follow `last` in the chosen slots. A curriculum goes on."""
+        self.now = self._restart(seeds, chosen, last, self.now, self.params)
+
+    def step(self, actions: Any) -> None:
+        if self.now is None:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        space: Any = self.task.action_space
+        actions = np.reshape(actions, (self.count, *space.shape))
+        if isinstance(space, spaces.Box):
+            actions = actions.clip(space.low, space.high)
+        actions = actions.astype(np.float32 if isinstance(space, spaces.Box) else np.int32)
+        self.now = self._step(self.now.state, actions, self.params)
+
+    def look(self) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
+        """Gymnasium's five results, with a row for each slot."""
+        now = self.now
+        info: dict[str, Any] = {}
+        if now.mask is not None:
+            info["action_mask"] = np.array(now.mask, np.int8)
+        if now.metrics:
+            info["metrics"] = {name: np.array(value, float) for name, value in now.metrics.items()}
+            if "success" in now.metrics:
+                info["is_success"] = info["metrics"]["success"] > 0
+        observation = _in_space(self.task.observation_space, now.observation)
+        return (
+            observation,
+            np.array(now.reward, float),
+            np.array(now.terminated),
+            np.array(now.truncated),
+            info,
+        )
+
+
+class TaskEnv(Env):
+    """`info` has `action_mask`, `metrics` and `is_success`, where the task has them."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.batch = task, Batch(task, 1)
+        self.observation_space, self.action_space = task.observation_space, task.action_space
+        self.ended = False
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
+        super().reset(seed=seed)
+        seeds = _seeds(self.np_random, 1)
+        if self.ended and seed is None:
+            self.batch.restart(seeds, np.ones(1, bool), self.batch.now)
+        else:
+            self.batch.reset(seeds)
+        observation, *_, info = self._look()
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        self.batch.step(action)
+        return self._look()
+
+    def _look(self) -> Any:
+        observation, reward, terminated, truncated, info = jax.tree.map(
+            lambda rows: rows[0], self.batch.look()
+        )
+        self.ended = bool(terminated or truncated)
+        return observation, float(reward), bool(terminated), bool(truncated), info
+
+    def action_masks(self) -> np.ndarray:
+        """Under the name that Stable-Baselines3's MaskablePPO asks for."""
+        mask = self.batch.now.mask
+        return np.ones(sum(self.task.interface.actions.choices), bool) if mask is None else np.array(mask[0])
+
+
+class TaskVectorEnv(VectorEnv):
+    """All slots step in one compiled call. It has each of Gymnasium's autoreset modes."""
+
+    def __init__(self, task: Task, num_envs: int, autoreset_mode: Any = AutoresetMode.NEXT_STEP) -> None:
+        self.task, self.num_envs, self.batch = task, num_envs, Batch(task, num_envs)
+        self.mode = AutoresetMode(autoreset_mode)
+        self.metadata = {"autoreset_mode": self.mode, "render_modes": []}
+        self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
+        self.observation_space = batch_space(task.observation_space, num_envs)
+        self.action_space = batch_space(task.action_space, num_envs)
+        self.ended = np.zeros(num_envs, bool)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        if isinstance(seed, list | tuple):
+            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
+        super().reset(seed=seed)
+        if (chosen := (options or {}).get("reset_mask")) is not None and self.batch.now is not None:
+            self._restart(chosen, self.batch.now)
+            self.ended &= ~chosen
+        else:
+            self.batch.reset(_seeds(self.np_random, self.num_envs))
+            self.ended[:] = False
+        observation, *_, info = self.batch.look()
+        return observation, self._present(info)
+
+    def step(self, actions: Any) -> Any:
+        last = self.batch.now
+        self.batch.step(actions)
+        if self.mode is AutoresetMode.NEXT_STEP and self.ended.any():
+            self._restart(self.ended, last)
+        observation, reward, terminated, truncated, info = self.batch.look()
+        self.ended = terminated | truncated
+        info = self._present(info)
+        if self.mode is AutoresetMode.SAME_STEP and self.ended.any():
+            final = np.full(self.num_envs, None, object)
+            for slot in np.flatnonzero(self.ended):
+                final[slot] = jax.tree.map(lambda rows, slot=slot: rows[slot], observation)
+            ending = {
+                "final_obs": final,
+                "final_info": info,
+                "_final_obs": self.ended,
+                "_final_info": self.ended,
+            }
+            self._restart(self.ended, self.batch.now)
+            observation, *_, info = self.batch.look()
+            info, self.ended = self._present(info) | ending, np.zeros_like(self.ended)
+        return observation, reward, terminated, truncated, info
+
+    def _restart(self, chosen: np.ndarray, last: Step) -> None:
+        self.batch.restart(_seeds(self.np_random, self.num_envs), np.array(chosen), last)
+
+    def _present(self, info: dict[str, Any]) -> dict[str, Any]:
+        """With Gymnasium's `_key` beside each key, which says that every slot has it."""
+        inner = {
+            key: self._present(value) if isinstance(value, dict) else value for key, value in info.items()
+        }
+        return inner | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+
+
+def _seeds(generator: np.random.Generator, count: int) -> np.ndarray:
+    return generator.integers(2**32, size=(count, 2), dtype=np.uint32)
+
+
+def _key(seed: jax.Array) -> jax.Array:
+    return jax.random.fold_in(jax.random.key(seed[0]), seed[1])
+
+
+def _firm(now: Step) -> Step:
+    """With no weak types, whose change would compile a step again."""
+    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), settled(now))
+
+
+def _reset(task: Task, seed: jax.Array, params: Any) -> Step:
+    return _firm(task.reset(_key(seed), params))
+
+
+def _step(task: Task, state: Any, action: jax.Array, params: Any) -> Step:
+    return _firm(task.step(state, action, params))
+
+
+def _restart(task: Task, seed: jax.Array, chosen: jax.Array, last: Step, now: Step, params: Any) -> Step:
+    fresh = task.restart(_key(seed), last, params)
+    return jax.tree.map(lambda new, old: jnp.where(chosen, new, old).astype(old.dtype), fresh, now)
+
+
+def _in_space(space: Any, observation: Any) -> Any:
+    if isinstance(space, Mapping):
+        return {key: _in_space(member, observation[key]) for key, member in space.items()}
+    if isinstance(space, spaces.Tuple):
+        return tuple(map(_in_space, space, observation))
+    return np.array(observation, space.dtype)

@@ -1,0 +1,104 @@
+"""Outside settings around a JAX task."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from spadework.core.errors import InputError
+from spadework.core.spaces import parts
+from spadework.core.task import Controller, Step, Task, Tree
+from spadework.tasks.outside.actions import Controls
+from spadework.tasks.outside.common import Around
+from spadework.tasks.outside.settings import OutsideSettings
+from spadework.tasks.outside.sight import Sight
+
+
+class State(NamedTuple):
+    """What the settings do not need is None, and costs nothing."""
+
+    inner: Tree
+    steps: Array | None
+    native: Tree
+    """The task's own observation, where the policy sees another."""
+    seen: Tree
+
+
+class Compiled(Around, Task):
+    def __init__(self, settings: OutsideSettings, inner: Task) -> None:
+        super().__init__(settings)
+        if settings.wrappers or settings.workers:
+            name = "wrappers" if settings.wrappers else "workers"
+            raise InputError(f"{name} are for Gymnasium environments, and {settings.id} is a JAX task")
+        self.controls = Controls(inner.action_space, settings.action_scale)
+        self.sight = Sight(inner.observation_space, settings.frames)
+        self.set_spaces(self.sight.space, self.controls.space, inner.critic_only)
+        self.hold(inner)
+        self._rehearse()
+
+    def _rehearse(self) -> None:
+        """Trace a reset and a step, so that a mistake in either is named before training."""
+
+        def play(params: Tree) -> tuple[Step, Step]:
+            first, actions = self.inner.reset(jax.random.key(0), params), self.interface.actions
+            action = actions.to_task(jnp.zeros(actions.size, jnp.int32 if actions.choices else jnp.float32))
+            return first, self.inner.step(first.state, self.controls.native(action), params)
+
+        declared = {name: space.shape for name, space in parts(self.inner.observation_space).items()}
+        for now in jax.eval_shape(play, self.params):
+            if not isinstance(now, Step):
+                raise InputError(f"reset and step must return a Step, not a {type(now).__name__}")
+            given = {name: part.shape for name, part in parts(now.observation).items()}
+            if given != declared:
+                given, declared = given.get("", given), declared.get("", declared)
+                raise InputError(f"an observation has the shape {given}, and its space {declared}")
+
+    def hold(self, inner: Any) -> None:
+        super().hold(inner)
+        self.params, self.spare, self.pace = inner.params, inner.spare, inner.pace
+
+    def reset(self, key: Array, params: Tree) -> Step:
+        return self._outer(self.inner.reset(key, params))
+
+    def restart(self, key: Array, last: Step, params: Tree) -> Step:
+        return self._outer(self.inner.restart(key, _inner(last), params))
+
+    def begin(self, index: Array, key: Array, params: Tree) -> Step:
+        return self._outer(self.inner.begin(index, key, params))
+
+    def step(self, state: State, action: Array, params: Tree) -> Step:
+        return self._outer(self.inner.step(state.inner, self.controls.native(action), params), state)
+
+    def _outer(self, now: Step, before: State | None = None) -> Step:
+        steps = native = seen = None
+        if limit := self.settings.time_limit:
+            steps = jnp.int32(0) if before is None else before.steps + now.duration
+            now = now._replace(truncated=now.truncated | (steps >= limit))
+        if not self.sight.passes:
+            native = now.observation
+            seen = (
+                self.sight.first(native, jnp) if before is None else self.sight.next(before.seen, native, jnp)
+            )
+            now = now._replace(observation=seen)
+        return now._replace(state=State(now.state, steps, native, seen))
+
+    def record(self, now: Step, action: Array) -> Tree:
+        if type(self.inner).record is Task.record:
+            return super().record(now, action)
+        return self.inner.record(_inner(now), self.controls.native(action))
+
+    def controllers(self) -> dict[str, Controller]:
+        def around(controller: Controller) -> Controller:
+            return controller._replace(
+                act=lambda now, memory, params: controller.act(_inner(now), memory, params)
+            )
+
+        return {name: around(controller) for name, controller in self.inner.controllers().items()}
+
+
+def _inner(now: Step) -> Step:
+    state = now.state
+    return now._replace(
+        state=state.inner, observation=now.observation if state.native is None else state.native
+    )

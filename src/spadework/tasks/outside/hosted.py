@@ -1,0 +1,80 @@
+"""Gymnasium environments as tasks. A suite subclasses `Hosted` and passes it a maker of bare environments."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gymnasium import Env
+
+from spadework.core.task import Controller, HostedTask, Played, Problem, Step
+from spadework.tasks.outside.common import Around, Outside, foreign
+from spadework.tasks.outside.settings import OutsideSettings
+from spadework.tasks.outside.wrappers import Recipe, bare
+
+LONGEST = 30_000  # steps in an evaluation's episode that has no time limit: more than an Atari game's
+
+
+class Hosted(Outside, HostedTask):
+    """`base` makes an environment, and `drawing` one whose `render` gives RGB arrays, if that takes more.
+
+    `first` is an environment that `base` has already made. It is closed here.
+    """
+
+    factory: Recipe
+
+    def __init__(
+        self,
+        settings: OutsideSettings,
+        base: Callable[[], Env],
+        drawing: Callable[[], Env] | None = None,
+        first: Env | None = None,
+        critic_only: tuple[str, ...] = (),
+    ) -> None:
+        super().__init__(settings)
+        self.factory, self.drawing, self.workers = Recipe.of(base, settings), drawing, settings.workers
+        with foreign(f"{settings.id} cannot be made"), contextlib.closing(first or base()) as made:
+            env = self.factory.wrap(made)
+            self.time_limit = bare(made)[1]
+            self.longest = max(LONGEST, settings.time_limit or self.time_limit or 0)
+            self.draws = "rgb_array" in env.metadata.get("render_modes", ())
+            self.set_spaces(env.observation_space, env.action_space, critic_only)
+
+    def make_drawing(self) -> Env:
+        env = (self.drawing or self.factory.base)()
+        env.unwrapped.render_mode = "rgb_array"
+        return self.factory.wrap(env)
+
+    def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
+        from spadework.tasks.outside.filming import film
+
+        if not (self.draws and film(played, path, grid)):
+            Problem.draw(self, played, path, grid)
+
+
+class HostedAround(Around, Hosted):
+    """A user's own `HostedTask`."""
+
+    def __init__(self, settings: OutsideSettings, inner: HostedTask) -> None:
+        super().__init__(settings, inner.factory, critic_only=inner.critic_only)
+        self.workers = inner.workers if settings.workers is None else settings.workers
+        self.draws_itself = type(inner).draw is not Problem.draw
+        self.hold(inner)
+
+    def hold(self, inner: Any) -> None:
+        super().hold(inner)
+        self.factory, self.slots = dataclasses.replace(self.factory, base=inner.factory), inner.slots
+
+    def start(self, episode: int, seed: int) -> tuple[int, dict[str, Any] | None]:
+        return self.inner.start(episode, seed)
+
+    def record(self, now: Step, action: Any) -> Any:
+        return (self.inner.record if self.draws_itself else super().record)(now, action)
+
+    def controllers(self) -> dict[str, Controller]:
+        """They are written for the task's own observations, so stacking frames leaves none."""
+        return self.inner.controllers() if self.observation_space == self.inner.observation_space else {}
+
+    def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
+        (Around if self.draws_itself else Hosted).draw(self, played, path, grid)

@@ -1,0 +1,121 @@
+"""Making a Gymnasium environment as its settings ask. Workers import this, so it loads no JAX."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import Env
+from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
+
+from spadework.core import code
+from spadework.core.errors import InputError
+from spadework.core.settings import unknown
+from spadework.core.spaces import parts
+from spadework.tasks.outside.actions import Controls
+from spadework.tasks.outside.screens import ready_to_draw
+from spadework.tasks.outside.settings import OutsideSettings
+from spadework.tasks.outside.sight import Sight
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """A factory of environments. Innermost first: `base`, the time limit, `wrappers`, actions, observations.
+
+    A layer that would change nothing is left out.
+    """
+
+    base: Callable[[], Env]
+    wrappers: tuple[tuple[Callable[..., Env], dict[str, Any]], ...] = ()
+    time_limit: int | None = None
+    action_scale: tuple[float, ...] = (1.0,)
+    frames: int = 1
+
+    @classmethod
+    def of(cls, base: Callable[[], Env], settings: OutsideSettings) -> "Recipe":
+        wrappers = tuple((find_wrapper(wrapper.name), wrapper.kwargs) for wrapper in settings.wrappers)
+        return cls(base, wrappers, settings.time_limit, settings.action_scale, settings.frames)
+
+    def __call__(self) -> Env:
+        return self.wrap(self.base())
+
+    def wrap(self, env: Env) -> Env:
+        env, own_limit = bare(env)
+        if env.render_mode:
+            env = ready_to_draw(env)
+        if limit := self.time_limit or own_limit:
+            env = TimeLimit(env, limit)
+        for wrapper, kwargs in self.wrappers:
+            env = wrapper(env, **kwargs)
+        controls = Controls(env.action_space, self.action_scale)
+        if controls.space is not env.action_space:
+            env = Controlled(env, controls)
+        sight = Sight(env.observation_space, self.frames)
+        return env if sight.passes else Seeing(env, sight)
+
+
+class Controlled(gymnasium.Wrapper):
+    def __init__(self, env: Env, controls: Controls) -> None:
+        super().__init__(env)
+        self.controls, self.action_space = controls, controls.space
+
+    def reset(self, **arguments: Any) -> Any:
+        observation, info = self.env.reset(**arguments)
+        return observation, self._with_flat_mask(info)
+
+    def step(self, action: Any) -> Any:
+        native = self.controls.native(np.asarray(action))
+        if not self.controls.nested:
+            native = native.astype(self.env.action_space.dtype)
+        *rest, info = self.env.step(native)
+        return *rest, self._with_flat_mask(info)
+
+    def _with_flat_mask(self, info: dict[str, Any]) -> dict[str, Any]:
+        if self.controls.nested and isinstance(mask := info.get("action_mask"), Mapping | tuple):
+            return info | {"action_mask": np.hstack(list(parts(mask).values()))}
+        return info
+
+
+class Seeing(gymnasium.Wrapper):
+    def __init__(self, env: Env, sight: Sight) -> None:
+        super().__init__(env)
+        self.sight, self.observation_space = sight, sight.space
+
+    def reset(self, **arguments: Any) -> Any:
+        observation, info = self.env.reset(**arguments)
+        self.last = self.sight.first(observation)
+        return self.last, info
+
+    def step(self, action: Any) -> Any:
+        observation, *rest = self.env.step(action)
+        self.last = self.sight.next(self.last, observation)
+        return self.last, *rest
+
+
+def find_wrapper(name: str) -> Callable[..., Env]:
+    if ":" in name or code.is_live(name):
+        return code.find(name)
+    known = [found for found in gymnasium.wrappers.__all__ if found[0].isupper()]
+    if name not in known:
+        raise unknown("wrapper", name, known)
+    return getattr(gymnasium.wrappers, name)
+
+
+def check_env(env: Any, name: str) -> Env:
+    if isinstance(env, gymnasium.vector.VectorEnv):
+        raise InputError(f"{name} makes a vector of environments; make one, and spadework will run many")
+    if not isinstance(env, Env):
+        raise InputError(
+            f"{name} gives a {type(env).__name__}, not a Gymnasium Env, a gymnax environment or a Task"
+        )
+    return env
+
+
+def bare(env: Any) -> tuple[Env, int | None]:
+    """Without the outer wrappers that `gymnasium.make` adds, and the time limit among them."""
+    limits = []
+    while type(env) in (TimeLimit, OrderEnforcing, PassiveEnvChecker):
+        limits += [env._max_episode_steps] if isinstance(env, TimeLimit) else []
+        env = env.env
+    return env, min(limits, default=None)

@@ -1,0 +1,93 @@
+import subprocess
+import sys
+
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from toys import Counter
+
+from spadework import InputError, tasks
+from spadework.tasks.outside.as_gym import TaskEnv, TaskVectorEnv
+
+QUICK = "quadrotor-hover"
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[] if name == QUICK else pytest.mark.slow) for name in tasks.TASKS]
+)
+@pytest.mark.filterwarnings("ignore:.*(infinity|symmetric)")
+def test_built_in_tasks_pass_the_checker_and_stay_in_their_spaces(name):
+    with gymnasium.make(f"spadework/{name}-v0") as env:
+        check_env(env.unwrapped)
+    envs = gymnasium.make_vec(f"spadework/{name}-v0", 3)
+    envs.action_space.seed(0)
+    assert envs.reset(seed=0)[0] in envs.observation_space
+    for _ in range(50):
+        assert envs.step(envs.action_space.sample())[0] in envs.observation_space
+    envs.close()
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "import spadework; assert 'gymnasium' not in sys.modules; import gymnasium",
+        "import gymnasium, spadework",
+        "import spadework.core.spaces, gymnasium",
+    ],
+)
+def test_registration_works_in_any_order_without_jax(script):
+    check = "gymnasium.spec('spadework/driving-v0'); assert 'jax' not in sys.modules"
+    subprocess.run([sys.executable, "-c", f"import sys; {script}; {check}"], check=True)
+
+
+def test_settings_are_keyword_arguments():
+    with pytest.raises(InputError, match=r"the nearest is 'rewards\.move'"):
+        gymnasium.make("spadework:spadework/earthworks-tracked-v0", rewards={"mov": -1})
+
+
+def test_one_environment_ends_and_starts_afresh():
+    env = TaskEnv(Counter())
+    first, info = env.reset(seed=0)
+    assert info["action_mask"].tolist() == env.action_masks().tolist() == [1, 1, 0]
+    steps = [env.step(0) for _ in range(3)]
+    assert [(step[0][0], *step[1:4]) for step in steps] == [(n, 1, False, n == 3) for n in (1, 2, 3)]
+    assert len({env.reset()[0][1] for _ in range(20)}) == 20 and np.array_equal(env.reset(seed=0)[0], first)
+
+
+@pytest.mark.parametrize("mode", AutoresetMode)
+def test_no_autoreset_mode_makes_a_false_transition(mode):
+    envs = TaskVectorEnv(Counter(), 2, mode)
+    assert envs.metadata["autoreset_mode"] is mode
+    envs.reset(seed=0)
+    envs.step([0, 0])
+    before, _ = envs.reset(options={"reset_mask": np.array([True, False])})  # the slots now end apart
+    resetting, moves, tags = np.zeros(2, bool), set(), set()
+    for _ in range(12):
+        after, reward, terminated, truncated, info = envs.step([0, 0])
+        ended = terminated | truncated
+        assert reward.tolist() == (~resetting).tolist()
+        for slot in np.flatnonzero(~resetting):
+            true = info["final_obs"][slot] if ended[slot] and mode is AutoresetMode.SAME_STEP else after[slot]
+            moves.add((before[slot, 0], true[0], ended[slot]))
+            tags.add(true[1])
+            assert true[1] == before[slot, 1]
+        if mode is AutoresetMode.DISABLED and ended.any():
+            after, _ = envs.reset(options={"reset_mask": ended})
+        before, resetting = after, ended & (mode is AutoresetMode.NEXT_STEP)
+    assert moves == {(0, 1, False), (1, 2, False), (2, 3, True)} and len(tags) >= 7
+
+
+@pytest.mark.slow
+def test_stable_baselines3_learns_to_hover_better():
+    baselines = pytest.importorskip("stable_baselines3")
+    from stable_baselines3.common.evaluation import evaluate_policy
+    from stable_baselines3.common.monitor import Monitor
+
+    env = Monitor(gymnasium.make(f"spadework/{QUICK}-v0"))
+    kind = "MultiInputPolicy" if isinstance(env.observation_space, gymnasium.spaces.Dict) else "MlpPolicy"
+    model = baselines.PPO(kind, env, n_steps=1024, batch_size=128, learning_rate=1e-3, seed=0, device="cpu")
+    before, _ = evaluate_policy(model, env, 20, deterministic=False)
+    after, _ = evaluate_policy(model.learn(30_000), env, 20, deterministic=False)
+    assert after > before + 0.2 * abs(before)
