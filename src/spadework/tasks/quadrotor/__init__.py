@@ -1,0 +1,1 @@
+"""A quadrotor under unknown physics: hovering, waypoints and obstacles."""

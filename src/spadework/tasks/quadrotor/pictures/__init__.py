@@ -1,0 +1,1 @@
+"""Films of flights, and plots of scores."""

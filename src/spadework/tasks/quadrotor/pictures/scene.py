@@ -1,0 +1,145 @@
+"""One flight in perspective, seen by a fixed camera that takes all of it in."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import product
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+from scipy.spatial import ConvexHull
+
+from spadework.core.task import Episode
+from spadework.tasks.quadrotor.airframe import Airframe
+from spadework.tasks.quadrotor.sim import pillars
+from spadework.tasks.quadrotor.sim import vectors as v
+from spadework.tasks.quadrotor.sim.state import RATE, Params
+
+FINE = 2  # drawn this many times larger, then shrunk
+SKY, GROUND, LINES, INK = "#f7f9fb", "#e4eadf", "#c9d3c2", "#1f2933"
+TRAIL, FRONT, SHADOW = "#1769c2", "#e0432f", (60, 70, 60, 60)
+AHEAD, NOW, DONE = (130, 140, 150), (240, 150, 20), (40, 160, 90)
+_TURN = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+RING = np.stack([np.cos(_TURN), np.sin(_TURN), 0 * _TURN], axis=1)
+FLAT = np.array([1, 1, 0])
+
+
+class Camera:
+    def __init__(self, low: np.ndarray, high: np.ndarray, size: np.ndarray, turn: float, dip: float) -> None:
+        """It fits the box from `low` to `high`, looking `turn` degrees left of +y and `dip` degrees down."""
+        turn, dip = np.radians([turn, dip])
+        right = np.array([np.cos(turn), np.sin(turn), 0])
+        ahead = np.array([-np.sin(turn) * np.cos(dip), np.cos(turn) * np.cos(dip), -np.sin(dip)])
+        self.frame = np.array([right, np.cross(ahead, right), ahead])
+        self.eye = (low + high) / 2 - 2.2 * np.linalg.norm(high - low) * ahead
+        self.zoom, self.centre = 1.0, np.zeros(2)
+        corners = self(np.array(list(product(*zip(low, high, strict=True)))))
+        self.zoom = float(np.min(size * (0.96, 0.88) / np.ptp(corners, axis=0)))
+        self.centre = size * (0.5, 0.54) - self.zoom * (corners.min(0) + corners.max(0)) / 2
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        seen = (points - self.eye) @ self.frame.T
+        return self.centre + self.zoom * seen[..., :2] / seen[..., 2:]
+
+    def pixels(self, points: np.ndarray) -> list[float]:
+        return self(np.asarray(points)).ravel().tolist()
+
+    def magnification(self, point: np.ndarray) -> float:
+        """Pixels to the metre there."""
+        return self.zoom / float((point - self.eye) @ self.frame[2])
+
+
+class Scene:
+    def __init__(
+        self, episode: Episode, airframe: Airframe, params: Params, holds: bool, size: tuple[int, int]
+    ) -> None:
+        self.episode, self.airframe, self.holds, self.tolerance = episode, airframe, holds, params.tolerance
+        self.body, course = episode.records["body"], episode.records["course"]
+        self.points = params.points if course.points is None else course.points[0]
+        self.pillars = [] if course.pillars is None else [row for row in course.pillars[0].T if row[2] > 0]
+        self.path, self.length = self.body.position, len(self.body.position)
+        everything, margin = np.concatenate([self.path, self.points]), 0.8 * airframe.scale
+        low, high = everything.min(0) - margin, everything.max(0) + margin
+        if course.pillars is not None:
+            high[:2] = np.multiply(pillars.HALF, airframe.scale)
+            low[:2] = -high[:2]
+        low[2], self.top = 0, high[2] - margin / 2
+        view = (8, 52) if self.pillars else (25, 24)
+        self.camera = Camera(low, high, FINE * np.array(size), *view)
+        self.stroke = max(2, round(FINE * size[1] / 300))
+        self.font = ImageFont.load_default(max(10, size[1] // 28))
+        self.ground = Image.new("RGB", (FINE * size[0], FINE * size[1]), SKY)
+        self._draw_ground(low, high)
+
+    def frame(self, time: int) -> Image.Image:
+        """After the flight's end, its last moment and its outcome."""
+        ended, time = time >= self.length - 1, min(time, self.length - 1)
+        picture, camera, here = self.ground.copy(), self.camera, self.path[time]
+        pen = ImageDraw.Draw(picture, "RGBA")
+        flown = self.path[[0, *range(0, time, 2 + self.length // 2000), time]]
+        pen.line(camera.pixels(flown * FLAT), SHADOW, self.stroke)
+        count = int(self.episode.records["count"][time])
+        passed = int(count > 0) if self.holds else count
+        passed += bool(ended and self.episode.metrics["success"])
+        things: list[tuple[np.ndarray, Callable]] = [(here, partial(self._draw_craft, time))]
+        things += [(np.array([x, y, 0]), partial(self._draw_pillar, x, y, r)) for x, y, r in self.pillars]
+        for number, point in enumerate(self.points):
+            colour = DONE if number < passed else NOW if number == passed else AHEAD
+            things.append((point, partial(self._draw_point, point, colour)))
+        pen.line(camera.pixels(flown), TRAIL, self.stroke + 1, joint="curve")
+        for _, draw in sorted(things, key=lambda thing: camera.magnification(thing[0] * FLAT)):
+            draw(pen)
+        picture = picture.reduce(FINE)
+        goal = self.points[min(0 if self.holds else count, len(self.points) - 1)]
+        words = [f"{(time + ended) / RATE:.1f} s", f"{np.linalg.norm(self.body.velocity[time]):.1f} m/s"]
+        words.append(self._outcome() if ended else f"{np.linalg.norm(goal - here):.2f} m to go")
+        ImageDraw.Draw(picture).text((8, 5), "    ".join(words), INK, self.font)
+        return picture
+
+    def _outcome(self) -> str:
+        metrics = self.episode.metrics
+        return "success" if metrics["success"] else "crashed" if metrics["crash"] else "out of time"
+
+    def _draw_ground(self, low: np.ndarray, high: np.ndarray) -> None:
+        pen, pixels = ImageDraw.Draw(self.ground), self.camera.pixels
+        rim = np.array([low, (high[0], low[1], 0), high * FLAT, (low[0], high[1], 0)])
+        pen.polygon(pixels(rim), GROUND, LINES, self.stroke)
+        spacing = 10.0 ** math.floor(math.log10(max(high - low) / 3))
+        for axis in range(2):
+            for mark in np.arange(math.ceil(low[axis] / spacing), high[axis] / spacing) * spacing:
+                ends = np.array([low, high * FLAT])
+                ends[:, axis] = mark
+                pen.line(pixels(ends), LINES, FINE)
+        corner = np.subtract(self.ground.size, 6 * FINE).tolist()
+        pen.text(
+            corner, f"grid {spacing:g} m", AHEAD, self.font.font_variant(size=1.6 * self.font.size), "rd"
+        )
+
+    def _draw_pillar(self, x: float, y: float, radius: float, pen: ImageDraw.ImageDraw) -> None:
+        foot, head = (RING * radius + (x, y, z) for z in (0, self.top))
+        outline = self.camera(np.concatenate([foot, head]))
+        pen.polygon(self.camera.pixels(foot), (95, 105, 120, 200))
+        pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (135, 147, 165, 130))
+        pen.polygon(self.camera.pixels(head), (205, 212, 222, 200), (120, 132, 150))
+
+    def _draw_point(self, point: np.ndarray, colour: tuple[int, ...], pen: ImageDraw.ImageDraw) -> None:
+        radius = max(float(self.tolerance) * self.camera.magnification(point), 2 * self.stroke)
+        pen.polygon(self.camera.pixels(RING * self.tolerance + point * FLAT), (*colour, 70))
+        pen.line(self.camera.pixels(np.array([point, point * FLAT])), (*colour, 130), FINE)
+        pen.circle(self.camera.pixels(point), radius, (*colour, 70), colour, self.stroke // 2 + 1)
+
+    def _draw_craft(self, time: int, pen: ImageDraw.ImageDraw) -> None:
+        here, pixels, arms = self.path[time], self.camera.pixels, np.array(self.airframe.rotors)
+        apart = np.linalg.norm(arms[:, None] - arms, axis=-1)
+        blade = 0.46 * np.min(apart, where=apart > 0, initial=np.inf)
+        # On a long course it is drawn larger than life.
+        growth = max(1, 6 * self.stroke / (apart.max() * self.camera.magnification(here)))
+        frame = growth * np.array(v.axes(self.body.attitude[time]))
+        pen.line(pixels(np.array([here, here * FLAT])), SHADOW, FINE)
+        for arm in arms:
+            disc = here + (arm + RING * blade) @ frame
+            pen.polygon(pixels(disc * FLAT), SHADOW)
+            pen.line(pixels(np.array([here, here + arm @ frame])), INK, self.stroke)
+            pen.polygon(pixels(disc), (255, 255, 255, 120))
+            pen.line(pixels(disc[[*range(len(disc)), 0]]), FRONT if arm[0] > 0 else INK, self.stroke // 2 + 1)
+        pen.circle(pixels(here), growth * blade * self.camera.magnification(here) / 2, INK)

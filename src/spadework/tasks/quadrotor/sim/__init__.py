@@ -1,0 +1,1 @@
+"""The JAX simulator. Every function describes one craft; `vmap` makes a fleet."""

@@ -1,0 +1,78 @@
+"""What a step earns: named terms, weighted in one place. Lengths are in units of the airframe's `scale`."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+from pydantic import Field
+
+from spadework.core.settings import Settings
+from spadework.tasks.quadrotor.sim import vectors as v
+from spadework.tasks.quadrotor.sim.vectors import Vector
+
+NEAR = 0.3  # metres from the point at which `near` is half
+WARY = 0.5  # metres of clearance below which `crowding` grows
+
+
+class Rewards(Settings):
+    """Weights. Those left out are the task's own."""
+
+    progress: float | None = Field(None, description="for each metre gained on the current point")
+    point: float | None = Field(None, description="for each point reached")
+    crash: float | None = Field(None, description="for a crash")
+    near: float | None = Field(None, description="each step, times 1 / (1 + distance / 0.3)")
+    spin: float | None = Field(None, description="each step, times the squared body rate")
+    speed: float | None = Field(None, description="each step, times the squared speed")
+    change: float | None = Field(None, description="each step, times the squared change of action")
+    effort: float | None = Field(None, description="each step, times the mean share of full thrust asked for")
+    crowding: float | None = Field(
+        None, description="each step, from 0 at 0.5 m off a pillar to 1 at contact"
+    )
+    isaac: float | None = Field(None, description="each step, times the reward of Isaac's task")
+
+
+_ROUTE = {"progress": 1, "point": 2, "crash": -10, "spin": -2e-4, "change": -2e-3}
+WEIGHTS: dict[str, dict[str, float]] = {
+    "hover": {"progress": 1, "crash": -3, "near": 0.05, "spin": -2e-4, "change": -2e-3},
+    "isaac": {"isaac": 1},
+    "waypoints": _ROUTE,
+    "obstacles": _ROUTE | {"crowding": -0.05, "speed": -5e-4},
+}
+
+
+class Events(NamedTuple):
+    """Of one step."""
+
+    gained: Array
+    distance: Array
+    """To the current point, in metres."""
+    scale: Array
+    reached: Any
+    crashed: Array
+    upright: Array
+    """R33."""
+    velocity: Vector
+    rate: Vector
+    action: Vector
+    last_action: Vector
+    clearance: Any
+
+
+def reward(events: Events, weights: dict[str, Any]) -> Array:
+    """Only the terms in `weights` are computed."""
+    change, spin = v.minus(events.action, events.last_action), v.dot(events.rate, events.rate)
+    poise = 1 + events.upright.clip(0, 1) + 0.01 * jnp.exp(-spin)
+    terms = {
+        "progress": events.gained / events.scale,
+        "point": events.reached,
+        "crash": events.crashed,
+        "near": 1 / (1 + events.distance / (NEAR * events.scale)),
+        "spin": spin,
+        "speed": v.dot(events.velocity, events.velocity) / events.scale,
+        "change": v.dot(change, change),
+        "effort": v.total(events.action) / 8 + 0.5,
+        "crowding": jnp.clip(1 - events.clearance / WARY, 0, 1),
+        # As published: its last term punishes small actions, not large ones.
+        "isaac": poise / (1 + events.distance) - 0.05 * jnp.exp(-v.dot(events.action, events.action) / 2),
+    }
+    return v.total(weight * terms[name] for name, weight in weights.items())

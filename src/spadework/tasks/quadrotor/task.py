@@ -1,0 +1,192 @@
+"""The three quadrotor tasks: which course is flown, and how episodes become scores and pictures."""
+
+from functools import cached_property, partial
+from pathlib import Path
+from collections.abc import Mapping
+from typing import Any, ClassVar
+
+import jax
+import numpy as np
+from gymnasium import spaces
+from jax import Array
+
+from spadework.core.statistics import describe, rate_interval
+from spadework.core.task import Controller, Played, Step, Task
+from spadework.tasks.quadrotor.controller import geometric
+from spadework.tasks.quadrotor.settings import HoverSettings, QuadrotorSettings, WaypointSettings
+from spadework.tasks.quadrotor.sim import courses, dynamics, randomise, rewards
+from spadework.tasks.quadrotor.sim.episode import Simulator
+from spadework.tasks.quadrotor.sim.observe import Observer
+from spadework.tasks.quadrotor.sim.state import RATE, Params, State
+from spadework.tasks.quadrotor.tuning import tuned
+
+
+class Quadrotor(Task):
+    """An action is four numbers from -1 to 1: from no thrust to full thrust for each rotor."""
+
+    Settings = QuadrotorSettings
+    INTERFACE: ClassVar[tuple[str, ...]] = ("airframe", "observation", "privileged")
+    KIND: ClassVar[str]
+    settings: Any
+    eval_episodes = 1000
+    pace = (500, 100)
+
+    def __init__(self, settings: Any = None) -> None:
+        super().__init__(settings)
+        self.ranges = randomise.resolve(self.settings.randomise, self.settings.ranges, self.settings.airframe)
+        self.observer = self._observer()
+        self.observation_space = self.observer.space()
+        self.action_space = spaces.Box(-1, 1, (4,), np.float32)
+        self.critic_only = ("hidden", "physics") if self.observer.privileged else ()
+        self.fly = partial(
+            dynamics.advance,
+            seconds=1 / RATE,
+            substeps=self.settings.substeps,
+            integrator=self.settings.integrator,
+        )
+        """One step of physics. Another simulator can take its place."""
+
+    def reset(self, key: Array, params: Params) -> Step:
+        return self.simulator.reset(key, params)
+
+    def step(self, state: State, action: Array, params: Params) -> Step:
+        return self.simulator.step(state, action, params)
+
+    def values(self) -> tuple[str, ...]:
+        # The longest delay sets a shape, and a term of the reward with no weight is not compiled.
+        weights = (f"rewards.{name}" for name in rewards.WEIGHTS[self._values(1)["rewards"]])
+        ranges = (f"ranges.{name}" for name in randomise.Ranges.model_fields if name != "delay")
+        return "randomise", "seconds", "tolerance", *weights, *ranges
+
+    def tuned(self, algo: str) -> dict[str, Any]:
+        return tuned(self.KIND, algo)
+
+    def controllers(self) -> dict[str, Controller]:
+        return {"geometric": geometric(self.settings.airframe)}
+
+    def record(self, now: Step, action: Array) -> dict[str, Any]:
+        state = now.state
+        return {"body": state.body, "course": state.course, "count": state.count}
+
+    def report(self, played: Played) -> dict[str, Any]:
+        found = [episode.metrics for _, episodes in played for episode in episodes]
+        scores: dict[str, Any] = {}
+        for name in ("crash", "timeout"):
+            count = int(sum(each[name] for each in found))
+            scores[f"{name}_rate"] = count / len(found)
+            scores[f"{name}_rate_interval"] = rate_interval(count, len(found))
+        for name in ("final_error", "points_reached"):
+            if name in found[0]:
+                scores |= describe(name, [each[name] for each in found])
+        return scores | {"diverged": int(sum(each["diverged"] for each in found))}
+
+    def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
+        from spadework.tasks.quadrotor.pictures.plots import plot_success
+
+        plot_success({"policy": played, **beside}, path)
+
+    def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
+        from spadework.tasks.quadrotor.pictures.animation import animate
+
+        episodes = [episode for _, episodes in played for episode in episodes]
+        animate(
+            episodes, self.settings.airframe, jax.device_get(self.params), self.KIND == "hover", path, grid
+        )
+
+    @property
+    def simulator(self) -> Simulator:
+        delay = max(3, int(self.ranges["delay"][1]))
+        generator = courses.GENERATORS[self._course]
+        return Simulator(generator, self.observer, self.fly, self.KIND == "hover", delay, self.episodes > 0)
+
+    @cached_property
+    def params(self) -> Params:
+        settings, airframe = self.settings, self.settings.airframe
+        values = self._values(airframe.scale)
+        values["tolerance"] = settings.tolerance or values["tolerance"]
+        seconds = values.pop("seconds")
+        weights = rewards.WEIGHTS[values.pop("rewards")] | settings.rewards.model_dump(exclude_none=True)
+        params = Params(
+            dynamics.Craft.of(airframe),
+            self.ranges,
+            {name: np.float32(weight) for name, weight in weights.items()},
+            hover=np.float32(2 / airframe.thrust_to_weight - 1),
+            scale=np.float32(airframe.scale),
+            steps=np.int32(round((settings.seconds or seconds) * RATE)),
+            **{name: np.array(value, np.float32) for name, value in values.items()},
+        )
+        with jax.ensure_compile_time_eval():  # the first use may be inside a traced function
+            return jax.device_put(params)
+
+    @property
+    def _course(self) -> str:
+        return self.KIND
+
+    def _observer(self) -> Observer:
+        kind = self.settings.observation or self._observation
+        privileged = tuple(dict.fromkeys(self.settings.privileged)) if kind == "body" else ()
+        return Observer(kind, privileged, self.KIND == "waypoints", self.KIND == "obstacles")
+
+    @property
+    def _observation(self) -> Any:
+        return "body"
+
+    def _values(self, scale: float) -> dict[str, Any]:
+        """The task's own limits, where the settings leave them open."""
+        lengths = {"tolerance": 0.4 * scale, "floor": 0, "ceiling": 10 * scale, "leash": 15 * scale}
+        return {"rewards": self.KIND, "seconds": 20, **lengths}
+
+
+class Hover(Quadrotor):
+    """Success is staying within `tolerance` of the goal for the whole last second."""
+
+    Settings = HoverSettings
+    INTERFACE = (*Quadrotor.INTERFACE, "preset")
+    KIND = "hover"
+
+    @property
+    def _course(self) -> str:
+        return self.settings.preset or self.KIND
+
+    @property
+    def _observation(self) -> Any:
+        return {None: "body", "isaac": "isaac22", "isaac-crazyflie": "isaac18"}[self.settings.preset]
+
+    def _values(self, scale: float) -> dict[str, Any]:
+        values = super()._values(scale) | {"seconds": 7, "tolerance": 0.2 * scale}
+        if not self.settings.preset:
+            return values
+        ceiling, leash = (10, 20) if self.settings.preset == "isaac" else (5, 5)
+        return values | {"rewards": "isaac", "floor": 0.5, "ceiling": ceiling, "leash": leash}
+
+
+class Waypoints(Quadrotor):
+    """Success is passing within `tolerance` of every point, in order."""
+
+    Settings = WaypointSettings
+    KIND = "waypoints"
+
+    @property
+    def _course(self) -> str:
+        return "given" if self.settings.waypoints else self.KIND
+
+    def _values(self, scale: float) -> dict[str, Any]:
+        values = super()._values(scale)
+        if self.settings.waypoints:
+            points = np.array(self.settings.waypoints)
+            legs = np.linalg.norm(np.diff(points, axis=0), axis=1)
+            # As on a random course: 4 s for a leg of up to 4 m, and longer legs at that pace.
+            values["seconds"] = min(36_000, max(20, 4 + np.maximum(legs / scale, 4).sum()))
+            values["ceiling"] += points[:, 2].max()
+            values["leash"] += legs.max(initial=0)
+            values["points"] = points
+        return values
+
+
+class Obstacles(Quadrotor):
+    """Success is coming within `tolerance` of the goal without touching a pillar or a wall."""
+
+    KIND = "obstacles"
+
+    def _values(self, scale: float) -> dict[str, Any]:
+        return super()._values(scale) | {"ceiling": 5 * scale, "leash": 25 * scale}
