@@ -1,0 +1,229 @@
+"""The steps that a run learns from, as blocks that can be read in any order."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import Field, field_validator
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+from spadework.core.settings import Settings, unknown
+from spadework.core.spaces import Interface, Parts
+from spadework.datasets.folders import find
+from spadework.datasets.records import Segment, Transitions
+from spadework.datasets.source import Source
+
+BLOCK_BYTES = 2**20
+MAX_ROWS = 2**31 - 1
+EXPERT = "expert"
+UNWANTED, UNKNOWN = -1, -2  # a task that is not to be learned, and an observation that names none
+
+
+class DataSettings(Settings):
+    type: str | None = Field(None, description="among several, such as medium; default expert")
+    expert: str | None = Field(None, min_length=1, description="data for a split's expert list")
+    rows: int | None = Field(None, ge=1, description="use only the first so many steps of each task")
+    memory: float = Field(1.0, ge=1e-5, description="GB; larger data streams from disk")
+    passes: float = Field(2.0, gt=0, le=1e6, description="in streaming, mean draws of a step once it is read")
+
+    @field_validator("expert")
+    @classmethod
+    def _absolute(cls, value: str | None) -> str | None:
+        return value and str(Path(value).absolute())
+
+
+class Selection(NamedTuple):
+    """The tasks of a suite that may be learned from."""
+
+    tasks: Mapping[str, bool]
+    """Whether each is read from the expert data."""
+    spell: Callable[[str], str]
+    """A task's name from a file's name for it."""
+    identify: Callable[[Parts], np.ndarray]
+    """The task of each observation, as its position in `tasks`, or UNWANTED or UNKNOWN."""
+
+
+class Block(NamedTuple):
+    source: Source
+    segment: Segment
+    start: int
+    stop: int
+    wanted: np.ndarray | None
+    """By `Selection.identify`'s answer, whether to take a step."""
+
+
+class Dataset:
+    """Opening it checks names, lengths and widths. Values are checked as they are read."""
+
+    def __init__(
+        self,
+        path: PathLike,
+        settings: DataSettings,
+        interface: Interface | None = None,
+        selection: Selection | None = None,
+        successors: bool = True,
+    ) -> None:
+        """Without `successors`, next observations are left out, which halves the memory."""
+        self.path, self.settings, self.selection, self.successors = (
+            Path(path),
+            settings,
+            selection,
+            successors,
+        )
+        self.blocks: list[Block] = []
+        self.found = np.zeros(len(selection.tasks) + 2 if selection else 0, bool)
+        self._positions: dict[str, int] = {}
+        self._taken: Counter[str | None] = Counter()
+        self._total = 0
+        if interface:
+            self.interface = interface
+        for sources, wanted in self._choose():
+            for source in sources:
+                if self._wants(source, source.task, wanted):
+                    self._add(source, wanted)
+        if not self.blocks:
+            self.check_tasks()
+            raise InputError(f"{path} holds no steps")
+        self.masks = max(block.source.masks for block in self.blocks) * bool(self.interface.actions.choices)
+        self.sizes = np.array([block.stop - block.start for block in self.blocks])
+        self.row_bytes = sum(array.nbytes for array in arrays_of(self._allocate(1)))
+        self.bytes = int(self.sizes.sum()) * self.row_bytes
+
+    def whole(self) -> Transitions:
+        steps, count = self.gather(range(len(self.blocks)), int(self.sizes.sum()))
+        self.check_tasks()
+        return mapped(lambda array: array[:count], steps)
+
+    def gather(self, blocks: Sequence[int], capacity: int) -> tuple[Transitions, int]:
+        """Arrays of `capacity` rows, and how many of them these blocks filled."""
+        steps, count = self._allocate(capacity), 0
+        for read in self.read(blocks):
+            for target, rows in zip(arrays_of(steps), arrays_of(read), strict=True):
+                target[count : count + len(rows)] = rows
+            count += len(read.reward)
+        return steps, count
+
+    def read(self, blocks: Sequence[int]) -> Iterator[Transitions]:
+        """Each block's steps, in the files' order."""
+        for source, members in groupby((self.blocks[n] for n in sorted(blocks)), lambda block: block.source):
+            with source.open() as arrays:
+                for block in members:
+                    yield self._sift(block, source.read(arrays, *block[1:4], self.interface))
+
+    def check_tasks(self) -> None:
+        """Once all is read: a task without data would be reported as one that was trained on."""
+        tasks = list(self.selection.tasks) if self.selection else []
+        if missing := [task for task, found in zip(tasks, self.found, strict=False) if not found]:
+            raise InputError(
+                f"{self.path} has no steps of {len(missing)} of the {len(tasks)} tasks to train"
+                f" on, such as {missing[0]}; choose another split, or name tasks with --set tasks=[...]"
+            )
+
+    def _choose(self) -> list[tuple[list[Source], np.ndarray | None]]:
+        """The files of the chosen type and those of the expert type, with the tasks wanted from each."""
+        path, types = self.path, find(self.path)
+        name = self.settings.type or (next(iter(types)) if len(types) == 1 else EXPERT)
+        if name not in types and name.lower() not in types:
+            raise InputError(f"{path}: {unknown('type of data', name, types)}; set ALGO.data.type")
+        chosen = types.get(name) or types[name.lower()]
+        if not self.selection:
+            return [(chosen, None)]
+        experts = np.array([*self.selection.tasks.values(), False, False])
+        others = np.append(~experts[:UNWANTED], False)
+        if not experts.any():
+            return [(chosen, others)]
+        if self.settings.expert:
+            types = find(Path(self.settings.expert))
+            types = {EXPERT: next(iter(types.values()))} if len(types) == 1 else types
+        if EXPERT not in types:
+            raise InputError(
+                f"the split has an expert list, but {self.settings.expert or path} has no expert data;"
+                " name some with --set ALGO.data.expert=PATH"
+            )
+        return [(chosen, others), (types[EXPERT], experts)]
+
+    def _wants(self, source: Source, task: str | None, wanted: np.ndarray | None) -> bool:
+        return wanted is None or task is None or wanted[self._position(source, task)]
+
+    def _position(self, source: Source, task: str) -> int:
+        assert self.selection
+        if task not in self._positions:
+            try:
+                spelt, tasks = self.selection.spell(task), list(self.selection.tasks)
+            except InputError as error:
+                raise InputError(f"{source.path}: {error}") from None
+            self._positions[task] = tasks.index(spelt) if spelt in tasks else UNWANTED
+        return self._positions[task]
+
+    def _add(self, source: Source, wanted: np.ndarray | None) -> None:
+        with source.open() as arrays:
+            segments = [segment for segment in source.index(arrays) if segment.rows]
+            if not segments:
+                return
+            if not hasattr(self, "interface"):
+                self.interface = source.infer(arrays, segments[0])
+            source.check_parts(self.interface)
+            first = source.read(arrays, segments[0], 0, 1, self.interface)
+        row = sum(array.nbytes for array in arrays_of(first))
+        size = max(
+            1, min(max(source.block, BLOCK_BYTES // row), int(self.settings.memory * 1e9) // 64 // row)
+        )
+        for segment in (segment for segment in segments if self._wants(source, segment.task, wanted)):
+            rows = min(segment.rows, (self.settings.rows or MAX_ROWS + 1) - self._taken[segment.task])
+            self._taken[segment.task] += rows
+            self._total += rows
+            if self._total > MAX_ROWS:
+                raise InputError(f"{source.path}: over {MAX_ROWS:,} steps; take fewer with ALGO.data.rows")
+            self.blocks += [
+                Block(source, segment, at, min(at + size, rows), wanted) for at in range(0, rows, size)
+            ]
+
+    def _sift(self, block: Block, steps: Transitions) -> Transitions:
+        """Observations that name their task overrule the file, so that no misnamed test task gets in."""
+        mask = None
+        if self.masks:
+            mask = steps.mask if block.source.masks else np.ones((len(steps.reward), self.masks), bool)
+        steps = steps._replace(mask=mask, next_observation=steps.next_observation if self.successors else {})
+        if not self.selection or block.wanted is None:
+            return steps
+        tasks = self.selection.identify(steps.observation)
+        if block.segment.task:
+            tasks[tasks == UNKNOWN] = self._position(block.source, block.segment.task)
+        keep = block.wanted[tasks]
+        self.found[tasks[keep]] = True
+        self.found[:UNKNOWN] |= self.found[UNKNOWN]  # such steps might be of any task
+        return steps if keep.all() else mapped(lambda array: array[keep], steps)
+
+    def _allocate(self, rows: int) -> Transitions:
+        def observations() -> Parts:
+            return {
+                name: np.zeros((rows, *p.shape), p.dtype) for name, p in self.interface.observations.items()
+            }
+
+        actions = self.interface.actions
+        return Transitions(
+            observations(),
+            np.zeros((rows, *actions.shape), np.int32 if actions.choices else np.float32),
+            np.zeros(rows, np.float32),
+            observations() if self.successors else {},
+            *np.zeros((3, rows), bool),
+            mask=np.zeros((rows, self.masks), bool) if self.masks else None,
+        )
+
+
+def arrays_of(steps: Transitions) -> list[np.ndarray]:
+    nested = (field.values() if isinstance(field, dict) else [field] for field in steps if field is not None)
+    return [array for arrays in nested for array in arrays]
+
+
+def mapped(change: Callable[[np.ndarray], np.ndarray], steps: Transitions) -> Transitions:
+    def field(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: change(array) for name, array in value.items()}
+        return None if value is None else change(value)
+
+    return Transitions(*map(field, steps))

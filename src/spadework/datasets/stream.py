@@ -1,0 +1,64 @@
+"""Data larger than memory, as windows: each is a random share of the blocks, from all over the dataset."""
+
+import zlib
+from concurrent.futures import Future, ThreadPoolExecutor
+
+import numpy as np
+
+from spadework.datasets.dataset import Dataset
+from spadework.datasets.records import Transitions
+
+Window = tuple[Transitions, int]  # arrays of a fixed size, and how many of their rows are filled
+
+
+class Windows:
+    """Window n depends only on the seed and n, so a resumed run sees what an unbroken one would.
+
+    A round of `count` windows holds every step once. Data that fits `memory` is one window.
+    """
+
+    def __init__(self, dataset: Dataset, seed: int) -> None:
+        self.dataset, self.seed = dataset, seed
+        self._reader = ThreadPoolExecutor(1)
+        self._ahead: tuple[int, Future[Window]] | None = None
+        self._whole: Transitions | None = None
+        memory = dataset.settings.memory * 1e9
+        if dataset.bytes <= memory:
+            self._whole = dataset.whole()
+            self.count, self.rows, self.checksum = 1, len(self._whole.reward), _checksum(self._whole, 0)
+            return
+        # Everything is read once now, so that a bad value is refused before the run begins.
+        self._sizes, self.checksum = np.zeros_like(dataset.sizes), 0
+        for block, steps in enumerate(dataset.read(range(len(dataset.blocks)))):
+            self._sizes[block], self.checksum = len(steps.reward), _checksum(steps, self.checksum)
+        dataset.check_tasks()
+        self.rows = int(self._sizes.sum())
+        # One window is in use, one is being read, and a device takes a copy of that.
+        self.count = min(
+            int(np.ceil(4 * self.rows * dataset.row_bytes / memory)), self.rows // self._sizes.max()
+        )
+        self.capacity = self.rows // self.count + int(self._sizes.max()) + 1
+
+    def take(self, number: int) -> Window:
+        """That window, while a thread reads the next. Data that fits is handed over once."""
+        if self._whole is not None:
+            whole, self._whole = self._whole, None
+            return whole, self.rows
+        ahead, self._ahead = self._ahead, None
+        window = ahead[1].result() if ahead and ahead[0] == number else self._read(number)
+        if self.count > 1:
+            self._ahead = number + 1, self._reader.submit(self._read, number + 1)
+        return window
+
+    def close(self) -> None:
+        self._reader.shutdown(cancel_futures=True)
+
+    def _read(self, number: int) -> Window:
+        lap, share = divmod(number, self.count)
+        order = np.random.default_rng([self.seed, lap]).permutation(np.flatnonzero(self._sizes))
+        starts = np.cumsum(self._sizes[order]) - self._sizes[order]
+        return self.dataset.gather(order[starts * self.count // self.rows == share].tolist(), self.capacity)
+
+
+def _checksum(steps: Transitions, before: int) -> int:
+    return zlib.crc32(np.ascontiguousarray(steps.action), zlib.crc32(steps.reward, before))

@@ -1,0 +1,120 @@
+"""An evaluation's figures and files: by list, by element and by task."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spadework.core.files import atomic
+from spadework.core.spreadsheets import write_csv
+from spadework.core.statistics import describe, describe_rate
+from spadework.core.task import Episode
+from spadework.tasks.compose.elements import AXES, Suite
+
+FORMAT = 1
+OTHER = "other"  # the list of a task that is in none of the split's
+
+Results = dict[str, dict[str, list[Episode]]]  # by list, then by task
+
+
+class Table(NamedTuple):
+    columns: Iterable[str]
+    rows: Iterable[Iterable[Any]]
+
+
+def figures(episodes: Sequence[Episode]) -> dict[str, Any]:
+    returns = describe("return", [episode.total_reward for episode in episodes], "return_mean")
+    return {
+        "episodes": len(episodes),
+        **returns,
+        **describe_rate([e.metrics.get("success", 0) for e in episodes]),
+    }
+
+
+def summary(suite: Suite, results: Results) -> dict[str, Any]:
+    """The top level is the test list's or, if that was not played, of all that were."""
+    lists = {}
+    for name, tasks in results.items():
+        elements = {
+            axis: {
+                element: figures(episodes)
+                for element in elements
+                if (
+                    episodes := _joined(
+                        tasks, [t for t in tasks if t.split("_")[AXES.index(axis)] == element]
+                    )
+                )
+            }
+            for axis, elements in suite.axes.items()
+        }
+        lists[name] = {"tasks": len(tasks), **figures(_joined(tasks, tasks)), "elements": elements}
+    headline = ["test"] if "test" in results else list(results)
+    episodes = [episode for name in headline for episode in _joined(results[name], results[name])]
+    tasks = {
+        task: {
+            "list": name,
+            **{key: figures(episodes)[key] for key in ("episodes", "return_mean", "success_rate")},
+        }
+        for name, tasks in results.items()
+        for task, episodes in tasks.items()
+    }
+    steps = {"steps_mean": float(np.mean([episode.steps for episode in episodes]))}
+    return {**figures(episodes), **steps, "list": "+".join(headline), "lists": lists, "tasks": tasks}
+
+
+def episode_rows(results: Results) -> list[dict[str, Any]]:
+    return [
+        {"list": name, "task": task, "traj": number, "seed": episode.seed, "steps": episode.steps}
+        | {"return": episode.total_reward, "success": int(episode.metrics.get("success", 0))}
+        for name, tasks in results.items()
+        for task, episodes in tasks.items()
+        for number, episode in enumerate(episodes)
+    ]
+
+
+def write_tables(
+    suite: Suite, results: Results, horizon: int, about: dict[str, Any], folder: Path
+) -> list[Path]:
+    scores, rows = summary(suite, results), episode_rows(results)
+    tables = {f"{name}_returns.csv": _returns(tasks, horizon) for name, tasks in results.items()}
+    tables["episodes.csv"] = Table(rows[0], (row.values() for row in rows))
+    tables["summary.csv"] = _summary_table(scores)
+    for name, table in tables.items():
+        write_csv(folder / name, *table)
+    with atomic(folder / "summary.json") as partial:
+        partial.write_text(json.dumps({"format": FORMAT, **about, **scores}, indent=1), encoding="utf-8")
+    return [folder / name for name in (*tables, "summary.json")]
+
+
+def _returns(tasks: dict[str, list[Episode]], horizon: int) -> Table:
+    """The published layout: a row is one step's rewards. After an episode has ended they are 0."""
+
+    def rows() -> Iterator[list[Any]]:
+        for number, episodes in enumerate(zip(*tasks.values(), strict=True)):
+            rewards = np.zeros((horizon, len(tasks)))
+            for column, episode in zip(rewards.T, episodes, strict=True):
+                column[: len(episode.rewards)] = episode.rewards
+            yield from ([number, step, *row] for step, row in enumerate(rewards.round(9).tolist()))
+
+    return Table(["traj", "step", *tasks], rows())
+
+
+def _summary_table(scores: dict[str, Any]) -> Table:
+    rows = []
+    for name, whole in scores["lists"].items():
+        elements = ((axis, *pair) for axis, inner in whole["elements"].items() for pair in inner.items())
+        for axis, element, row in chain([("all", "all", whole)], elements):
+            spread = row["return_interval"] or ["", ""]
+            rows.append([name, axis, element, row["episodes"], row["return_mean"], *spread])
+            rows[-1] += [row["success_rate"], *row["success_rate_interval"]]
+    columns = (
+        "list axis element episodes return_mean return_low return_high success_rate success_low success_high"
+    )
+    return Table(columns.split(), rows)
+
+
+def _joined(tasks: dict[str, list[Episode]], names: Iterable[str]) -> list[Episode]:
+    return [episode for name in names for episode in tasks[name]]
