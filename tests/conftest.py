@@ -6,7 +6,9 @@ import pytest
 from support import ROOT
 
 from spadework import tasks
+from spadework.core.reuse import reusing
 
+os.environ["XDG_STATE_HOME"] = str(ROOT / ".pytest_cache" / "state")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))
 os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
@@ -18,3 +20,10 @@ def toys(monkeypatch):
     from toys import ENTRIES
 
     monkeypatch.setattr(tasks, "TASKS", tasks.TASKS | ENTRIES)
+
+
+@pytest.fixture(scope="module")
+def reused():
+    """The module's runs share compiled code wherever they can."""
+    with reusing():
+        yield

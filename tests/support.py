@@ -19,6 +19,14 @@ def shared(*parts):
     return path
 
 
+def on_one_device(function, *arguments):
+    """Run a part of a learner, which expects to be inside a map over devices."""
+    import jax
+
+    mapped = jax.vmap(function, None, axis_name="device", axis_size=1)
+    return jax.tree.map(lambda x: x[0], jax.jit(mapped)(*arguments))
+
+
 def command(capsys, *words):
     """Run a command with --json in this process: its exit status and the object that it printed."""
     capsys.readouterr()

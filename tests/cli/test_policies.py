@@ -14,10 +14,9 @@ from support import ROOT, command, shared
 import spadework
 from spadework.core.settings import read_yaml
 from spadework.earthworks import Site, generate, save_sites
-from spadework.learners.networks import build
-from spadework.runs.policy import interface
+from spadework.learners.ppo import PPO
 from spadework.runs.settings import resolve
-from spadework.tasks import TASKS, shipped_policy
+from spadework.tasks import shipped_policy
 
 TRACKED = "earthworks-tracked"
 
@@ -44,7 +43,7 @@ def test_a_few_seconds_of_training_finish_most_simple_sites(tmp_path, capsys):
     assert rows[0].get("train/success", 0) < 0.5 < 0.8 < rows[-1]["train/success"]
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", [TRACKED, "earthworks-wheeled"])
 def test_the_shipped_policies_finish_sites_that_we_did_not_make(task, capsys):
     assert shipped_policy(task).stat().st_size < 2e6
     _, scores = command(capsys, "eval", task, "--sites", shared("earthworks", "sites"))
@@ -113,7 +112,7 @@ def test_a_policy_works_a_large_oblong_site():
 
 def test_terras_recipe_has_about_130k_weights():
     made = resolve(TRACKED, "ppo", read_yaml(ROOT / "examples" / "terra.yaml"))
-    network = build(made.learner.network, *interface(made.task))
+    network = PPO(made.learner, made.task.interface).networks(np.random.default_rng(0))
     assert 120_000 < sum(leaf.size for leaf in jax.tree.leaves(network)) < 140_000
 
 

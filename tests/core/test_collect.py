@@ -13,22 +13,25 @@ def collected():
     task = Counter()
     envs = start(task, task.params, jax.random.split(jax.random.key(0), 7))
 
-    def act(observation, mask, key):
-        return jnp.zeros(7, int), None
+    def act(now, memory, key):
+        return jnp.zeros((7, 1), int), None, memory
 
     return jax.device_get(collect(task, task.params, envs, act, jax.random.key(1), 60))
 
 
 def test_a_reset_makes_no_false_transition(collected):
     rollout = collected[1]
-    pairs = np.stack([rollout.observation[..., 0], rollout.next_observation[..., 0]], -1).reshape(-1, 2)
+    pairs = np.stack([rollout.observation[""][..., 0], rollout.next_observation[""][..., 0]], -1).reshape(
+        -1, 2
+    )
     assert np.unique(pairs, axis=0).tolist() == [[0, 1], [1, 2], [2, 3]]
-    assert (rollout.truncated == (rollout.next_observation[..., 0] == 3)).all()
+    assert (rollout.truncated == (rollout.next_observation[""][..., 0] == 3)).all()
     assert not rollout.terminated.any()
+    assert (rollout.fresh == (rollout.observation[""][..., 0] == 0)).all()
 
 
 def test_every_reset_of_every_slot_is_fresh(collected):
-    assert len(np.unique(collected[1].observation[::3, :, 1])) == 20 * 7
+    assert len(np.unique(collected[1].observation[""][::3, :, 1])) == 20 * 7
 
 
 def test_the_tally_counts_what_the_task_saw(collected):

@@ -17,7 +17,7 @@ from spadework.runs import archive
 from spadework.runs.folder import RunFolder
 from spadework.runs.loop import Every
 
-pytestmark = pytest.mark.usefixtures("toys")
+pytestmark = pytest.mark.usefixtures("toys", "reused")
 UPDATE = 64  # steps
 
 
@@ -86,11 +86,11 @@ def test_the_seed_decides_the_run(run, tmp_path):
 
 @pytest.mark.parametrize("budget", [{"steps": 20 * UPDATE}, {"minutes": 1e-6}])
 def test_a_finished_run_that_is_extended_goes_on_learning(run, budget):
-    before = last(run)["network/policy/bias"]
+    before = last(run)["actor/network/output/bias"]
     with pytest.raises(spadework.InputError, match="finished"):
         spadework.train(resume=run)
     assert spadework.train(resume=run, **budget).steps > 10 * UPDATE
-    assert last(run)["network/policy/bias"][1] > before[1]
+    assert last(run)["actor/network/output/bias"][1] > before[1]
 
 
 def test_a_run_from_two_devices_resumes_on_one(run):
@@ -115,7 +115,7 @@ def test_an_interval_fires_once_whatever_the_stride():
 
 def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path, monkeypatch):
     scores = iter([0.1, 0.9, 0.2, 0.3, 0.4, 0.5])
-    monkeypatch.setattr("spadework.runs.loop.summarise", lambda *_: {"return_mean": next(scores)})
+    monkeypatch.setattr("spadework.runs.loop.Scores", lambda *_: {"return_mean": next(scores)})
     spadework.train(
         "counter", out=tmp_path, steps=6 * UPDATE, settings={"run": {"checkpoint_steps": 1, "keep": 2}}
     )
@@ -145,9 +145,9 @@ def test_a_truncated_newest_checkpoint_is_passed_over(run, capsys):
     assert "truncated" in capsys.readouterr().err
 
 
-def test_a_loss_that_is_not_finite_stops_the_run_and_reaches_no_checkpoint(tmp_path):
+def test_a_reward_that_is_not_finite_stops_the_run_and_reaches_no_checkpoint(tmp_path):
     settings = {"length": 100, "poison": 20, "run.checkpoint_steps": 1, "run.eval_episodes": 0}
-    with pytest.raises(spadework.SpadeworkError, match=f"not finite after step {2 * UPDATE}"):
+    with pytest.raises(spadework.SpadeworkError, match="not finite, at its step 21"):
         spadework.train("counter", out=tmp_path, steps=10 * UPDATE, settings=settings)
     assert int(RunFolder(tmp_path).latest().stem) == 2 * UPDATE
     assert all(np.isfinite(array).all() for array in last(tmp_path).values())
@@ -170,10 +170,10 @@ def test_fine_tuning_starts_from_the_policys_weights(run, tmp_path):
     )
     assert tuned.steps == UPDATE
     np.testing.assert_array_equal(
-        last(tuned.path)["network/policy/weight"], last(run)["network/policy/weight"]
+        last(tuned.path)["actor/network/output/weight"], last(run)["actor/network/output/weight"]
     )
-    with pytest.raises(spadework.InputError, match="is for counter, not for uneven"):
-        spadework.train("uneven", out=tmp_path / "other", init=run, steps=1)
+    with pytest.raises(spadework.InputError, match=r"the policy observes \[2\] and has 3 actions, but"):
+        spadework.train("dial", out=tmp_path / "other", init=run, steps=1)
     assert not (tmp_path / "other").exists()
 
 

@@ -49,6 +49,8 @@ class Learner(ABC):
     """It gains from several devices, and takes them all by default."""
     GENTLE: ClassVar[tuple[str, ...]] = ()
     """The settings whose defaults fine-tuning lowers."""
+    FIXED: ClassVar[tuple[str, ...]] = ()
+    """The float settings that are compiled in."""
     rounds = 1
     """Of gathering and updating, between two looks by the training loop."""
 
@@ -64,8 +66,12 @@ class Learner(ABC):
     def init(self, **networks: Tree) -> Any: ...
 
     def rates(self, progress: float) -> Rates:
-        """`progress` runs from 0 to 1. Every setting that is a float is read from here, and nowhere else."""
-        return {name: value for name, value in self.settings if isinstance(value, float)}
+        """`progress` runs from 0 to 1. Compiled code reads floats only from here, except the `FIXED` ones."""
+        return {
+            name: value
+            for name, value in self.settings
+            if isinstance(value, float) and name not in self.FIXED
+        }
 
     def policy(self, state: Any) -> Actor:
         """What is evaluated and saved."""

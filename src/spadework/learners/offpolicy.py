@@ -48,9 +48,7 @@ class OffPolicySettings(OnlineSettings):
     reward_scale: float = Field(1.0, gt=0, description="multiplies the rewards that are learnt from")
     scale_observations: bool = Field(False, description="standardise vectors by running statistics")
     popart: bool = Field(False, description="standardise targets, keeping the critics' outputs unchanged")
-    critic_l2: float = Field(
-        0.0, ge=0, description="weight of half the squares of the critics' hidden weights"
-    )
+    critic_l2: float | None = Field(None, ge=0, description="if set, on half the squares of hidden weights")
     gradient_clip: float | None = Field(None, gt=0, description="if set, on each array's gradient norm")
     network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(256, 256)))
     critic_widths: Widths = Field((), description="hidden layers of the critics, if not those of `network`")
@@ -105,6 +103,7 @@ class OffPolicy(Learner):
 
     SPREADS = False
     GENTLE = ("rate",)
+    FIXED = ("utd", "temperature")
     HEAD: ClassVar[Any]
     TARGET_ACTOR: ClassVar[bool]
 
@@ -254,7 +253,7 @@ class OffPolicy(Learner):
 
         def critic_loss(critics: list[Mlp]) -> Array:
             error = ((judge(critics, features, batch.action) - target) ** 2).mean(1).sum()
-            if not self.settings.critic_l2:
+            if "critic_l2" not in rates:
                 return error
             hidden = [layer.weight for critic in critics for layer in critic.trunk.layers]
             return error + rates["critic_l2"] / 2 * optax.tree.norm(hidden, squared=True)

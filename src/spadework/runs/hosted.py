@@ -12,6 +12,7 @@ from jax.sharding import PartitionSpec
 from spadework.core.collect import Tally
 from spadework.core.devices import AXIS
 from spadework.core.hosted import Gatherer
+from spadework.core.reuse import kept
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.task import HostedTask, Tree
 from spadework.learners.learner import Learner
@@ -27,7 +28,7 @@ class HostedTrainer(Trainer):
         self._start = self.spread(lambda networks: TrainState(learner.init(**networks)), WHOLE, WHOLE)
         layout = WHOLE, PartitionSpec(None, AXIS), WHOLE, WHOLE
         self._learn = self.spread(self._next, layout, WHOLE, donate_argnums=0)
-        self._act = jax.jit(self._decide)
+        self._act = kept((self.code, "act"), lambda: jax.jit(self._decide))
 
     def blank(self, networks: dict[str, Tree]) -> TrainState:
         return self._start.eval_shape(networks)

@@ -15,6 +15,7 @@ import jax
 import numpy as np
 
 from spadework.core.errors import SpadeworkError
+from spadework.core.reuse import kept
 from spadework.runs.agents import Acting
 from spadework.runs.evaluate import Scores
 from spadework.runs.folder import RunFolder
@@ -221,8 +222,12 @@ class Loop:
             # Compiling it takes about half as long as the update did, which a short budget cannot spare.
             if progress.goal_seconds and progress.goal_seconds - began < self.compile_seconds + 1:
                 return {}
-            self.players = list(map(player, task.validation(self.settings.eval_episodes, EVALUATION_SEED)))
-            for each in self.players:
+            trials = task.validation(self.settings.eval_episodes, EVALUATION_SEED)
+            self.players = kept(
+                (self.trainer.code, self.settings.eval_episodes), lambda: [*map(player, trials)]
+            )
+            for each, trial in zip(self.players, trials, strict=True):
+                each.trial = trial  # for its `params`
                 each.compile(agent)
             self.compile_seconds += self.now() - began
             began = self.now()

@@ -17,6 +17,7 @@ from spadework.core import collect
 from spadework.core.collect import SOUND, Tally
 from spadework.core.devices import AXIS, describe, memory
 from spadework.core.errors import InputError
+from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Tree
 from spadework.learners.learner import Learner
 
@@ -45,6 +46,14 @@ class Trainer(ABC):
     def __init__(self, task: Any, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         self.task, self.learner, self.devices, self.seed = task, learner, devices, np.uint32(seed)
         self.mesh = Mesh(np.array(devices), (AXIS,))
+        self.code = (
+            type(learner),
+            fingerprint(task.settings, task.values()),
+            type(task),
+            self.mesh,
+            fingerprint(learner.settings, learner.rates(0)),
+        )
+        """Equal for trainers that compile to the same code."""
 
     @abstractmethod
     def blank(self, networks: dict[str, Tree]) -> TrainState:
@@ -79,7 +88,7 @@ class Trainer(ABC):
     def spread(self, function: Callable, inputs: Any, outputs: Any, **options: Any) -> Any:
         """Compiled to run on every device, with these layouts."""
         mapped = jax.shard_map(function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
-        return jax.jit(mapped, **options)
+        return kept((self.code, function.__name__), lambda: jax.jit(mapped, **options))
 
     def place(self, tree: Tree, layout: Any = WHOLE) -> Tree:
         return jax.device_put(tree, jax.tree.map(partial(NamedSharding, self.mesh), layout))

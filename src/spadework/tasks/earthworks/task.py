@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from gymnasium import spaces
 from jax import Array
 
 from spadework.core.errors import InputError
+from spadework.core.reuse import fingerprint, kept
 from spadework.core.settings import unknown
 from spadework.core.task import Episode, Played, Step, Task
 from spadework.tasks.earthworks import metrics
@@ -67,6 +68,11 @@ class Earthworks(Task):
     def record(self, now: Step, action: Array) -> Array:
         return jnp.stack(self.simulator.order(now.state, action)).astype(jnp.int8)
 
+    def values(self) -> tuple[str, ...]:
+        """A term of the overview needs the simulator to be built for it."""
+        shaped = self.simulator.shaped
+        return tuple(f"rewards.{name}" for name in rewards.TERMS if shaped or name not in rewards.OF_OVERVIEW)
+
     def tuned(self, algo: str) -> dict[str, Any]:
         if algo != "ppo":
             return {}
@@ -92,7 +98,7 @@ class Earthworks(Task):
             site.check_work()
 
     def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Task]:
-        sites = self._given or self._unseen(episodes, seed)
+        sites = self._given or self._kept(("unseen", episodes, seed), lambda: self._unseen(episodes, seed))
         count = episodes if episodes and (repeat or episodes < len(sites)) else len(sites)
         return self.trials_of([sites[place % len(sites)] for place in _spread(sites, count)], seed)
 
@@ -150,6 +156,15 @@ class Earthworks(Task):
 
     @cached_property
     def params(self) -> Params:
+        ground = self._kept(("ground", tuple(self.sites), self.seed), self._ground)
+        with jax.ensure_compile_time_eval():  # the first use may be inside a traced function
+            return ground._replace(weights=jax.device_put(rewards.table(self.settings.rewards)))
+
+    def _kept(self, key: Hashable, make: Callable[[], Any]) -> Any:
+        """For what does not depend on the rewards' weights."""
+        return kept((key, fingerprint(self.settings, self.values())), make)
+
+    def _ground(self) -> Params:
         settings, curriculum = self.settings, self.settings.curriculum
         levels = (Level(family=""),) if self.sites else self._levels
         banks = {level.family: None for level in levels}
@@ -182,7 +197,7 @@ class Earthworks(Task):
             rewards.table(settings.rewards),
             np.int32(self.patience or 2**31 - 1),
         )
-        with jax.ensure_compile_time_eval():  # the first use may be inside a traced function
+        with jax.ensure_compile_time_eval():
             return jax.device_put(params)
 
     @cached_property
@@ -198,7 +213,8 @@ class Earthworks(Task):
 
     @cached_property
     def _given(self) -> list[Site]:
-        return self.sites or (load_sites(self.settings.sites) if self.settings.sites else [])
+        path = self.settings.sites
+        return self.sites or (kept(("sites", path), lambda: load_sites(path)) if path else [])
 
     @property
     def _levels(self) -> tuple[Level, ...]:

@@ -1,0 +1,43 @@
+"""Keeping compiled code and generated problems from one run to the next, as a sweep's trials do.
+
+It is off outside `reusing()`, since only the caller knows that files and users' code have not changed.
+"""
+
+import json
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from spadework.core.settings import Settings
+
+T = TypeVar("T")
+MOST = 32  # things kept; a run keeps about five
+_store: ContextVar[dict[Hashable, Any] | None] = ContextVar("store", default=None)
+
+
+@contextmanager
+def reusing() -> Iterator[None]:
+    token = _store.set({})
+    try:
+        yield
+    finally:
+        _store.reset(token)
+
+
+def kept(key: Hashable, make: Callable[[], T]) -> T:
+    """What `make` gave for this key before, or else what it gives now."""
+    if (store := _store.get()) is None:
+        return make()
+    store[key] = store.pop(key) if key in store else make()
+    if len(store) > MOST:
+        del store[next(iter(store))]
+    return store[key]
+
+
+def fingerprint(settings: Settings, values: Iterable[str]) -> Hashable:
+    """Equal for settings that differ only in these dotted names, or in sections of these names."""
+    values = tuple(sorted(values))
+    sections = tuple(f"{name}." for name in values)
+    rest = {name: value for name, value, _ in settings.describe() if not f"{name}.".startswith(sections)}
+    return type(settings), values, json.dumps(rest)
