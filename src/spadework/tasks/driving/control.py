@@ -1,0 +1,93 @@
+"""Actions: steering and pedals directly, or a lane and a speed that two PID controllers follow."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from gymnasium import spaces
+from jax import Array
+from pydantic import Field
+
+from spadework.core.settings import Settings
+from spadework.tasks.driving.sensors import Glance
+
+GEAR_SPEEDS = (50, 80, 110, 140, 170)  # km/h above which the next gear is taken
+
+Gains = tuple[float, float, float]
+
+
+class Pid(Settings):
+    """Gains act on the scaled observation, once a tick, with no time step in them."""
+
+    steering: Gains = Field(
+        (5.1, 0.001, 1e-6), description="P, I, D on angle/pi - lane * (trackPos - target)"
+    )
+    lane: float = Field(0.1, ge=0, le=100, description="the weight of the lane error in that")
+    throttle: Gains = Field((10.5, 0.05, 2.8), description="P, I, D on the speed error over speed_scale")
+
+    def tuning(self, lock_ratio: float = 1.0) -> "Tuning":
+        """For a car that needs `lock_ratio` times the command of TORCS's to turn its wheels as far."""
+        steering = np.array(self.steering, np.float32) * np.float32(lock_ratio)
+        return Tuning(steering, np.float32(self.lane), np.array(self.throttle, np.float32))
+
+
+class Tuning(NamedTuple):
+    steering: Any
+    lane: Any
+    throttle: Any
+
+
+class Command(NamedTuple):
+    steer: Any
+    """From -1 to 1, which is full left."""
+    accelerator: Any
+    """From 0 to 1, like the brake."""
+    brake: Any
+
+
+class Loop(NamedTuple):
+    """What one PID remembers."""
+
+    total: Any = np.float32(0)
+    error: Any = np.float32(0)
+
+
+class Loops(NamedTuple):
+    steering: Loop = Loop()
+    throttle: Loop = Loop()
+
+
+def action_space(control: str) -> spaces.Box:
+    """Steer, accelerator and brake; or a trackPos and a share of the target speed."""
+    low = np.array([-1, 0, 0] if control == "direct" else [-1, -1], np.float32)
+    return spaces.Box(low, np.ones_like(low))
+
+
+def obey(
+    action: Array, loops: Loops, seen: Glance, tuning: Tuning, target_speed: Array
+) -> tuple[Command, Loops]:
+    """One tick of either kind of action. `target_speed` is scaled like `seen.speed`."""
+    if len(action) == 3:
+        return Command(action[0].clip(-1, 1), action[1].clip(0, 1), action[2].clip(0, 1)), loops
+    return follow(loops, seen, action[0].clip(-1, 1), action[1].clip(-1, 1) * target_speed, tuning)
+
+
+def follow(loops: Loops, seen: Glance, lane: Any, speed: Any, tuning: Tuning) -> tuple[Command, Loops]:
+    """Steer for a trackPos, and work the pedals for a scaled speed. Any wish to slow is a full brake."""
+    steer, steering = _pid(loops.steering, seen.angle - tuning.lane * (seen.offset - lane), tuning.steering)
+    pedal, throttle = _pid(loops.throttle, speed - seen.speed, tuning.throttle)
+    command = Command(steer.clip(-1, 1), pedal.clip(0, 1), (pedal < 0).astype(jnp.float32))
+    return command, Loops(steering, throttle)
+
+
+def gear(speed: Any) -> Any:
+    """From 1 to 6, at this many km/h."""
+    return 1 + sum((speed > limit) * 1 for limit in GEAR_SPEEDS)
+
+
+def _pid(loop: Loop, error: Array, gains: Array) -> tuple[Array, Loop]:
+    """The sum stops growing while the output is past its limit, so that it cannot wind up."""
+    total = loop.total + error
+    output = gains[0] * error + gains[1] * total + gains[2] * (error - loop.error)
+    saturated = (jnp.abs(output) > 1) & (output * error > 0)
+    return output, Loop(jnp.where(saturated, loop.total, total), error)

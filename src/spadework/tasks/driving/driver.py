@@ -1,0 +1,49 @@
+"""The PID driver that policies are compared with. It sees what they see, and keeps to the middle."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field
+
+from spadework.tasks.driving import control, sensors
+from spadework.tasks.driving.control import Gains, Loops, Pid, Tuning
+from spadework.tasks.driving.race import Race
+from spadework.tasks.driving.sensors import KMH, REACH
+
+
+class Driver(Pid):
+    """It goes no faster than lets it brake to `corner_speed` within its longest ray, or stop behind a car."""
+
+    steering: Gains = Field((12.0, 0.0, 0.0), description="P, I, D on angle/pi - lane * trackPos")
+    lane: float = Field(0.1, ge=0, le=100, description="the weight of the lane error in that")
+    top_speed: float = Field(250, gt=0, le=400, description="km/h")
+    corner_speed: float = Field(20, gt=0, le=400, description="km/h; at top_speed, the speed is constant")
+    braking: float = Field(2.0, ge=0, le=100, description="m/s² that it counts on")
+
+    def style(self, lock_ratio: float) -> "Style":
+        speeds = np.array([self.top_speed / KMH, self.corner_speed / KMH, self.braking], np.float32)
+        return Style(self.tuning(lock_ratio), *speeds)
+
+
+class Style(NamedTuple):
+    tuning: Tuning
+    top_speed: Any
+    corner_speed: Any
+    braking: Any
+
+
+def act(
+    observation: Array, loops: Loops, style: Style, race: Race, lane_actions: bool
+) -> tuple[Array, Loops]:
+    seen, rays = sensors.unpack(observation)
+    speed = jnp.sqrt(style.corner_speed**2 + 2 * style.braking * jnp.maximum(rays.max(), 0))
+    if len(observation) >= 60:
+        ahead = observation[24:][17:19].min() * REACH
+        speed = jnp.minimum(speed, jnp.sqrt(2 * 5.0 * jnp.maximum(ahead - 8, 0)))
+    speed = jnp.minimum(speed, style.top_speed) * KMH
+    if lane_actions:
+        return jnp.array([0, jnp.minimum(speed / race.rules.target_speed, 1)]), loops
+    command, loops = control.follow(loops, seen, 0, speed / race.speed_scale, style.tuning)
+    return jnp.stack(command), loops

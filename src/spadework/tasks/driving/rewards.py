@@ -1,0 +1,104 @@
+"""The reward of a tick: a weighted sum of named terms."""
+
+from typing import Any, Literal, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field, model_validator
+
+from spadework.core.settings import Settings
+from spadework.tasks.driving.sensors import KMH, TICK, Readings
+
+PRESETS = {
+    "laps": {
+        "progress": 0.1, "speeding": -0.05, "edge": -0.1,
+        "collision": -30, "off_track": -30, "backwards": -30, "stall": -30,
+    },
+    "madras": {
+        "progress": 1, "lap_speed": 1, "overtake": 10, "collision": -10, "backwards": -10, "wobble": -2,
+    },
+    "classic": {"classic": 1},
+}  # fmt: skip
+WOBBLE = 2.0  # rad
+CLOSE = 7.0  # m between centres
+
+
+def _weight(description: str) -> Any:
+    return Field(None, ge=-1e9, le=1e9, description=description)
+
+
+class Rewards(Settings):
+    """A weight that is not given is the preset's, or 0."""
+
+    preset: Literal["laps", "madras", "classic"] = Field("laps", description="the weights not given below")
+    progress: float | None = _weight("speed along the track over target_speed, at most 1")
+    distance: float | None = _weight("the same, with no cap")
+    speeding: float | None = _weight("the part of that which is over 1")
+    lap_share: float | None = _weight("the part of a lap covered")
+    lap_speed: float | None = _weight("on finishing a lap, the mean speed over target_speed")
+    overtake: float | None = _weight("each new best position in the race")
+    leading: float | None = _weight("each tick in front of all traffic")
+    collision: float | None = _weight("each tick in which damage rises")
+    off_track: float | None = _weight("each tick off the road")
+    backwards: float | None = _weight("each tick facing backwards")
+    stall: float | None = _weight("each tick under 1 km/h, after the first 100")
+    wobble: float | None = _weight("half the angle's second difference, where that is over 2 rad")
+    edge: float | None = _weight("trackPos to the fourth power, at most 1")
+    slide: float | None = _weight("sideways speed over target_speed")
+    closeness: float | None = _weight("from 0 with the nearest car 7 m away to 1 at no distance")
+    classic: float | None = _weight(
+        "V (cos a - |sin a| - |trackPos|) in km/h; -1000 on damage, -200 off road"
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_name(cls, value: Any) -> Any:
+        return {"preset": value} if isinstance(value, str) else value
+
+    def weights(self) -> dict[str, np.float32]:
+        given = self.model_dump(exclude={"preset"})
+        preset: Any = PRESETS[self.preset]
+        return {name: np.float32(preset.get(name, 0) if w is None else w) for name, w in given.items()}
+
+
+class Events(NamedTuple):
+    """What happened in a tick."""
+
+    metres: Array
+    mean_speed: Array
+    """Since the start, in km/h."""
+    lap: Array
+    collision: Array
+    off_track: Array
+    backwards: Array
+    stall: Array
+    first_place: Array
+    places_gained: Array
+    angle_change: Array
+    """The second difference."""
+
+
+def terms(now: Readings, events: Events, target_speed: Array, lap_length: Array) -> dict[str, Array]:
+    """Each term before its weight. `target_speed` is in km/h."""
+    pace = events.metres * KMH / (target_speed * TICK)
+    wobble, offset = jnp.abs(events.angle_change), jnp.abs(now.offset)
+    along = now.forward * (jnp.cos(now.angle) - offset) - jnp.abs(now.forward * jnp.sin(now.angle))
+    return {
+        "progress": jnp.minimum(pace, 1),
+        "distance": pace,
+        "speeding": jnp.maximum(pace - 1, 0),
+        "lap_share": events.metres / lap_length,
+        "lap_speed": events.lap * events.mean_speed / target_speed,
+        "overtake": events.places_gained,
+        "leading": events.first_place,
+        "collision": events.collision,
+        "off_track": events.off_track,
+        "backwards": events.backwards,
+        "stall": events.stall,
+        "wobble": jnp.where(wobble > WOBBLE, wobble / 2, 0),
+        "edge": jnp.minimum(offset, 1) ** 4,
+        "slide": jnp.abs(now.leftward) / target_speed,
+        "closeness": jnp.maximum(1 - now.opponents.min() / CLOSE, 0),
+        "classic": jnp.where(events.off_track, -200, jnp.where(events.collision, -1000, along)),
+    }

@@ -1,0 +1,43 @@
+"""What an evaluation says about laps."""
+
+from typing import Any
+
+import numpy as np
+
+from spadework.core.statistics import describe
+from spadework.core.task import Episode
+from spadework.tasks.driving.referee import REASONS
+
+
+def summarise(episodes: list[Episode]) -> dict[str, Any]:
+    """`lap_time` is over the laps that were finished, and the rest over all episodes."""
+    found = [episode.metrics for episode in episodes]
+
+    def mean(name: str) -> float:
+        return float(np.mean([metrics[name] for metrics in found]))
+
+    return {
+        **describe("lap_time", [metrics["lap_time"] for metrics in found if metrics["success"]]),
+        **{name: mean(name) for name in ("speed", "distance", "collisions")},
+        "clean_lap_rate": float(np.mean([bool(m["success"] and not m["collisions"]) for m in found])),
+        **{f"ended_{reason}_rate": mean(f"ended_{reason}") for reason in REASONS},
+    }
+
+
+def row(number: int, episode: Episode) -> dict[str, Any]:
+    metrics = episode.metrics
+    return {
+        "episode": number,
+        "return": episode.total_reward,
+        "steps": episode.steps,
+        "success": int(metrics["success"]),
+        "lap_time": round(metrics["lap_time"], 3) if metrics["success"] else None,
+        "speed": metrics["speed"],
+        "distance": metrics["distance"],
+        "collisions": int(metrics["collisions"]),
+        "ending": ending(episode),
+    }
+
+
+def ending(episode: Episode) -> str:
+    return next((reason for reason in REASONS if episode.metrics[f"ended_{reason}"]), "time_limit")

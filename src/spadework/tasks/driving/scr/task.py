@@ -1,0 +1,40 @@
+"""Driving on a TORCS server as a task."""
+
+from functools import partial
+from typing import Any
+
+from spadework.core.task import HostedTask, Played
+from spadework.tasks.driving import race, scores
+from spadework.tasks.driving.scr.env import ScrEnv
+from spadework.tasks.driving.scr.settings import ScrSettings
+from spadework.tasks.driving.tuning import tuned_for_one
+
+
+class Scr(HostedTask):
+    """One port is one car, so there is one environment, and none to spare for evaluating while training."""
+
+    Settings = ScrSettings
+    INTERFACE = race.INTERFACE
+    settings: ScrSettings
+    workers = 0
+    slots = 1
+    longest = 10**7
+    eval_episodes = 3
+
+    def __init__(self, settings: ScrSettings | None = None, episodes: int = 0) -> None:
+        super().__init__(settings)
+        self.episodes = episodes
+        self.observation_space, self.action_space = self.settings.spaces()
+        self.factory = partial(ScrEnv, self.settings, evaluating=bool(episodes))
+
+    def tuned(self, algo: str) -> dict[str, Any]:
+        return {**tuned_for_one(algo, self.settings.ticks), "run": {"eval_episodes": 0}}
+
+    def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Any]:
+        return [Scr(self.settings, episodes or self.eval_episodes)]
+
+    def report(self, played: Played) -> dict[str, Any]:
+        return scores.summarise([episode for _, episodes in played for episode in episodes])
+
+    def rows(self, played: Played) -> list[dict[str, Any]]:
+        return [scores.row(*numbered) for _, episodes in played for numbered in enumerate(episodes)]

@@ -1,0 +1,1 @@
+"""The JAX simulator: cars, the road under them, rays, contact and traffic."""

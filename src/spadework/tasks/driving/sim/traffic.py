@@ -1,0 +1,170 @@
+"""The other cars: where they start, and how they drive. Arrays have one entry a car, the learner's first."""
+
+from typing import Any, Literal, NamedTuple, Self, get_args
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from pydantic import Field, field_validator, model_validator
+
+from spadework.core.settings import Settings
+from spadework.tasks.driving import control
+from spadework.tasks.driving.control import Command, Loops, Tuning
+from spadework.tasks.driving.sensors import ANGLE_SCALE, KMH, TICK, Glance, wrap
+from spadework.tasks.driving.sim import contact, rays
+from spadework.tasks.driving.sim.car import GRAVITY, Car, Motion
+from spadework.tasks.driving.sim.road import Place, Road
+
+Kind = Literal["constant", "sinusoidal", "lane_change", "stopping", "parked"]
+KINDS = get_args(Kind)
+CONSTANT, SINUSOIDAL, LANE_CHANGE, STOPPING, PARKED = range(len(KINDS))
+MAX_CARS = 9
+NEAREST = 15.0  # m from the learner to the first car
+SPACING = 9.0  # m between the centres of two cars at the start, at least
+LANE, PARKING_LANE = 0.75, 0.8  # the furthest from the middle
+SWELL, PERIOD = 0.5, 10.0  # a sinusoidal speed's amplitude as a share, and its period in seconds
+HEADWAY, STANDING_GAP = 1.1, 6.0  # s, and m between centres
+VIEW = np.tan(np.radians([20, -10], dtype=np.float32))  # the bounds of opponent sectors 16 to 18
+SPEED_SCALE = 50 / KMH  # that the PIDs' gains are made for
+
+
+class Traffic(Settings):
+    count: int = Field(0, ge=0, le=MAX_CARS, description="other cars")
+    fewest: int | None = Field(None, ge=0, le=MAX_CARS, description="each episode draws from this to count")
+    kinds: tuple[Kind, ...] = Field(KINDS, min_length=1, description="they take turns, from a drawn one")
+    speed: float = Field(50, gt=0, le=300, description="km/h; less in tight bends")
+    spread: tuple[float, float] = Field(
+        (200, 1500), description="m of road that they start on, drawn in this"
+    )
+    lane_change_chance: float = Field(0.005, ge=0, le=1, description="each tick")
+    stop_chance: float = Field(0.1, ge=0, le=1, description="each tick")
+    stop_ticks: int = Field(4, ge=1, le=10**6, description="of braking at each stop")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_count(cls, value: Any) -> Any:
+        return {"count": value} if isinstance(value, int | str) else value
+
+    @field_validator("kinds", mode="before")
+    @classmethod
+    def _one_kind(cls, value: Any) -> Any:
+        return value.split(",") if isinstance(value, str) else value
+
+    @field_validator("spread")
+    @classmethod
+    def _in_order(cls, value: tuple[float, float]) -> tuple[float, float]:
+        if not 0 < value[0] <= value[1] <= 1e6:
+            raise ValueError("must be [least, most] metres")
+        return value
+
+    @model_validator(mode="after")
+    def _fewest_fits(self) -> Self:
+        if (self.fewest or 0) > self.count:
+            raise ValueError(f"fewest is {self.fewest}, but count is only {self.count}")
+        return self
+
+    @property
+    def room(self) -> float:
+        """The shortest lap that holds these cars."""
+        return 2 * NEAREST + SPACING * self.count
+
+    def habits(self, tuning: Tuning) -> "Habits":
+        numbers = self.speed / KMH, *self.spread, self.lane_change_chance, self.stop_chance, self.stop_ticks
+        kinds = np.array([KINDS.index(kind) for kind in self.kinds], np.int32)
+        fewest = self.count if self.fewest is None else self.fewest
+        return Habits(tuning, kinds, np.int32(fewest), *np.array(numbers, np.float32))
+
+
+class Habits(NamedTuple):
+    tuning: Tuning
+    kinds: Any
+    fewest: Any
+    speed: Any
+    least_spread: Any
+    most_spread: Any
+    lane_change_chance: Any
+    stop_chance: Any
+    stop_ticks: Any
+
+
+class Drivers(NamedTuple):
+    present: Array
+    kind: Array
+    lane: Array
+    phase: Array
+    stopping: Array
+    """Ticks left."""
+    loops: Loops
+
+
+def draw(habits: Habits, luck: Array, clear: Array, lap_length: Array) -> tuple[Drivers, Array]:
+    """The drivers, and how far ahead of the learner each starts, from [4, cars] uniform numbers.
+
+    Where the lap has room, the first `clear` metres beyond `NEAREST` stay free.
+    """
+    slots = luck.shape[1]
+    slot = jnp.arange(slots)
+    count = habits.fewest + jnp.floor(luck[0, 0] * (slots - habits.fewest))
+    turn = jnp.floor(luck[1, 0] * len(habits.kinds)).astype(jnp.int32)
+    kind = jnp.where(slot > 0, jnp.asarray(habits.kinds)[(slot + turn) % len(habits.kinds)], CONSTANT)
+    side = jnp.where((slot + (luck[2, 0] < 0.5)) % 2, 1, -1)
+    lane = jnp.where(kind == PARKED, side * PARKING_LANE * (0.4 + 0.6 * luck[0]), LANE * (2 * luck[0] - 1))
+
+    spread = habits.least_spread * (habits.most_spread / habits.least_spread) ** luck[3, 0]
+    room = lap_length - 2 * NEAREST
+    span = jnp.minimum(jnp.maximum(spread - NEAREST, SPACING * count), room)
+    share = span / jnp.maximum(count, 1)
+    lead = NEAREST + jnp.minimum(clear, room - span) + share * (slot - 1) + (share - SPACING) * luck[1]
+    zero = jnp.zeros(slots)
+    loops = Loops(control.Loop(zero, zero), control.Loop(zero, zero))
+    present = slot <= count
+    return Drivers(present, kind, lane, 2 * jnp.pi * luck[2], zero, loops), lead * (slot > 0) * present
+
+
+def steer(
+    drivers: Drivers,
+    cars: Motion,
+    places: Place,
+    ticks: Array,
+    luck: Array,
+    car: Car,
+    road: Road,
+    habits: Habits,
+) -> tuple[Command, Drivers]:
+    """One tick of every driver, from [2, cars] uniform numbers."""
+    kind, row = drivers.kind, road.row(places.gate)
+    gaps, parked = contact.gaps(places, road.length), drivers.present & (kind == PARKED)
+    ahead, leftward, ranges = rays.bearings(cars, drivers.present)
+
+    changes = (kind == LANE_CHANGE) & (luck[0] < habits.lane_change_chance) & (ranges.min(1) > 2 * car.length)
+    lane = jnp.where(changes, LANE * (2 * luck[1] - 1), drivers.lane)
+    # Pass the next parked car on its open side, or the road would fill up behind it.
+    to_parked = jnp.where(parked & (gaps > -car.length), gaps, jnp.inf)
+    its_lane = drivers.lane[to_parked.argmin(1)]
+    passing = to_parked.min(1) < 15 + 3 * cars.speed
+    berth = (car.width + 1.5) / places.half_width
+    open_side = jnp.where(
+        its_lane > 0, jnp.minimum(lane, its_lane - berth), jnp.maximum(lane, its_lane + berth)
+    )
+    aim = jnp.where(passing, open_side.clip(-LANE, LANE), lane)
+
+    stops = (kind == STOPPING) & (drivers.stopping <= 0) & (luck[0] < habits.stop_chance)
+    stopping = jnp.where(stops, habits.stop_ticks, drivers.stopping)
+    swell = SWELL * jnp.sin(2 * jnp.pi * ticks * TICK / PERIOD + drivers.phase) * (kind == SINUSOIDAL)
+    speed = jnp.minimum(habits.speed * (1 + swell), careful_speed(road, row, car))
+    in_view = (leftward <= VIEW[0] * ahead) & (leftward > VIEW[1] * ahead)
+    blocked = in_view & (ranges < (STANDING_GAP + HEADWAY * cars.speed)[:, None])
+    speed = jnp.where((blocked & ~parked).any(1) | (stopping > 0) | (kind == PARKED), -1, speed)
+    speed = jnp.where((blocked & parked).any(1), jnp.minimum(speed, 4), speed)
+
+    # They know the road: the PID corrects their course, on top of the steering that the bend needs.
+    angle = wrap(places.heading - cars.heading - cars.slip) / ANGLE_SCALE
+    seen = Glance(angle, places.offset, cars.speed / SPEED_SCALE)
+    command, loops = control.follow(drivers.loops, seen, aim, speed / SPEED_SCALE, habits.tuning)
+    bend = (car.front + car.rear) * road.rows.turn[row] / road.rows.step[row] / car.lock
+    command = command._replace(steer=(command.steer + bend).clip(-1, 1))
+    return command, drivers._replace(lane=lane, stopping=jnp.maximum(stopping - 1, 0), loops=loops)
+
+
+def careful_speed(road: Road, row: Array, car: Car) -> Array:
+    return jnp.sqrt(road.rows.caution[row] * car.grip * GRAVITY)

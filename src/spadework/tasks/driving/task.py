@@ -1,0 +1,142 @@
+"""Driving as a task: which tracks are driven, and how episodes become scores and pictures."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from spadework.core.errors import InputError
+from spadework.core.task import Controller, Played, Step, Task
+from spadework.tasks.driving import driver, race, scores, sensors
+from spadework.tasks.driving.control import Loops, Pid
+from spadework.tasks.driving.settings import MAX_TRACKS, DrivingSettings
+from spadework.tasks.driving.sim.car import Car
+from spadework.tasks.driving.sim.episode import Params, Simulator, State
+from spadework.tasks.driving.sim.road import lay_out
+from spadework.tasks.driving.tracks.files import load_pinned
+from spadework.tasks.driving.tracks.generate import generate
+from spadework.tasks.driving.tracks.track import Track
+from spadework.tasks.driving.tuning import tuned
+
+
+class Driving(Task):
+    """One lap of a track, from a standing start in an evaluation. A step is a tick of 0.02 s.
+
+    Observation: 29, 24, 60 or 115 values (`sensors.observe`). Action: steer, accelerator and brake, or a
+    lane and a speed (`control.obey`). Reward and endings: `rewards.terms` and `referee.judge`.
+    """
+
+    Settings = DrivingSettings
+    INTERFACE = race.INTERFACE
+    settings: DrivingSettings
+    pace = (128, 500)
+    longest = 10**7
+
+    def __init__(self, settings: DrivingSettings | None = None, episodes: int = 0, seed: int = 0) -> None:
+        super().__init__(settings)
+        self.episodes, self.seed = episodes, seed
+        settings = self.settings
+        self.observation_space, self.action_space = settings.spaces()
+        noisy = any(settings.noise.deviations)
+        self.simulator = Simulator(settings.observation, settings.ticks, settings.traffic.count, noisy)
+
+    def reset(self, key: Array, params: Params) -> Step:
+        return self.simulator.reset(key, params)
+
+    def begin(self, index: Array, key: Array, params: Params) -> Step:
+        return self.simulator.reset(key, params, index)
+
+    def step(self, state: State, action: Array, params: Params) -> Step:
+        return self.simulator.step(state, action, params)
+
+    def values(self) -> tuple[str, ...]:
+        limits = "endings", "time_limit", "eval_time_limit", "start", "rolling_starts"
+        return (
+            "rewards",
+            "target_speed",
+            "speed_scale",
+            "rays",
+            "pid",
+            "car",
+            "driver",
+            "traffic.speed",
+            *limits,
+        )
+
+    def tuned(self, algo: str) -> dict[str, Any]:
+        return tuned(algo, self.settings.ticks)
+
+    def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Any]:
+        return [Driving(self.settings, episodes or self.eval_episodes, seed)]
+
+    def controllers(self) -> dict[str, Controller]:
+        def act(now: Step, loops: Loops, params: Params) -> tuple[Array, Loops]:
+            return driver.act(
+                now.observation, loops, params.driver, params.race, self.settings.control == "lane"
+            )
+
+        return {"pid": Controller(act, Loops())}
+
+    def report(self, played: Played) -> dict[str, Any]:
+        return scores.summarise([episode for _, episodes in played for episode in episodes])
+
+    def rows(self, played: Played) -> list[dict[str, Any]]:
+        return [
+            {**scores.row(number, episode), "track": trial.track_of(number).name}
+            for trial, episodes in played
+            for number, episode in enumerate(episodes)
+        ]
+
+    def record(self, now: Step, action: Array) -> dict[str, Array]:
+        world = now.state.world
+        cars, present = world.cars, np.ones(1, bool) if world.drivers is None else world.drivers.present
+        return {
+            "x": cars.x, "y": cars.y, "heading": cars.heading, "present": present, "speed": cars.speed[0],
+            "rays": sensors.unpack(now.observation)[1], "action": action, "ticks": world.ticks,
+            "gate": world.places.gate[0],
+        }  # fmt: skip
+
+    def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
+        from spadework.tasks.driving.pictures.film import animate
+
+        animate(played, self.settings, path, grid)
+
+    def track_of(self, episode: int) -> Track:
+        """In a trial."""
+        return self.tracks[episode % len(self.tracks)]
+
+    @cached_property
+    def tracks(self) -> list[Track]:
+        """Generated ones have even seeds in training and odd in a trial, so that the two never meet."""
+        settings = self.settings
+        if settings.track:
+            return [load_pinned(name) for name in settings.track]
+        if self.episodes:
+            return generate(min(self.episodes, MAX_TRACKS), 2 * self.seed + 1)
+        return generate(settings.generator.count, 2 * settings.generator.seed)
+
+    @cached_property
+    def params(self) -> Params:
+        settings, ratio = self.settings, self.settings.car.lock_ratio
+        for track in self.tracks:
+            if track.length < settings.traffic.room:
+                raise InputError(
+                    f"the track {track.name} is too short for {settings.traffic.count} other cars"
+                )
+        params = Params(
+            roads=lay_out(self.tracks),
+            car=Car(*np.array(settings.car.build(), np.float32)),
+            car_spread=np.float32(settings.car.spread),
+            habits=settings.traffic.habits(Pid().tuning(ratio)),
+            race=settings.race(bool(self.episodes), ratio),
+            angles=np.radians(settings.rays, dtype=np.float32),
+            noise=settings.noise.deviations,
+            anywhere=np.float32(settings.start == "anywhere"),
+            rolling=np.float32(0 if self.episodes else settings.rolling_starts),
+            driver=settings.driver.style(ratio),
+        )
+        with jax.ensure_compile_time_eval():  # the first use may be inside a traced function
+            return jax.device_put(params)

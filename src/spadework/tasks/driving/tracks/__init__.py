@@ -1,0 +1,1 @@
+"""Circuits: their geometry, a generator, and readers of track files. None of it loads JAX."""

@@ -1,0 +1,56 @@
+"""Reading users' track files, and noticing when one has changed.
+
+Settings name a track as `PATH#DIGEST`. The digest is added when the path is first given.
+"""
+
+import re
+from pathlib import Path
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+from spadework.tasks.driving.tracks.torcs import read_torcs
+from spadework.tasks.driving.tracks.track import Track
+from spadework.tasks.driving.tracks.tumftm import read_tumftm
+
+MAX_BYTES = 8 * 2**20
+_PINNED = re.compile(r"(.+)#([0-9a-f]{12})", re.DOTALL)
+
+
+def load_track(path: PathLike) -> Track:
+    """A TORCS track if the name ends in .xml, and otherwise a TUMFTM one."""
+    path = Path(path)
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise InputError(f"a track file may have at most {MAX_BYTES // 2**20} MB")
+        if path.suffix.lower() == ".xml":
+            return read_torcs(path.stem, data)
+        if b"\0" in data:
+            raise InputError("not UTF-8 text; save it as CSV")
+        return read_tumftm(path.stem, data.decode("utf-8-sig", "replace"))
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def pin(name: PathLike) -> list[str]:
+    """`PATH#DIGEST` of a track file, or of each .csv and .xml file in a folder."""
+    if _PINNED.fullmatch(str(name)):
+        return [str(name)]
+    paths = [Path(name).expanduser()]
+    if paths[0].is_dir():
+        paths = sorted(path for path in paths[0].glob("[!.]*") if path.suffix.lower() in (".csv", ".xml"))
+        if not paths:
+            raise InputError(f"{name} holds no .csv or .xml file")
+    return [f"{path.absolute()}#{load_track(path).digest}" for path in paths]
+
+
+def load_pinned(pinned: str) -> Track:
+    path, _, digest = pinned.rpartition("#")
+    if not Path(path).exists():
+        raise InputError(f"the track {path} is gone; put it back, or name one with --set track=FILE")
+    if (track := load_track(path)).digest != digest:
+        raise InputError(f"the track {path} has changed; put it back, or accept it with --set track=FILE")
+    return track

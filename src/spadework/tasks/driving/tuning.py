@@ -1,0 +1,39 @@
+"""Learner settings that suit driving."""
+
+from typing import Any
+
+import jax
+
+HORIZON = 200  # ticks over which rewards fade
+
+
+def tuned(algo: str, hold: int) -> dict[str, Any]:
+    """For the simulator, where experience is cheap. An action lasts `hold` ticks."""
+    discount = round((1 - 1 / HORIZON) ** hold, 4)
+    run = {"eval_episodes": 32, "checkpoint_seconds": 60}
+    if algo == "ppo":
+        return {
+            "envs": 256 if jax.default_backend() == "cpu" else 4096, "rollout": max(16, 64 // hold),
+            "epochs": 2, "minibatches": 8, "optimiser": "muon", "rate": 0.01, "std": 0.6,
+            "discount": discount, "gae_lambda": 0.95, "network": {"widths": [64, 64], "activation": "tanh"},
+            "run": run,
+        }  # fmt: skip
+    if algo not in ("ddpg", "td3", "sac"):
+        return {}
+    own = {"temperature": 0.05} if algo == "sac" else {"noise": "normal_0.1,ou_0.2"}
+    return {
+        "envs": 64, "rollout": 4, "utd": 1 / 32, "batch": 256, "replay": 500_000, "warmup": 10_000,
+        "rate": 3e-4, "critic_rate": 1e-3, "decay": True, "discount": discount, "n_step": max(1, 10 // hold),
+        "tau": 0.01, "scale_observations": True, "layer_norm": True, "network": {"widths": [64, 64]},
+        "run": run, **own,
+    }  # fmt: skip
+
+
+def tuned_for_one(algo: str, hold: int) -> dict[str, Any]:
+    """For a server's one car, whose experience is dear. Updates are brief, since the server may not wait."""
+    if algo == "ppo":
+        own = {"rollout": 512, "epochs": 8, "minibatches": 4, "optimiser": "adam", "rate": 5e-4}
+    else:
+        own = {"rollout": 4, "utd": 1.0, "batch": 128, "replay": 200_000, "warmup": 1000}
+    shared = tuned(algo, hold)
+    return {**shared, **own, "envs": 1} if shared else {}
