@@ -8,6 +8,7 @@ from support import ROOT
 from spadework import tasks
 from spadework.core.reuse import reusing
 
+os.environ.update(ORT_DISABLE_TELEMETRY="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ["XDG_STATE_HOME"] = str(ROOT / ".pytest_cache" / "state")
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))

@@ -68,7 +68,7 @@ class DialSettings(Settings):
     ends: int = 0
     aim: float = 0.0  # the weight of the distance from the best action
     offset: float = 0.0  # of the observation
-    poison: int = -1  # the count at which an environment whose tag is over 0.9 gives NaN
+    poison: int = -1  # the count at which an environment whose tag is over 0.7 gives NaN
 
 
 class _Dial:
@@ -80,7 +80,7 @@ class _Dial:
     BEST = np.float32([0.9, 5])
 
     def tuned(self, algo):
-        own = {"envs": 8, "rollout": 10, "epochs": 2, "minibatches": 2, "gae_lambda": 0}
+        own = {"envs": 8, "rollout": 10, "epochs": 2, "minibatches": 2, "gae_lambda": 0, "std": 0.5}
         if algo != "ppo":
             own = {
                 "envs": 8,
@@ -90,12 +90,15 @@ class _Dial:
                 "warmup": 80,
                 "tau": 0.1,
                 "decay": True,
+                "rate": 5e-4,
+                "critic_rate": 0.01,
+                "critic_widths": [48],
             }
         own |= {"temperature": 1e-3, "temperature_rate": 0} if algo == "sac" else {}
         own |= {"noise": "ou_0.3,adaptive-param_0.2", "popart": True} if algo == "ddpg" else {}
         own |= {"noise": "normal_0.3"} if algo == "td3" else {}
         common = {"rate": 0.01, "discount": 0.9, "scale_observations": True, "network.widths": [16]}
-        return own | common | {"run.eval_episodes": 0}
+        return common | own | {"run.eval_episodes": 0}
 
     def values(self):
         return tuple(DialSettings.model_fields)
@@ -107,7 +110,7 @@ class _Dial:
             "a": xp.full(1, tag + params["offset"], "float32"),
         }
         reward = 1 - params["aim"] * (((action - cls.BEST) / np.float32([1, 8])) ** 2).sum()
-        reward = xp.where((count == params["poison"]) & (tag > 0.9), np.nan, reward)
+        reward = xp.where((count == params["poison"]) & (tag > 0.7), np.nan, reward)
         over = count >= params["length"]
         return seen, reward, over & (params["ends"] > 0), over & (params["ends"] == 0)
 

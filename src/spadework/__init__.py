@@ -11,8 +11,12 @@ if TYPE_CHECKING:
     from spadework.core.code import trust
     from spadework.core.settings import Settings
     from spadework.core.task import Step, Task
+    from spadework.runs.collect import collect
+    from spadework.runs.compare import compare
     from spadework.runs.evaluate import evaluate, render
+    from spadework.runs.export import export
     from spadework.runs.policy import load
+    from spadework.runs.sweeps import sweep
     from spadework.runs.train import train
     from spadework.tasks import make
 
@@ -22,11 +26,15 @@ __all__ = [
     "SpadeworkError",
     "Step",
     "Task",
+    "collect",
+    "compare",
     "earthworks",
     "evaluate",
+    "export",
     "load",
     "make",
     "render",
+    "sweep",
     "train",
     "trust",
 ]
@@ -36,6 +44,10 @@ __getattr__ = lazy(
         "core.code": ["trust"],
         "core.settings": ["Settings"],
         "core.task": ["Step", "Task"],
+        "runs.collect": ["collect"],
+        "runs.compare": ["compare"],
+        "runs.export": ["export"],
+        "runs.sweeps": ["sweep"],
         "runs.evaluate": ["evaluate", "render"],
         "runs.policy": ["load"],
         "runs.train": ["train"],

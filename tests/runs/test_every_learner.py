@@ -81,14 +81,14 @@ def test_a_nan_is_reported_with_its_slot_and_step_and_reaches_no_checkpoint(tmp_
     else:
         seeds = np.random.SeedSequence((3, 0, 0)).generate_state(8).tolist()
         tags = np.array([DialEnv(dict(Dial().settings)).reset(seed=seed)[0]["a"][0] for seed in seeds])
-    assert (tags > 0.9).any()
-    cause = f"environment {(tags > 0.9).argmax()} gave .* not finite, at its step 25"
+    assert (tags > 0.7).any()
+    cause = f"environment {(tags > 0.7).argmax()} gave .* not finite, at its step 25"
     with pytest.raises(spadework.SpadeworkError, match=cause):
         spadework.train(
             task, algo=algo, out=tmp_path / "run", steps=800, seed=3, settings=settings | {"poison": 25}
         )
     assert int(RunFolder(tmp_path / "run").latest().stem) == 160
-    assert all(np.isfinite(x).all() for name, x in arrays(tmp_path / "run").items() if "limit" not in name)
+    assert all(np.isfinite(x).all() for x in arrays(tmp_path / "run").values())
 
 
 @pytest.mark.parametrize("algo", ALGOS)
@@ -148,15 +148,15 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, algo, anew):
 
 
 def test_a_hosted_run_resumes_its_replay_and_noise_and_says_that_episodes_restart(tmp_path, capsys):
-    spadework.train("hosted", algo="ddpg", out=tmp_path, steps=400)
+    spadework.train("hosted", algo="ddpg", out=tmp_path, steps=240)
     before = arrays(tmp_path)
-    spadework.train(resume=tmp_path, steps=408)
+    spadework.train(resume=tmp_path, steps=248)
     after = arrays(tmp_path)
     assert "start new episodes" in capsys.readouterr().err
-    assert [after[f"state/learner/{name}"] for name in ("replay/size", "updates", "warmup")] == [408, 84, 0]
+    assert [after[f"state/learner/{name}"] for name in ("replay/size", "updates", "warmup")] == [248, 44, 0]
     assert after["state/learner/own"] == before["state/learner/own"] != np.float32(0.2)
     name = "state/learner/replay/rows/action"
-    np.testing.assert_array_equal(after[name][:400], before[name][:400])
+    np.testing.assert_array_equal(after[name][:240], before[name][:240])
 
 
 def test_two_devices_share_one_replay_and_their_checkpoint_resumes_on_one(tmp_path):

@@ -7,6 +7,7 @@ import argparse
 import contextlib
 import importlib
 import json
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -36,6 +37,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None and "--json" in sys.argv:  # libraries in C print to the descriptor itself
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
     argv = sys.argv[1:] if argv is None else list(argv)
     parser = _Parser(prog="spadework", description="Train and score robot policies, and plan earthworks.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -45,6 +49,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             module = importlib.import_module(f"spadework.cli.{name}")
             module.configure(command)
     try:
+        if argv[:1] == ["train"]:
+            from spadework.runs.tracking import from_agent
+
+            argv = ["train", *from_agent(argv[1:], [*vars(parser.parse_args(["train"])), "help"])]
         args = parser.parse_args(argv)
         if names := vars(args).pop("trust", None):
             importlib.import_module("spadework.core.code").trust(names)

@@ -53,3 +53,14 @@ def count(text: str) -> int:
     if not (value >= 1 and value.is_integer()):
         raise argparse.ArgumentTypeError(f"must be a whole number above 0, not {text}")
     return int(value)
+
+
+def add_services(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--wandb", metavar="PROJECT", help="log to this Weights & Biases project")
+    text = "queue it on Slurm: partition, minutes, cpus, gpus, memory_gb and others"
+    parser.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help=text)
+
+
+def queued(jobs: Any) -> Reply:
+    data = {"path": str(jobs.path), "jobs": jobs.ids, "logs": str(jobs.logs)}
+    return Reply(data, [f"Queued job {', '.join(jobs.ids)} for {jobs.path}; its logs are in {jobs.logs}"])

@@ -1,7 +1,7 @@
 import argparse
 import time
 
-from spadework.cli.common import Reply, add_json, add_seed, add_set, add_trust, count
+from spadework.cli.common import Reply, add_json, add_seed, add_services, add_set, add_trust, count, queued
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--steps", type=count, metavar="N", help="stop at this total; repeats exactly")
     parser.add_argument("--minutes", type=float, metavar="M", help="wall time of this command (default 5)")
     parser.add_argument("--devices", type=count, metavar="N", help="default: every GPU, or every CPU core")
+    parser.add_argument("--hosts", metavar="ADDRESS:PORT,COUNT,INDEX", help="share the run between machines")
     parser.add_argument("--init", metavar="POLICY", help="fine-tune: start from this policy's weights")
     parser.add_argument("--sites", metavar="PATH", help="train on these sites, not on generated ones")
     parser.add_argument("--dataset", metavar="PATH", help="recorded experience, for an offline learner")
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_seed(parser, default=None)
     add_set(parser)
     add_trust(parser)
+    add_services(parser)
     add_json(parser)
 
 
@@ -27,8 +29,13 @@ def run(args: argparse.Namespace) -> Reply:
     from spadework.core.settings import parse_pairs
     from spadework.runs.train import train
 
-    flags = {name: value for name, value in vars(args).items() if name not in ("command", "json", "set")}
-    done = train(**flags, settings=parse_pairs(args.set), started=started)
+    flags = {k: v for k, v in vars(args).items() if k not in ("command", "json", "set", "wandb", "slurm")}
+    flags["settings"] = parse_pairs(args.set + [f"run.wandb={args.wandb}"] * bool(args.wandb))
+    if args.slurm is not None:
+        from spadework.runs.slurm import queue_training
+
+        return queued(queue_training(parse_pairs(args.slurm), **flags))
+    done = train(**flags, started=started)
     scores = {name: value for name, value in done.scores.items() if name != "sites"}
     data = {**vars(done), "path": str(done.path), "scores": scores}
     summary = f"{done.steps:,} steps in {done.seconds:.0f} s, saved in {done.path}"

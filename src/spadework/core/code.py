@@ -73,6 +73,11 @@ def trust(names: str | Iterable[str], lasting: bool = False) -> None:
                 _mark(name).touch()
 
 
+def given() -> list[str]:
+    """The names trusted in this process, for the processes that it starts."""
+    return sorted(_given)
+
+
 def check_trusted(names: Iterable[str]) -> None:
     """Refuse names, read from a file, that this user has never given."""
     if strange := [name for name in names if not (name in _given or is_live(name) or _mark(name).exists())]:

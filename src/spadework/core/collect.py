@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from spadework.core.errors import SpadeworkError
+from spadework.core.keys import ordinary
 from spadework.core.rollout import Moment, Rollout, flat, update_where
 from spadework.core.task import Step, Task, Tree
 
@@ -48,7 +49,10 @@ def each(function: Callable[..., Step], params: Tree, *batches: Tree) -> Step:
 
 def start(task: Task, params: Tree, keys: Array, memory: Tree = None) -> Environments:
     return Environments(
-        each(task.reset, params, keys), jnp.zeros(len(keys)), jnp.zeros(len(keys), jnp.int32), memory
+        each(task.reset, params, ordinary(keys)),
+        jnp.zeros(len(keys)),
+        jnp.zeros(len(keys), jnp.int32),
+        memory,
     )
 
 
@@ -70,7 +74,7 @@ def collect(
 
         def restart(rows: Array) -> Step:
             fresh = jax.vmap(jax.random.fold_in, (None, 0))(keys[1], rows)
-            return each(task.restart, params, fresh, jax.tree.map(lambda leaf: leaf[rows], after))
+            return each(task.restart, params, ordinary(fresh), jax.tree.map(lambda leaf: leaf[rows], after))
 
         following = update_where(done, after, restart, chunk=max(4, len(done) // 32))
         envs = Environments(following, jnp.where(done, 0, total_reward), jnp.where(done, 0, steps), memory)

@@ -3,7 +3,9 @@
 import contextlib
 import math
 import os
+from collections.abc import Callable
 from functools import cache
+from typing import Any
 
 import jax
 from platformdirs import user_cache_path
@@ -12,6 +14,7 @@ from spadework.core.cores import count_cores
 
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
+CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # where the processor has such vectors
 
 
 @cache
@@ -26,6 +29,13 @@ def prepare() -> None:
     if config["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # JAX has started
             jax.config.update("jax_num_cpu_devices", min(count_cores(), MAX_CPU_DEVICES))
+
+
+def compiled(function: Callable, **options: Any) -> Any:
+    """`jax.jit`, with the options that suit long loops of small steps."""
+    return jax.jit(
+        function, compiler_options=CPU_OPTIONS if jax.default_backend() == "cpu" else None, **options
+    )
 
 
 def describe(devices: list[jax.Device]) -> str:

@@ -74,6 +74,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"unknown {kind} {name!r}" + (f"; the nearest is {nearest!r}" if nearest else ""))
 
 
+class _Named(dict[str, Any]):
+    """A name and changes to it, as in `airframe=iris airframe.mass=2`. Like a name, it replaces all below."""
+
+
 def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     """One nested dictionary from nested or dotted ones, later ones winning. Changes none of them."""
     merged: dict[str, Any] = {}
@@ -84,7 +88,10 @@ def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
                 value = {rest: value}
             if isinstance(value, Mapping):
                 below = merged.get(head)
-                value = merge(below if isinstance(below, dict) else None, value)
+                if isinstance(value, _Named) or not isinstance(below, dict | str):
+                    below = _Named() if isinstance(value, _Named) else {}
+                below = _Named(preset=below) if isinstance(below, str) else below
+                value = type(below)(merge(below, value))
             merged[head] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return merged
 
@@ -112,18 +119,18 @@ def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
         values[key] = _yaml(text, key) if text.startswith(("[", "{")) or text == "null" else Text(text)
-    return merge(values)
+    return merge(dict(sorted(values.items(), key=lambda pair: pair[0].count("."))))
 
 
-def read_yaml(path: PathLike) -> dict[str, Any]:
-    """A YAML file of settings, as a nested dictionary."""
+def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
+    """A YAML file of settings. With `nest`, dotted names become nested dictionaries."""
     try:
         values = _yaml(Path(path).read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not isinstance(values, dict):
         raise InputError(f"{path}: expected lines of `name: value`")
-    return merge(values)
+    return merge(values) if nest else values
 
 
 def _yaml(text: str | bytes, source: str) -> Any:

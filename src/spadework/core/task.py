@@ -77,6 +77,8 @@ class Problem(ABC):
     Settings: ClassVar[type[Settings]] = Settings
     INTERFACE: ClassVar[tuple[str, ...]] = ()
     """The settings that give observations and actions their meaning. Fine-tuning inherits them."""
+    VARIANTS: ClassVar[bool] = False
+    """The members of its family are views of one problem, so a policy's settings carry over between them."""
     observation_space: Space
     action_space: Space
     critic_only: tuple[str, ...] = ()
@@ -140,6 +142,14 @@ class Problem(ABC):
     def showcase(self, episodes: int, seed: int) -> list[Any]:
         """The trials that a film shows."""
         return self.trials(episodes, seed)
+
+    def recordings(self, episodes: int | None, seed: int) -> list[Any]:
+        """The trials that `collect` plays."""
+        return self.trials(episodes, seed)
+
+    def selection(self) -> Any:
+        """The recorded tasks that may be learnt from, as a `datasets.dataset.Selection`; None for all."""
+        return None
 
     def record(self, now: Step, action: Array) -> Tree:
         """What `draw` needs of a decision. A hosted task's `now` is a batch, and has no state."""

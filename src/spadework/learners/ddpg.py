@@ -17,6 +17,7 @@ from spadework.learners.learner import Figures, Rates
 from spadework.learners.offpolicy import OffPolicy, OffPolicySettings, OffPolicyState
 
 ADAPT_EVERY = 50  # actor steps between adaptations of parameter noise
+SATURATED = 3  # an output past this is pulled back: its tanh is over 0.995, and would soon have no gradient
 
 
 class DDPGSettings(OffPolicySettings):
@@ -85,8 +86,9 @@ class DDPG(OffPolicy):
         return jnp.tanh(replace(state.actor, network=state.target_actor).outputs(features)), 0
 
     def actor_loss(self, state: OffPolicyState, features: Parts, noise: Array) -> tuple[Array, Figures]:
-        action = jnp.tanh(state.actor.outputs(features))
-        return -self.values(state, state.critic[:1], features, action).mean(), {}
+        outputs = state.actor.outputs(features)
+        value = self.values(state, state.critic[:1], features, jnp.tanh(outputs)).mean()
+        return (jax.nn.relu(abs(outputs) - SATURATED) ** 2).mean() - value, {}
 
     def follow(
         self, state: OffPolicyState, features: Parts, figures: Figures, rates: Rates, key: Array

@@ -64,12 +64,18 @@ def deal(key: Array, rows: int, count: int) -> Array:
     It is a Feistel network over (minibatch, place), since the sort in a true shuffle is slow on a CPU.
     """
     size = rows // count
-    tables = (jax.random.bits(key, (5, max(count, size))) >> 2).astype(jnp.int32)
+    uniform = lax.optimization_barrier(jax.random.uniform(key, (5, max(count, size))))  # drawn only once
+
+    def turned(x: Array, share: Array, n: int) -> Array:
+        """(x + share * n) mod n, with no division."""
+        x += jnp.minimum((share * n).astype(jnp.int32), n - 1)
+        return jnp.where(x < n, x, x - n)
+
     batch, place = jnp.indices((count, size))
-    for first, second in (tables[:2], tables[2:4]):
-        place = (place + (first % size)[batch]) % size
-        batch = (batch + (second % count)[place]) % count
-    return (batch * size + place + tables[4, 0] % rows) % rows
+    for first, second in (uniform[:2], uniform[2:4]):
+        place = turned(place, take(first, batch), size)
+        batch = turned(batch, take(second, place), count)
+    return turned(batch * size + place, uniform[4, 0], rows)
 
 
 def take(tree: Tree, rows: Array) -> Tree:

@@ -20,7 +20,12 @@ from spadework.core.spaces import Part, Parts
 from spadework.core.task import Tree
 from spadework.learners.layers import Cell, Convolutions, Dense, Stack
 
-KINDS = {"mlp": "networks:Mlp", "ring": "ring:Ring", "compositional": "compositional:Compositional"}
+KINDS = {
+    "mlp": "networks:Mlp",
+    "ring": "ring:Ring",
+    "adaptive": "adaptive:Adaptive",
+    "compositional": "compositional:Compositional",
+}
 Widths = tuple[Annotated[int, Field(ge=1, le=8192)], ...]
 
 
@@ -35,6 +40,8 @@ class NetworkSettings(Settings):
     memory: Literal["none", "rnn", "gru", "lstm"] = Field("none", description="none, rnn, gru or lstm")
     memory_width: int = Field(64, ge=1, le=8192, description="of the recurrent layer")
     own: str | None = Field(None, description="module:factory of your own encoder")
+    history: int = Field(50, ge=1, le=1000, description="adaptive: the steps that its estimator reads")
+    latent: int = Field(8, ge=1, le=256, description="adaptive: the width of what it estimates")
     stages: tuple[tuple[int, int, int, int], ...] = Field(
         (), description="compositional: each stage's inputs and one-hot, as [from, to, from, to]"
     )

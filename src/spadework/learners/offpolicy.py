@@ -23,7 +23,7 @@ from spadework.learners.descent import Optimiser, averaged, clipped, polyak
 from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
 from spadework.learners.networks import Mlp, Network, NetworkSettings, Widths
 from spadework.learners.replay import Replay, Transition
-from spadework.learners.scalers import Scaler
+from spadework.learners.scalers import UNLIMITED, Scaler
 
 FLOOR = 0.1  # the least deviation of an observation or of the returns, as in OpenAI's baselines
 
@@ -158,7 +158,7 @@ class OffPolicy(Learner):
         return {
             "actor": blueprint.build(rng, FLOOR),
             "critic": [networks.build(*critic) for _ in range(settings.critics)],
-            "values": Scaler.new(floor=FLOOR, limit=np.inf) if settings.popart else None,
+            "values": Scaler.new(floor=FLOOR, limit=UNLIMITED) if settings.popart else None,
         }
 
     def init(self, **networks: Tree) -> OffPolicyState:

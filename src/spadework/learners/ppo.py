@@ -21,7 +21,7 @@ from spadework.learners.descent import Optimiser, averaged, clipped, deal, take
 from spadework.learners.heads import Gaussian, Head
 from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
 from spadework.learners.networks import Network, Widths
-from spadework.learners.scalers import Scaler
+from spadework.learners.scalers import UNLIMITED, Scaler
 
 
 class PPOSettings(OnlineSettings):
@@ -176,7 +176,7 @@ class PPO(Learner):
             "critic": None
             if settings.shared
             else networks.build(rng, self.interface.observations, [VALUE_GAIN], own),
-            "values": Scaler.new(limit=np.inf) if settings.scale_values else None,
+            "values": Scaler.new(limit=UNLIMITED) if settings.scale_values else None,
         }
 
     def init(self, **networks: Tree) -> PPOState:

@@ -9,6 +9,8 @@ from jax import Array, lax
 
 from spadework.core.devices import AXIS
 
+UNLIMITED = 1e30
+
 
 class Scaler(eqx.Module):
     """The mean and variance of all that it has seen, by Chan's rule. Before that they are 0 and 1."""

@@ -141,7 +141,7 @@ def evaluate(
 
 def _results_folder(policy: PathLike | Policy) -> Path | None:
     """A new one in a run's folder, named for the checkpoint."""
-    if isinstance(policy, Policy) or policy in tasks.TASKS or not Path(policy, "checkpoints").is_dir():
+    if isinstance(policy, Policy) or str(policy) in tasks.TASKS or not Path(policy, "checkpoints").is_dir():
         return None
     steps = int(locate(policy).stem)
     names = (

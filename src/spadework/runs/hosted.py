@@ -12,6 +12,7 @@ from jax.sharding import PartitionSpec
 from spadework.core.collect import Tally
 from spadework.core.devices import AXIS
 from spadework.core.hosted import Gatherer
+from spadework.core.keys import quick_key
 from spadework.core.reuse import kept
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.task import HostedTask, Tree
@@ -91,7 +92,7 @@ class HostedTrainer(Trainer):
         return np.array([self.seed, count % 2**32], np.uint32)
 
     def _decide(self, weights: Tree, now: Moment, memory: Tree, rates: Tree, counter: Array) -> Any:
-        return self.learner.act(weights, now, memory, rates, jax.random.wrap_key_data(counter))
+        return self.learner.act(weights, now, memory, rates, quick_key(*counter))
 
     def _next(
         self, state: TrainState, rollout: Rollout, rates: Tree, counter: Array

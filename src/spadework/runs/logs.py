@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,8 +19,10 @@ PLAIN_SECONDS = 10  # between lines, when standard error is not a terminal
 class Metrics:
     """Appends to a run's logs. Rows past `steps`, which a killed run left, are dropped."""
 
-    def __init__(self, folder: Path, steps: int) -> None:
-        self.path = folder / "metrics.jsonl"
+    def __init__(
+        self, folder: Path, steps: int, also: Callable[[int, dict[str, float]], None] | None = None
+    ) -> None:
+        self.path, self.also = folder / "metrics.jsonl", also
         if self.path.exists():
             whole = self.path.read_text().split("\n")[:-1]
             with atomic(self.path) as partial:
@@ -36,6 +39,8 @@ class Metrics:
             file.write(json.dumps({"steps": steps, **figures}) + "\n")
         for name, value in figures.items():
             self.events.add_scalar(name, value, steps)
+        if self.also:
+            self.also(steps, figures)
 
     def close(self) -> None:
         self.events.close()

@@ -1,12 +1,10 @@
 """The training loop. It owns the budget, progress, logs, evaluation and checkpoints."""
 
 import math
-import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import Any
@@ -70,25 +68,6 @@ class Every:
     def due(self, count: float) -> bool:
         last, self.last = self.last, count
         return not self.interval or count // self.interval > last // self.interval
-
-
-@contextmanager
-def stop_requests() -> Iterator[threading.Event]:
-    """Ctrl-C and SIGTERM set the event; a second Ctrl-C interrupts at once."""
-    stop = threading.Event()
-
-    def request(number: int, _: object) -> None:
-        if stop.is_set() and number == signal.SIGINT:
-            raise KeyboardInterrupt
-        stop.set()
-
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, request) for number in numbers}
-    try:
-        yield stop
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
 
 
 class Loop:
@@ -166,7 +145,7 @@ class Loop:
                 display.show(min(1, self._fraction()), progress.steps, left, shown)
             # A timed run evaluates at once, to learn how much time its last evaluation must be left.
             scores = {}
-            if (due or (first and progress.goal_seconds)) and not stop.is_set():
+            if (due or (first and progress.goal_seconds)) and (progress.finished or not stop.is_set()):
                 shown |= (scores := self._evaluate(state, metrics))
                 progress.finished = self._fraction(ahead=took) >= 1 or progress.finished
                 self.save(state)
@@ -182,7 +161,7 @@ class Loop:
         progress, policy = self.progress, self._policy(state)
         progress.seconds = self.now()
         header = {"run": self.about, "progress": asdict(progress)}
-        policy.save(self.folder.checkpoint(progress.steps), header, {"state": state})
+        policy.save(self.folder.checkpoint(progress.steps), header, {"state": self.trainer.whole(state)})
         if progress.best_steps == progress.steps:
             policy.save(self.folder.best, header)
         self.folder.prune(progress.steps, self.settings.keep, progress.best_steps)

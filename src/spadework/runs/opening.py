@@ -113,8 +113,12 @@ def inherited(networks: dict[str, Tree], parent: Policy, source: PathLike | Poli
     """New `networks` with the parent's actor, and with the critic of a checkpoint `source` if it fits."""
     new, old = networks["actor"], parent.actor
     if new.blueprint.head != old.blueprint.head:
-        raise InputError(
-            f"this learner's policy is {new.blueprint.head}, and cannot start from a {old.blueprint.head} one"
+        if {new.blueprint.head, old.blueprint.head} != {"tanh", "tanh_gaussian"}:  # which read outputs alike
+            raise InputError(
+                f"this learner's policy is {new.blueprint.head}, not {old.blueprint.head} like that one"
+            )
+        old = replace(
+            old, head=new.head, blueprint=old.blueprint.model_copy(update={"head": new.blueprint.head})
         )
     if new.blueprint.model_copy(update={"interface": old.blueprint.interface}) != old.blueprint:
         raise InputError(

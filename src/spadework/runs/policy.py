@@ -84,8 +84,8 @@ class Policy:
         give observations and actions their meaning.
         """
         theirs = tasks.entry(name).settings
-        variant = name.startswith(f"{self.task}:")
-        if name == self.task or variant or code.is_live(self.task):
+        variant = ":" in name and name.partition(":")[0] == self.task.partition(":")[0]
+        if name == self.task or (variant and tasks.task_class(name).VARIANTS) or code.is_live(self.task):
             names = self.task_settings if every else tasks.task_class(name).INTERFACE
             return merge({key: self.task_settings[key] for key in names if key in self.task_settings}, theirs)
         if self.task in tasks.TASKS and name in tasks.TASKS and theirs:

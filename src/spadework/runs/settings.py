@@ -19,6 +19,7 @@ class RunSettings(Settings):
     keep: int = Field(3, ge=1, description="newest checkpoints kept, beside the best")
     eval_episodes: int = Field(100, ge=0, le=100_000, description="in each evaluation; 0 for none")
     log_seconds: float = Field(1, ge=0, description="between rows of metrics")
+    wandb: str | None = Field(None, min_length=1, description="a Weights & Biases project to log to")
 
 
 class Request(Settings):

@@ -17,14 +17,16 @@ from spadework.core import devices as hardware
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_new_folder
 from spadework.core.settings import merge, read_yaml
+from spadework.core.stopping import stop_requests
 from spadework.core.task import HostedTask, Problem
 from spadework.learners import learner_class
 from spadework.learners.learner import Learner
-from spadework.runs import archive
+from spadework.runs import archive, tracking
+from spadework.runs import hosts as several
 from spadework.runs.folder import RunFolder
 from spadework.runs.hosted import HostedTrainer
 from spadework.runs.logs import Display, Metrics
-from spadework.runs.loop import Callback, Loop, stop_requests
+from spadework.runs.loop import Callback, Loop
 from spadework.runs.opening import inherited, open_new, open_resumed
 from spadework.runs.policy import Policy, TaskLike
 from spadework.runs.settings import Request, with_sites
@@ -66,6 +68,7 @@ def train(
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: PathLike | None = None,
+    hosts: str | None = None,
     network: Callable[..., Any] | None = None,
     callback: Callback | None = None,
     quiet: bool = False,
@@ -80,22 +83,27 @@ def train(
     hardware.prepare()
     name = task and tasks.name_of(task)
     flags = {"task": name, "algo": algo, "steps": steps, "minutes": minutes, "seed": seed, "devices": devices}
-    request, given = _request(flags, config, with_sites(settings, sites))
+    request, given = read_request(flags, config, with_sites(settings, sites))
+    if hosts:
+        several.join(hosts)
+    leading = jax.process_index() == 0
     with stop_requests() as stop, ExitStack() as stack:
         folder: RunFolder | None
         if resume is None:
-            folder, checkpoint = RunFolder(check_new_folder(out)) if out else None, None
+            folder, checkpoint = RunFolder(check_new_folder(out)) if out and leading else None, None
             about, resolved, progress, parent = open_new(request, given, init, dataset, network)
         else:
             if any(value is not None for value in (out, algo, seed, init, config, dataset)) or given:
                 raise InputError("a resumed run keeps its settings: give only steps, minutes or devices")
             folder = RunFolder(Path(resume))
             folder.latest()
-            stack.enter_context(folder.writing())
+            if leading:
+                stack.enter_context(folder.writing())
             checkpoint = folder.latest()
             about, resolved, progress, parent = open_resumed(request, checkpoint, network)
 
         kind, made = learner_class(about["algo"]), resolved.task
+        tracking.check(resolved.run.wandb)
         chosen, sized = _share_out(request.devices, about.get("devices"), kind, resolved.learner)
         about |= {"devices": len(chosen), "settings": resolved._replace(learner=sized).dump(about["algo"])}
         learner = kind(sized, made.interface)
@@ -108,11 +116,29 @@ def train(
         began, first_steps = time.monotonic(), progress.steps
         trainer.check_memory(blank := trainer.blank(networks))
         saved = archive.read(checkpoint, {"state": blank})["state"] if checkpoint else None
-        display = stack.enter_context(Display(quiet))
+        if isinstance(trainer, several.SharedTrainer):
+            trainer.agree(about, progress.steps, stop)
+        display = stack.enter_context(Display(quiet or not leading))
         display.say(f"{about['task']}, {about['algo']}: {trainer.describe(resume is not None)}")
         state = trainer.compile(networks, saved, progress.updates)
         compile_seconds = time.monotonic() - began
         del saved
+        if isinstance(trainer, several.SharedTrainer):
+            if not leading:
+                made_here, finished = trainer.follow(state)
+                seconds = time.monotonic() - started
+                rate = made_here / (time.monotonic() - began - compile_seconds)
+                return Run(
+                    Path(out or resume or "runs"),
+                    first_steps + made_here,
+                    seconds,
+                    compile_seconds,
+                    rate,
+                    hardware.describe(chosen),
+                    finished,
+                    {},
+                )
+            stack.callback(lambda: trainer.dismiss(progress.finished))
 
         folder = folder or RunFolder.unused(about["task"])
         policy = Policy(about["task"], made.settings.model_dump(mode="json"), networks["actor"])
@@ -122,9 +148,9 @@ def train(
             code.trust([*tasks.named_code(policy.task, policy.task_settings), *_own(sized)], lasting=True)
             loop.save(state)
         folder.describe({**about, "steps": progress.goal_steps, "seconds": progress.goal_seconds})
-        loop.run(
-            state, stop, stack.enter_context(closing(Metrics(folder.path, progress.steps))), display, callback
-        )
+        also = stack.enter_context(tracking.logging(resolved.run.wandb, folder.path, about))
+        metrics = stack.enter_context(closing(Metrics(folder.path, progress.steps, also)))
+        loop.run(state, stop, metrics, display, callback)
     return Run(
         folder.path,
         progress.steps,
@@ -137,7 +163,7 @@ def train(
     )
 
 
-def _request(
+def read_request(
     flags: dict[str, Any], config: PathLike | None, given: dict[str, Any]
 ) -> tuple[Request, dict[str, Any]]:
     """Flags win over the config file, and a budget among them replaces the file's."""
@@ -156,6 +182,10 @@ def _own(learner: Any) -> list[str]:
 
 
 def _trainer_class(task: Problem, kind: type[Learner]) -> type[Trainer]:
+    if jax.process_count() > 1:
+        if kind.OFFLINE or not kind.SPREADS or isinstance(task, HostedTask):
+            raise InputError("several hosts can share only PPO on a JAX task")
+        return several.SharedTrainer
     if kind.OFFLINE:
         return pkgutil.resolve_name("spadework.runs.offline:OfflineTrainer")
     return HostedTrainer if isinstance(task, HostedTask) else CompiledTrainer
@@ -178,6 +208,6 @@ def _share_out(
     if asked and envs % asked:
         raise InputError(f"{envs} environments cannot be shared equally between {asked} devices")
     count = max(n for n in range(1, count + 1) if envs % n == 0) if before else min(count, envs)
-    return present[:count], settings.model_copy(
+    return several.share_of_each(count), settings.model_copy(
         update={"envs": envs // count * count, "envs_per_device": None}
     )

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,8 +16,10 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core import collect
 from spadework.core.collect import SOUND, Tally
-from spadework.core.devices import AXIS, describe, memory
+from spadework.core.devices import AXIS, compiled, describe, memory
 from spadework.core.errors import InputError
+from spadework.core.keys import quick_key
+from spadework.core.packed import Packed
 from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Tree
 from spadework.learners.learner import Learner
@@ -67,6 +70,10 @@ class Trainer(ABC):
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         """Use up `state`, after `number` rounds. It makes no more rounds than `left` steps call for."""
 
+    def whole(self, state: TrainState) -> TrainState:
+        """With every array readable here."""
+        return state
+
     def close(self) -> None:  # noqa: B027
         """End whatever it started."""
 
@@ -88,7 +95,7 @@ class Trainer(ABC):
     def spread(self, function: Callable, inputs: Any, outputs: Any, **options: Any) -> Any:
         """Compiled to run on every device, with these layouts."""
         mapped = jax.shard_map(function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
-        return kept((self.code, function.__name__), lambda: jax.jit(mapped, **options))
+        return kept((self.code, function.__name__), lambda: compiled(mapped, **options))
 
     def place(self, tree: Tree, layout: Any = WHOLE) -> Tree:
         return jax.device_put(tree, jax.tree.map(partial(NamedSharding, self.mesh), layout))
@@ -112,7 +119,7 @@ class CompiledTrainer(Trainer):
         self.envs = learner.settings.envs // len(devices)
         self._start = self.spread(self._first, WHOLE, self.LAYOUT)
         self._update = self.spread(
-            self._next, (self.LAYOUT, *[WHOLE] * 5), (self.LAYOUT, WHOLE), donate_argnums=0
+            self._next, (self.LAYOUT, WHOLE, WHOLE), (self.LAYOUT, WHOLE), donate_argnums=0
         )
 
     def blank(self, networks: dict[str, Tree]) -> TrainState:
@@ -128,7 +135,7 @@ class CompiledTrainer(Trainer):
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         rounds, length = self.rounds(left), self.learner.settings.rollout
         state, results = self._update(state, *self._arguments(number, progress, rounds))
-        tally, faults, figures = jax.device_get(results)
+        tally, faults, figures = jax.device_get(results).unpack()
         if (faults < SOUND).any():
             times, slots = np.divmod(faults.astype(int), self.envs)
             device = int(times.argmin())
@@ -136,13 +143,9 @@ class CompiledTrainer(Trainer):
         tally = jax.tree.map(lambda values: sum(values.tolist()), tally)
         return Outcome(state, rounds, tally, {name: float(values.mean()) for name, values in figures.items()})
 
-    def _arguments(self, number: int, progress: float, rounds: int) -> tuple[Any, ...]:
-        return (
-            self.params,
-            self.rates(progress),
-            self.seed,
-            np.uint32((number + 1) % 2**32),
-            np.uint32(rounds),
+    def _arguments(self, number: int, progress: float, rounds: int) -> tuple[Tree, Packed]:
+        return self.params, Packed.of(
+            (self.rates(progress), self.seed, np.uint32((number + 1) % 2**32), np.uint32(rounds))
         )
 
     def _first(self, networks: dict[str, Tree], params: Tree, seed: Array) -> TrainState:
@@ -151,9 +154,9 @@ class CompiledTrainer(Trainer):
             learner, collect.start(self.task, params, keys, self.learner.memory(learner, self.envs))
         )
 
-    def _next(
-        self, state: TrainState, params: Tree, rates: Tree, seed: Array, number: Array, rounds: Array
-    ) -> tuple[TrainState, Tree]:
+    def _next(self, state: TrainState, params: Tree, numbers: Packed) -> tuple[TrainState, Packed]:
+        """The results have a column for each device."""
+        rates, seed, number, rounds = numbers.unpack()
         learner, length = self.learner, self.learner.settings.rollout
 
         @jax.jit  # so that it is traced once
@@ -177,16 +180,8 @@ class CompiledTrainer(Trainer):
         else:
             tally, _, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
             state, results = lax.fori_loop(jnp.uint32(0), rounds, again, (state, (tally, SOUND, figures)))
-        return state, gathered(results)
-
-
-def gathered(results: Tree) -> Tree:
-    """Numbers from each device as [device] arrays on every device, in one exchange that loses no bit."""
-    leaves, structure = jax.tree.flatten(results)
-    bits = lax.all_gather(jnp.stack([lax.bitcast_convert_type(x, jnp.uint32) for x in leaves]), AXIS, axis=1)
-    return structure.unflatten(
-        lax.bitcast_convert_type(row, x.dtype) for row, x in zip(bits, leaves, strict=True)
-    )
+        packed = Packed.of(results)
+        return state, replace(packed, bits=lax.all_gather(packed.bits, AXIS, axis=1))
 
 
 def size_in_bytes(tree: Tree) -> int:
@@ -195,4 +190,4 @@ def size_in_bytes(tree: Tree) -> int:
 
 def device_key(seed: Array, number: Array | int) -> Array:
     """Each round and each device has its own, so a checkpoint needs only counters to resume exactly."""
-    return jax.random.fold_in(jax.random.fold_in(jax.random.key(seed), number), lax.axis_index(AXIS))
+    return quick_key(seed, number, lax.axis_index(AXIS))

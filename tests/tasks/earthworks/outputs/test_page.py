@@ -2,22 +2,16 @@
 
 import html
 import json
-import os
 import re
-import shutil
-import subprocess
 
 import pytest
 import shapely
 from drafting import TILE, small_plan
+from support import chromium
 
 from spadework.tasks.earthworks.outputs import write_report
 
 NAME = "<img src=x onerror=alert(1)></script>&amp; $name"
-FLAGS = (
-    *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
-    *("--disable-background-networking", "--disable-component-update"),
-)
 WATCH = (
     "<script>const errors = []; addEventListener('error', (event) => errors.push(event.message));</script>"
 )
@@ -57,15 +51,6 @@ setTimeout(() => {
   one("pre").textContent = JSON.stringify(seen);
 }, 5000);
 </script>"""
-
-
-def chromium(folder, *arguments):
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
-    as_root = ["--no-sandbox"] * (hasattr(os, "geteuid") and os.geteuid() == 0)
-    command = [program, *FLAGS, *as_root, f"--user-data-dir={folder / 'profile'}", *arguments]
-    return subprocess.run(command, capture_output=True, check=True, encoding="utf-8", timeout=120).stdout
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,134 @@
+"""One run over several machines. Host 0 drives the loop and writes; the others do as it says."""
+
+import json
+import os
+import sys
+import threading
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import Any
+
+import jax
+import numpy as np
+from jax.experimental.multihost_utils import process_allgather
+
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.task import Tree
+from spadework.runs.trainer import CompiledTrainer, Outcome, TrainState
+
+PATIENCE = 300  # seconds for which hosts wait for each other at the start
+HEARTBEAT = 30  # seconds of silence after which a host counts as lost
+
+
+def join(hosts: str) -> None:
+    """`ADDRESS:PORT,COUNT,INDEX`, where host 0 listens at the address; or `slurm`, whose variables say."""
+    if hosts == "slurm":
+        if "SLURM_PROCID" not in os.environ:
+            raise InputError("--hosts slurm works only inside a Slurm job")
+        where: dict[str, Any] = {"cluster_detection_method": "slurm"}
+    else:
+        address, *numbers = (word.strip() for word in hosts.split(","))
+        port = address.rpartition(":")[2]
+        if len(numbers) != 2 or port == address or not all(map(str.isdecimal, [port, *numbers])):
+            raise InputError(f"--hosts takes ADDRESS:PORT,COUNT,INDEX or slurm, not {hosts!r}")
+        count, index = map(int, numbers)
+        if index >= count or not 0 < int(port) < 2**16:
+            raise InputError(f"--hosts needs a port up to 65535 and an index below the count, not {hosts!r}")
+        where = {"coordinator_address": address, "coordinator_bind_address": address}
+        where |= {"num_processes": count, "process_id": index, "cluster_detection_method": "deactivate"}
+    if jax.distributed.is_initialized():
+        return
+    jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from the loop
+    try:
+        jax.distributed.initialize(
+            **where, initialization_timeout=PATIENCE, heartbeat_timeout_seconds=HEARTBEAT
+        )
+    except RuntimeError as error:
+        raise SpadeworkError(f"cannot join the other hosts: {str(error).splitlines()[0]}") from None
+
+
+def share_of_each(count: int) -> list[jax.Device]:
+    """`count` devices, as many of each host."""
+    hosts = jax.process_count()
+    own = [[device for device in jax.devices() if device.process_index == host] for host in range(hosts)]
+    if count % hosts or count // hosts > min(map(len, own)):
+        raise InputError(f"{hosts} hosts cannot each take an equal share of {count} devices; set --devices")
+    return [device for devices in own for device in devices[: count // hosts]]
+
+
+class Order(IntEnum):
+    END = 0
+    UPDATE = 1
+    GATHER = 2
+
+
+class SharedTrainer(CompiledTrainer):
+    """Before each piece of joint work the hosts meet: host 0 gives its order, and any may ask to stop."""
+
+    stop: threading.Event
+
+    def agree(self, about: dict[str, Any], steps: int, stop: threading.Event) -> None:
+        self.stop = stop
+        self._meet = self.spread(self._exchange, self.LAYOUT.envs, self.LAYOUT.learner)
+        checksum = zlib.crc32(json.dumps([about, steps], sort_keys=True).encode())
+        with self._together():
+            if len(set(self._say(Order.END, checksum)[:, 2])) > 1:
+                raise InputError("the hosts were given different tasks, settings, seeds or checkpoints")
+
+    def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
+        with self._together():
+            self._say(Order.UPDATE, number, progress, left or 0)
+            return super().update(state, number, progress, left)
+
+    def whole(self, state: TrainState) -> TrainState:
+        with self._together():
+            self._say(Order.GATHER)
+            return state._replace(envs=process_allgather(state.envs, tiled=True))
+
+    def follow(self, state: TrainState) -> tuple[int, bool]:
+        """On any host but 0, until the run ends. Gives the steps made, and whether it was left to finish."""
+        steps = 0
+        with self._together():
+            while (said := self._say(Order.END)[0])[0] != Order.END:
+                if said[0] == Order.GATHER:
+                    process_allgather(state.envs, tiled=True)
+                else:
+                    state, _, tally, _ = super().update(state, int(said[2]), said[3], int(said[4]))
+                    steps += tally.steps
+        return steps, bool(said[2])
+
+    def dismiss(self, finished: bool) -> None:
+        with self._together():
+            self._say(Order.END, finished)
+
+    def _say(self, order: Order, *numbers: float) -> np.ndarray:
+        """[device, (order, stop, *numbers)]."""
+        words = np.zeros((len(self.mesh.local_devices), 5))
+        words[:, : 2 + len(numbers)] = order, self.stop.is_set(), *numbers
+        sharding = jax.NamedSharding(self.mesh, self.LAYOUT.envs)
+        said = np.array(
+            self._meet(jax.make_array_from_process_local_data(sharding, words.view(np.uint32)))
+        ).view(float)
+        if said[:, 1].any():
+            self.stop.set()
+        return said
+
+    def _exchange(self, words: Tree) -> Tree:
+        return jax.lax.all_gather(words, self.mesh.axis_names, tiled=True)
+
+    @contextmanager
+    def _together(self) -> Iterator[None]:
+        try:
+            yield
+        except (jax.errors.JaxRuntimeError, ValueError) as error:
+            if isinstance(error, SpadeworkError) or "Gloo" not in str(error):
+                raise
+            # The process cannot go on or even exit in the usual way: JAX would wait for the lost host.
+            print(
+                "spadework: another host has stopped or cannot be reached; go on with --resume",
+                file=sys.stderr,
+                flush=True,
+            )
+            os._exit(SpadeworkError.status)
