@@ -1,0 +1,45 @@
+"""Comparing runs and sweeps from their logs alone. It loads no JAX."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike, atomic, check_output
+from spadework.runs.compare.comparison import Comparison
+from spadework.runs.compare.groups import gather
+from spadework.runs.sweeps.plan import Metric
+
+
+def compare(
+    runs: PathLike | Iterable[PathLike],
+    out: PathLike | None = None,
+    *,
+    metric: str | None = None,
+    goal: str | None = None,
+) -> Comparison:
+    """Compare runs, sweeps or folders of them, and write a page or a PNG to `out`.
+
+    They are ranked by `metric`: by default a sweep's own, or the success rate, or else the return.
+    """
+    path = check_output(out, ".html", ".png") if out else None
+    paths = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
+    if not paths:
+        raise InputError("name at least one run or sweep")
+    members, own = gather(paths)
+    asked = Metric(name=metric, goal="maximize") if metric else None
+    title = ", ".join(map(str, paths[:3])) + f" and {len(paths) - 3} more" * (len(paths) > 3)
+    comparison = Comparison(
+        title, members, own if not asked or (own and own.name == asked.name) else asked, goal
+    )
+    if asked:
+        comparison.check_metric()
+    if path:
+        from spadework.runs.compare import charts, page
+
+        with atomic(path) as partial:
+            if path.suffix.lower() == ".png":
+                charts.write_png(comparison, partial)
+            else:
+                partial.write_text(page.render_page(comparison), encoding="utf-8", errors="replace")
+    return comparison

@@ -1,0 +1,209 @@
+"""Training and sweeps as Slurm jobs, through submitit. A job that must leave saves, and is queued again."""
+
+import os
+import re
+import shutil
+import signal
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from spadework.core import code
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.extras import need
+from spadework.core.files import PathLike, check_new_folder
+from spadework.core.settings import Settings, typed
+from spadework.core.stopping import stop_requests
+from spadework.runs import sweeps, tracking
+from spadework.runs.folder import RunFolder
+from spadework.runs.opening import open_new, open_resumed
+from spadework.runs.settings import Request, with_sites
+from spadework.runs.sweeps.orders import Orders
+from spadework.runs.sweeps.worker import Worker, work
+from spadework.runs.train import read_request, train
+
+Word = Annotated[str, Field(pattern=r"^[^\s]+$")]
+Lines = Annotated[
+    tuple[str, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+]
+
+
+class SlurmSettings(Settings):
+    partition: Word | None = None
+    account: Word | None = None
+    qos: Word | None = None
+    constraint: Word | None = None
+    minutes: int = Field(240, ge=2, description="the time limit of a job, after which it is queued again")
+    requeues: int = Field(20, ge=0, description="after time limits; those after pre-emption are not counted")
+    notice: int = Field(90, ge=1, le=65535, description="seconds before the limit at which a job saves")
+    nodes: int = Field(1, ge=1, description="for one PPO run")
+    cpus: int = Field(4, ge=1, description="on each node")
+    gpus: int = Field(0, ge=0, description="on each node")
+    memory_gb: int = Field(16, ge=1, description="on each node")
+    setup: Lines = Field((), description="shell commands that come first, such as `module load cuda`")
+    sbatch: dict[Word, Any] = Field(default_factory=dict, description="any other options of sbatch")
+    executor: Literal["slurm", "local"] = Field("slurm", description="local runs the job on this machine")
+
+
+@dataclass(frozen=True)
+class Jobs:
+    path: Path
+    """The run or the sweep."""
+    ids: list[str]
+    logs: Path
+    handles: list[Any] = field(repr=False)
+    """submitit's."""
+
+
+def queue_training(slurm: Mapping[str, Any] | None = None, /, **arguments: Any) -> Jobs:
+    """Check a run, which has the arguments of `train`, and queue it."""
+    settings = _settings(slurm)
+    arguments = {name: value for name, value in arguments.items() if value is not None}
+    if "task" in arguments and not isinstance(arguments["task"], str):
+        arguments["task"] = code.name_of(arguments["task"])
+    given = with_sites(arguments.get("settings"), arguments.get("sites"))
+    flags = {name: arguments.get(name) for name in Request.model_fields}
+    request, given = read_request(flags, arguments.get("config"), given)
+    if resume := arguments.get("resume"):
+        path = Path(resume)
+        opening = open_resumed(request, RunFolder(path).latest(), arguments.get("network"))
+    else:
+        opening = open_new(request, given, *map(arguments.get, ("init", "dataset", "network")))
+        out = arguments.get("out")
+        path = check_new_folder(out) if out else RunFolder.unused(opening.about["task"]).path
+        # The settings go with the job, since their file may change while it waits.
+        arguments |= {**dict(request), "out": path, "settings": given, "config": None, "sites": None}
+    if code.is_live(opening.about["task"]) or code.is_live(opening.resolved.learner.network.own or ""):
+        raise InputError("a job cannot import an object of this program; move it to a module")
+    tracking.check(opening.resolved.run.wandb)
+    if settings.nodes > 1:
+        arguments["hosts"] = "slurm"
+    job = Training(Path.cwd(), code.given(), settings.notice, arguments, path, RunFolder(path).checkpoints())
+    return _submit(settings, path, [job])
+
+
+def queue_sweep(
+    slurm: Mapping[str, Any] | None, /, file: PathLike | Mapping[str, Any], out: PathLike, **arguments: Any
+) -> Jobs:
+    """Check a sweep, which has the arguments of `sweep`, and queue a job for each of its workers."""
+    settings, workers = _settings(slurm), arguments.get("workers", 1)
+    if settings.nodes > 1 or not workers:
+        raise InputError("each worker of a sweep is a job on one node; say how many with --workers")
+    _, orders = sweeps.prepare(file, out, **arguments)
+    Worker(orders, threading.Event())  # which makes the other checks, and the folder
+    return _submit(
+        settings, Path(out), [Sweeping(Path.cwd(), code.given(), settings.notice, orders)] * workers
+    )
+
+
+def _settings(given: Mapping[str, Any] | None) -> SlurmSettings:
+    try:
+        settings = SlurmSettings.read(given)
+    except InputError as error:
+        raise InputError(f"--slurm: {error}") from None
+    need("submitit", "slurm")
+    if settings.executor == "slurm" and not (shutil.which("sbatch") and shutil.which("srun")):
+        raise InputError(
+            "Slurm's sbatch and srun are not here; to try a job on this machine, add executor=local"
+        )
+    if settings.executor == "local" and settings.nodes > 1:
+        raise InputError("executor=local has one node")
+    if settings.notice >= 60 * settings.minutes:
+        raise InputError("--slurm: notice must be shorter than the time limit")
+    return settings
+
+
+def _submit(settings: SlurmSettings, path: Path, jobs: Sequence["Job"]) -> Jobs:
+    """submitit keeps jobs as pickles. They lie apart from the run, where only their owner can write."""
+    submitit, full = need("submitit", "slurm"), path.resolve()
+    logs = full.with_name(f"{full.name}.slurm")
+    logs.mkdir(0o700, parents=True, exist_ok=True)
+    if settings.executor == "local":
+        executor = submitit.LocalExecutor(logs, settings.requeues)
+        executor.update_parameters(timeout_min=settings.minutes)
+    else:
+        executor = submitit.SlurmExecutor(logs, settings.requeues)
+        executor.update_parameters(
+            **settings.model_dump(include={"partition", "account", "qos", "constraint", "nodes"}),
+            job_name=re.sub(r"[^\w.-]", "-", full.name),
+            time=settings.minutes,
+            ntasks_per_node=1,
+            cpus_per_task=settings.cpus,
+            mem=f"{settings.memory_gb}G",
+            additional_parameters={"requeue": True, **typed(settings.sbatch)},
+        )
+    executor.update_parameters(
+        signal_delay_s=settings.notice, setup=list(settings.setup), stderr_to_stdout=True
+    )
+    if settings.gpus:
+        executor.update_parameters(gpus_per_node=settings.gpus)
+    try:
+        handles = executor.submit_array(jobs)
+    except submitit.core.utils.FailedJobError as error:
+        raise SpadeworkError(f"Slurm refused the job: {str(error).strip()[-500:]}") from None
+    return Jobs(path, [handle.job_id for handle in handles], logs, handles)
+
+
+@dataclass(frozen=True)
+class Job:
+    folder: Path
+    trusted: list[str]
+    notice: int
+
+    def run(self, stop: threading.Event) -> bool:
+        """Work until all is done, which gives True, or until `stop` is set and all is saved."""
+        raise NotImplementedError
+
+    def __call__(self) -> None:
+        """submitit would requeue as soon as its signal came, so it hears of it only after the save."""
+        os.chdir(self.folder)
+        code.trust(self.trusted)
+        number, warned = (
+            getattr(signal, "SIG" + need("submitit", "slurm").JobEnvironment.USR_SIG),
+            threading.Event(),
+        )
+        with stop_requests() as stop:
+            theirs = signal.signal(number, lambda *_: (warned.set(), stop.set()))
+            try:
+                done = self.run(stop)
+                # SIGTERM comes before a pre-emption's signal. After scancel's, nothing follows.
+                deadline = time.monotonic() + self.notice
+                while not (done or warned.is_set() or time.monotonic() > deadline):
+                    time.sleep(0.1)
+            finally:
+                signal.signal(number, theirs)
+        if warned.is_set() and not done:
+            signal.raise_signal(number)
+
+    def checkpoint(self) -> Any:
+        """What submitit queues again."""
+        return need("submitit", "slurm").helpers.DelayedSubmission(self)
+
+
+@dataclass(frozen=True)
+class Training(Job):
+    arguments: dict[str, Any]
+    path: Path
+    checkpoints: list[Path]
+    """That the run had when it was queued. With any other, this job has run before, and goes on."""
+
+    def run(self, stop: threading.Event) -> bool:
+        arguments = self.arguments
+        if RunFolder(self.path).checkpoints() != self.checkpoints:
+            kept = arguments.keys() & {"task", "devices", "hosts", "network", "quiet"}
+            arguments = {"resume": self.path} | {name: arguments[name] for name in kept}
+        return train(**arguments, callback=lambda update: stop.is_set() and update.stop()).finished
+
+
+@dataclass(frozen=True)
+class Sweeping(Job):
+    orders: Orders
+
+    def run(self, stop: threading.Event) -> bool:
+        work(self.orders, stop, linger=False)
+        return not stop.is_set()

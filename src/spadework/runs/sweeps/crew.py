@@ -1,0 +1,132 @@
+"""Workers as processes, each with its own share of the cores and GPUs. This side loads no JAX.
+
+A worker reads its orders as one line, and stops, saving its run, when its input closes. It answers only to
+say why it cannot work.
+"""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TypeVar
+
+from spadework.core import code
+from spadework.core.cores import count_cores
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.stopping import stop_requests
+from spadework.runs.sweeps.folder import SweepFolder
+from spadework.runs.sweeps.orders import Orders
+
+T = TypeVar("T")
+MOST_RESTARTS = 3  # of a worker, while the sweep stands still
+_START = """
+import json, os, sys
+message = json.loads(sys.stdin.readline() or sys.exit())
+sys.path[:] = message["path"]
+if hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, message["cores"])
+from spadework.runs.sweeps.crew import serve
+serve(message)
+"""
+
+
+def supervise(orders: Orders, count: int, stop: threading.Event) -> None:
+    """Run `count` workers to their end, and replace any that dies."""
+    cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else range(count_cores())
+    gpus, journal = _gpus(), SweepFolder(orders.out).journal
+    workers: dict[int, subprocess.Popen] = {}
+    deaths = Counter[tuple[int, int]]()
+
+    def start(index: int) -> None:
+        own = {"CUDA_VISIBLE_DEVICES": ",".join(share(gpus, index, count))} if gpus else {}
+        if gpus and count > len(gpus):
+            own["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+        workers[index] = _start(orders, share(cores, index, count), own)
+
+    try:
+        for index in range(count):
+            start(index)
+        while workers:
+            time.sleep(0.02)
+            for index, worker in list(workers.items()):
+                if stop.is_set() and worker.stdin:
+                    worker.stdin.close()
+                if worker.poll() is None:
+                    continue
+                _hear(workers.pop(index))
+                if worker.returncode and not stop.is_set():
+                    deaths[when := (index, journal.stat().st_size if journal.exists() else 0)] += 1
+                    if deaths[when] > MOST_RESTARTS:
+                        raise SpadeworkError(f"a worker keeps ending, with status {worker.returncode}")
+                    start(index)
+    finally:
+        for worker in workers.values():
+            with worker:
+                worker.kill()
+
+
+def share(things: Sequence[T], index: int, count: int) -> list[T]:
+    """A worker's part of them. If there are too few, workers take turns."""
+    if count > len(things):
+        return [things[index % len(things)]]
+    return list(things[index * len(things) // count : (index + 1) * len(things) // count])
+
+
+def _gpus() -> list[str]:
+    if (named := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [name for name in named.split(",") if name]
+    query = ["nvidia-smi", "--query-gpu=uuid", "--format=csv,noheader"]
+    found = subprocess.run(query, capture_output=True, text=True) if shutil.which(query[0]) else None
+    return found.stdout.split() if found and not found.returncode else []
+
+
+def _start(orders: Orders, cores: list[int], environment: dict[str, str]) -> subprocess.Popen:
+    environment = dict(os.environ) | environment
+    if not hasattr(os, "sched_setaffinity"):
+        environment.setdefault("JAX_NUM_CPU_DEVICES", str(len(cores)))
+    before = signal.pthread_sigmask(
+        signal.SIG_BLOCK, {signal.SIGINT}
+    )  # Ctrl-C is for this process to pass on
+    try:
+        command = [sys.executable, "-P", "-c", _START]
+        worker = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    message = {"path": list(map(str, sys.path)), "cores": cores, "trusted": code.given(), **asdict(orders)}
+    with suppress(BrokenPipeError), os.fdopen(os.dup(worker.stdin.fileno()), "w") as pipe:  # type: ignore[union-attr]
+        print(json.dumps(message), file=pipe)
+    return worker
+
+
+def _hear(worker: subprocess.Popen) -> None:
+    """Raise the error that an ended worker gave."""
+    with worker:
+        if worker.stdout and (answer := worker.stdout.readline()):
+            status, text = json.loads(answer)
+            raise (InputError if status == InputError.status else SpadeworkError)(text)
+
+
+def serve(message: dict) -> None:
+    """The life of a worker's process."""
+    answers = os.dup(1)
+    os.dup2(2, 1)  # what users' own code prints
+    code.trust(message["trusted"])
+    orders = Orders(**{name: message[name] for name in Orders.__dataclass_fields__})
+    with stop_requests() as stop:
+        threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
+        try:
+            from spadework.runs.sweeps.worker import work
+
+            work(orders, stop)
+        except (SpadeworkError, OSError) as error:
+            answer = [getattr(error, "status", InputError.status), str(error)[:4000]]
+            os.write(answers, json.dumps(answer).encode() + b"\n")
+    sys.exit(stop.is_set())

@@ -1,0 +1,179 @@
+"""A worker: it takes one run after another, and keeps its compiled code between them."""
+
+import shutil
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import BaseFileLock
+
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.reuse import reusing
+from spadework.core.settings import merge
+from spadework.runs import archive, tracking
+from spadework.runs.folder import RunFolder
+from spadework.runs.loop import Update
+from spadework.runs.records import brief, read_metrics
+from spadework.runs.sweeps import checks, search
+from spadework.runs.sweeps.folder import OPEN, Entry, SweepFolder, Trial
+from spadework.runs.sweeps.orders import Orders
+from spadework.runs.sweeps.plan import Plan
+from spadework.runs.train import Run, train
+
+MOST_DEATHS = 3  # of workers at one point of a run, after which it has failed
+PAUSE = 0.1  # seconds between looks at runs that other workers hold
+
+
+def work(orders: Orders, stop: threading.Event, linger: bool = True) -> None:
+    """Train until the sweep has ended or `stop` is set.
+
+    To `linger` is to wait for the runs of other workers, so as to take over any whose worker dies.
+    """
+    with reusing():
+        worker = Worker(orders, stop)
+        while not stop.is_set():
+            if claim := worker.take():
+                try:
+                    worker.carry_out(claim)
+                finally:
+                    claim.lock.release()
+            elif linger and any(run.state in OPEN for trial in worker.folder.trials for run in trial.runs):
+                stop.wait(PAUSE)
+            else:
+                return
+
+
+@dataclass
+class Claim:
+    number: int
+    place: int
+    """Among the trial's runs."""
+    path: Path
+    lock: BaseFileLock
+    lagging: bool = False
+
+
+class Worker:
+    def __init__(self, orders: Orders, stop: threading.Event) -> None:
+        self.orders, self.stop = orders, stop
+        self.plan, self.folder = Plan(orders.file), SweepFolder(orders.out)
+        self.metric = checks.check(self.plan)
+        tracking.check(orders.wandb)
+        self.folder.join(self.plan.file, self.metric)
+
+    def take(self) -> Claim | None:
+        """An open run that no living worker holds, or else the first of a new trial."""
+        with self.folder.editing() as trials:
+            for trial in list(trials):
+                if claim := self._claim(trial):
+                    return claim
+            if not search.wants_more(self.plan, self.metric, trials, self.orders.cap):
+                return None
+            return self._claim(search.propose(self.plan, self.metric, trials))
+
+    def _claim(self, trial: Trial) -> Claim | None:
+        for place, run in enumerate(trial.runs):
+            if run.state not in OPEN or not (lock := self.folder.claim(trial, run)):
+                continue
+            run.deaths += run.state == "running"
+            if run.deaths >= MOST_DEATHS:
+                run.state, run.error = (
+                    "failed",
+                    f"its worker died {run.deaths} times, as when memory runs out",
+                )
+            else:
+                run.state = (
+                    "running" if trial.state in OPEN else "stopped"
+                )  # another seed has ended the trial
+            self.folder.write(trial)
+            if run.state == "running":
+                return Claim(trial.number, place, self.folder.run_path(trial, run), lock)
+            lock.release()
+        return None
+
+    def carry_out(self, claim: Claim) -> None:
+        done = error = None
+        try:
+            before = _progress(claim.path)
+            finished = before["finished"] or (done := self._train(claim)).finished
+        except Exception as failure:
+            kind = "" if isinstance(failure, SpadeworkError) else f"{type(failure).__name__}: "
+            finished, error = False, f"{kind}{failure}"[:2000]
+        with self._editing(claim) as run:
+            run.state = (
+                "failed" if error else "complete" if finished else "stopped" if claim.lagging else "waiting"
+            )
+            if done:
+                run.learning_seconds += (done.steps - before["steps"]) / (done.steps_per_second or 1)
+                run.compile_seconds += done.compile_seconds
+            run.error = error
+        outcome = error or f"{self.metric.name.removeprefix('eval/')} {brief(run.value)}"
+        self._say(claim, f"{run.state}: {outcome}" if run.state != "waiting" else "is saved, to go on later")
+
+    def _train(self, claim: Claim) -> Run:
+        trial = self.folder.trials[claim.number]
+        values = self.plan.values(trial.draws)
+        flags, settings = self.plan.request(values)
+        checks.trust(flags, settings)
+
+        def watch(update: Update) -> None:
+            if update.evaluated:
+                claim.lagging = self._lags(claim)
+            if claim.lagging or self.stop.is_set():
+                update.stop()
+
+        if RunFolder(claim.path).checkpoints():
+            self._say(claim, "goes on")
+            return train(flags["task"], resume=claim.path, callback=watch, quiet=True)
+        self._say(claim, "starts: " + " ".join(f"{name}={brief(value)}" for name, value in values.items()))
+        shutil.rmtree(claim.path, ignore_errors=True)  # what a worker left that died before any checkpoint
+        flags["seed"] = trial.runs[claim.place].seed
+        settings = merge(self._loop_settings(flags), settings)
+        return train(**flags, out=claim.path, settings=settings, callback=watch, quiet=True)
+
+    def _loop_settings(self, flags: dict[str, Any]) -> dict[str, Any]:
+        """For early termination, every run is evaluated at the same points of its budget."""
+        own: dict[str, Any] = {"wandb": self.orders.wandb} if self.orders.wandb else {}
+        if (rule := self.plan.header.early_terminate) and flags["steps"]:
+            own["checkpoint_steps"] = -(-int(flags["steps"]) // rule.evaluations)
+        elif rule and flags["minutes"]:
+            own["checkpoint_seconds"] = 60 * float(flags["minutes"]) / rule.evaluations
+        return {"run": own}
+
+    def _lags(self, claim: Claim) -> bool:
+        with self._editing(claim) as run:
+            rule = self.plan.header.early_terminate
+            return bool(rule and search.lags(rule, self.metric, run, self.folder.trials))
+
+    @contextmanager
+    def _editing(self, claim: Claim) -> Iterator[Entry]:
+        """The run's entry, brought up to date from its own logs."""
+        try:
+            rows = read_metrics(claim.path)
+        except InputError:
+            rows = []
+        name = self.metric.name
+        if name.startswith("eval/"):
+            history = [row.get(name) for row in rows if "eval/return_mean" in row]
+        else:
+            history = [row[name] for row in rows if name in row][-1:]
+        with self.folder.editing() as trials:
+            run, steps = trials[claim.number].runs[claim.place], int(rows[-1]["steps"]) if rows else 0
+            run.history, run.steps, run.deaths = history, steps, run.deaths * (steps <= run.steps)
+            yield run
+            self.folder.write(trials[claim.number])
+
+    def _say(self, claim: Claim, text: str) -> None:
+        if not self.orders.quiet:
+            sys.stderr.write(f"{claim.path.name} {text if len(text) < 200 else text[:200] + '...'}\n")
+
+
+def _progress(path: Path) -> dict[str, Any]:
+    """It may be finished, if a worker died between the last checkpoint and its report."""
+    if not (folder := RunFolder(path)).checkpoints():
+        return {"steps": 0, "finished": False}
+    return archive.read_header(folder.latest())["progress"]

@@ -1,0 +1,111 @@
+"""Weights & Biases: logging to it, and being the command of its sweep agent. It is off unless asked for."""
+
+import ast
+import json
+import os
+import sys
+import uuid
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout, suppress
+from pathlib import Path
+from typing import Any
+
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.extras import need
+from spadework.core.files import atomic
+
+Log = Callable[[int, dict[str, float]], None]
+
+
+def from_agent(words: Sequence[str], flags: Collection[str]) -> list[str]:
+    """The arguments of `train`, with each `--KEY=VALUE` that is not one of its `flags` as a `--set`.
+
+    That is how an agent passes parameters. It also leaves them in a file, which serves if it passes none.
+    """
+    given = {word.partition("=")[0] for word in words}
+    filed = [f"--{key}={value}" for key, value in _agents_parameters().items() if f"--{key}" not in given]
+    found = []
+    for word in [*words, *filed]:
+        key, equals, text = word.removeprefix("--").partition("=")
+        if word.startswith("--task="):
+            found.insert(0, text)
+        elif word.startswith("--") and equals and key not in flags:
+            found.append(f"--set={key}={_as_yaml(text)}")
+        else:
+            found.append(word)
+    return found
+
+
+def _as_yaml(text: str) -> str:
+    """An agent writes None, lists and nested parameters as Python does."""
+    if text == "None" or text.startswith(("[", "{")):
+        with suppress(ValueError, SyntaxError, TypeError):
+            return json.dumps(ast.literal_eval(text))
+    return text
+
+
+def _under_agent() -> bool:
+    return bool(os.environ.get("WANDB_SWEEP_ID"))
+
+
+def _agents_parameters() -> dict[str, Any]:
+    if not (_under_agent() and (path := os.environ.get("WANDB_SWEEP_PARAM_PATH"))):
+        return {}
+    from spadework.core.settings import read_yaml
+
+    entries = read_yaml(path, nest=False).items()
+    return {key: entry["value"] for key, entry in entries if isinstance(entry, dict) and "value" in entry}
+
+
+def check(project: str | None) -> None:
+    """Refuse, before any work, logging that could not start."""
+    if project or _under_agent():
+        try:
+            _library().Settings(project=project)
+        except _library().Error as error:
+            raise InputError(f"run.wandb: {error}") from None
+
+
+def _library() -> Any:
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    return need("wandb", "wandb")
+
+
+@contextmanager
+def logging(project: str | None, folder: Path, about: dict[str, Any]) -> Iterator[Log | None]:
+    """Gives what sends a row of metrics, if any are to be sent. A resumed run goes on under the same id."""
+    if not (project or _under_agent()):
+        yield None
+        return
+    wandb, kept = _library(), folder / "wandb" / "id"
+    if not kept.exists():
+        with atomic(kept) as partial:
+            partial.write_text(os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
+    named: dict[str, Any] = {"project": project, "id": kept.read_text().strip(), "resume": "allow"}
+    named["name"] = os.environ.get("WANDB_NAME", folder.absolute().name)
+    if (folder.parent / "sweep.json").exists():
+        named["group"] = os.environ.get("WANDB_RUN_GROUP", folder.absolute().parent.name)
+    config = {key: value for key, value in about.items() if key != "settings"} | about["settings"]
+    settings = wandb.Settings(console="off", quiet=True, x_disable_stats=True, disable_git=True)
+    try:
+        with redirect_stdout(sys.stderr):
+            run = wandb.init(
+                dir=folder,
+                config=config,
+                settings=settings,
+                reinit="create_new",
+                **({} if _under_agent() else named),
+            )
+    except wandb.Error as error:
+        raise SpadeworkError(
+            f"Weights & Biases did not start: {error}\nRun `wandb login` or set WANDB_MODE=offline, "
+            f"and go on with: spadework train --resume {folder}"
+        ) from None
+    # Its own step count may not go back, as a resumed run's does, so `steps` is the axis.
+    run.define_metric("*", step_metric="steps")
+    failed = True
+    try:
+        yield lambda steps, figures: run.log({"steps": steps, **figures})
+        failed = False
+    finally:
+        run.finish(exit_code=int(failed))

@@ -1,0 +1,123 @@
+"""Comparisons of run folders whose figures are known."""
+
+import html
+import json
+import re
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import stats
+from support import chromium, command
+
+from spadework import InputError, compare
+
+NAME = "<img src=x onerror=alert(1)></svg>$x^$"
+
+
+def write_run(path, score, seed=0, reached=100, **settings):
+    """Its return rises in a line to `score`."""
+    path.mkdir(parents=True)
+    nested = {"ppo": {"rate": settings.pop("rate", 0.1)}, "run": {"keep": seed}, **settings}
+    about = {"format": 1, "task": "t", "algo": "ppo", "seed": seed, "steps": 100, "settings": nested}
+    (path / "run.json").write_text(json.dumps(about))
+    rows = [{"steps": steps, "eval/return_mean": score * steps / 100} for steps in (10 + seed, 40, reached)]
+    (path / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"steps": 1')
+
+
+def test_runs_that_differ_only_in_seed_are_one_group(tmp_path, capsys):
+    for seed, score in enumerate([1, 2, 6]):
+        write_run(tmp_path / f"slow-{seed}", score, seed)
+        write_run(tmp_path / f"fast-{seed}", score + 20, seed, rate=0.5)
+    write_run(tmp_path / "slow-3", 99, 3, reached=50)
+    status, found = command(capsys, "compare", tmp_path, tmp_path / "slow-0")
+    fast, slow = found["groups"]
+    assert (status, fast["settings"], fast["return_mean"]) == (0, {"ppo.rate": 0.5}, 23)
+    assert (slow["seeds"], len(slow["runs"]), slow["return_mean"]) == (3, 4, 3)
+    assert slow["return_mean_interval"] == pytest.approx(stats.t.interval(0.95, 2, 3, stats.sem([1, 2, 6])))
+    assert found["importance"][0]["chance"] == pytest.approx(stats.f_oneway([1, 2, 6], [21, 22, 26]).pvalue)
+
+    steps, mean, low, _ = compare(tmp_path, goal="minimize").groups[0].curve("eval/return_mean")
+    assert (steps.tolist(), mean) == ([12, 40, 100], pytest.approx([0.36, 1.2, 3]))
+    assert low == pytest.approx(steps / 100 * slow["return_mean_interval"][0])
+
+
+def test_the_settings_that_mattered_stand_out_from_those_that_did_not(tmp_path):
+    rng = np.random.default_rng(0)
+    for number, (a, b, c, noise) in enumerate(rng.uniform(-1, 1, (60, 4)).tolist()):
+        kind = "up" if c > 0 else "down"
+        score = 4 * a**2 + (kind == "up") * 1.5 + 0.1 * noise
+        write_run(tmp_path / str(number), score, rate=10 ** (3 * a), idle=b, kind=kind)
+    found = compare(tmp_path).influences
+    assert [(each.setting, each.clear) for each in found] == [
+        ("ppo.rate", True),
+        ("kind", True),
+        ("idle", False),
+    ]
+
+
+def test_returns_under_different_rewards_get_a_warning(tmp_path):
+    for weight in (1, 2):
+        write_run(tmp_path / str(weight), weight, rewards={"move": weight})
+    found = compare(tmp_path)
+    assert ("rewards.move differs" in found.warning, found.influences) == (True, [])
+
+
+@pytest.fixture(scope="module")
+def hostile(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("runs")
+    for seed in range(4):
+        write_run(folder / f"<script>{seed}", seed, seed // 2, **{NAME: [NAME, "_b"][seed % 2]})
+    compare(folder, folder / "c.html")
+    return folder
+
+
+def test_the_page_needs_nothing_and_keeps_text_as_text(hostile):
+    text = (hostile / "c.html").read_text(encoding="utf-8")
+    assert not re.search(r"https?:|@import|<script|<img", text)
+    assert (text.count("<svg"), text.count("</svg>"), html.escape(NAME) in text) == (2, 2, True)
+
+
+@pytest.mark.slow
+def test_a_browser_shows_it(hostile):
+    probe = """<script>const all = (selector) => [...document.querySelectorAll(selector)];
+    document.title = JSON.stringify([all("th").pop().textContent, all("tbody tr").length,
+      document.images.length, all("svg").map((svg) => svg.clientHeight > 100),
+      performance.getEntriesByType("resource").length]);</script>"""
+    (copy := hostile / "probed.html").write_bytes((hostile / "c.html").read_bytes() + probe.encode())
+    title = re.search("<title>(.*)</title>", chromium(hostile, "--dump-dom", copy.as_uri()))[1]
+    assert json.loads(html.unescape(title)) == [NAME, 2, 0, [True, True], 0]
+
+
+def test_the_picture_has_a_curve_for_each_group(hostile):
+    compare(hostile, hostile / "c.png")
+    pixels = np.asarray(Image.open(hostile / "c.png").convert("RGB"))
+    assert min((pixels == colour).all(-1).sum() for colour in ((11, 99, 182), (232, 113, 10))) > 500
+
+
+@pytest.mark.parametrize(
+    ("file", "text", "message"),
+    [
+        ("run.json", "{", "damaged"),
+        ("run.json", '{"format": 2}', "format 2"),
+        ("metrics.jsonl", '{"steps": "a"}\n', "damaged at line 1"),
+        ("metrics.jsonl", "", "has logged anything"),
+        ("sweep.json", "[]", "damaged"),
+    ],
+)
+def test_a_damaged_folder_is_refused(file, text, message, tmp_path):
+    write_run(tmp_path / "r", 1)
+    (tmp_path / "r" / file).write_text(text)
+    with pytest.raises(InputError, match=message):
+        compare(tmp_path / "r", tmp_path / "c.html")
+    assert not (tmp_path / "c.html").exists()
+
+
+def test_so_are_a_wrong_path_metric_or_output(tmp_path):
+    with pytest.raises(InputError, match="is not a run"):
+        compare(tmp_path)
+    write_run(tmp_path / "r", 1)
+    with pytest.raises(InputError, match="nearest is 'return_mean'"):
+        compare(tmp_path, metric="return")
+    with pytest.raises(InputError, match=r"\.html or \.png"):
+        compare(tmp_path, tmp_path / "c.pdf")
