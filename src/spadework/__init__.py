@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from spadework.runs.evaluate import evaluate, render
     from spadework.runs.export import export
     from spadework.runs.policy import load
+    from spadework.runs.skrl import import_skrl
     from spadework.runs.sweeps import sweep
     from spadework.runs.train import train
     from spadework.tasks import make
@@ -31,6 +32,7 @@ __all__ = [
     "earthworks",
     "evaluate",
     "export",
+    "import_skrl",
     "load",
     "make",
     "render",
@@ -47,6 +49,7 @@ __getattr__ = lazy(
         "runs.collect": ["collect"],
         "runs.compare": ["compare"],
         "runs.export": ["export"],
+        "runs.skrl": ["import_skrl"],
         "runs.sweeps": ["sweep"],
         "runs.evaluate": ["evaluate", "render"],
         "runs.policy": ["load"],

@@ -40,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None and "--json" in sys.argv:  # libraries in C print to the descriptor itself
         sys.stdout = os.fdopen(os.dup(1), "w")
         os.dup2(2, 1)
-    argv = sys.argv[1:] if argv is None else list(argv)
+    argv = sys.argv[1:] if argv is None else [*argv]
     parser = _Parser(prog="spadework", description="Train and score robot policies, and plan earthworks.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():

@@ -118,14 +118,14 @@ def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
         key, equals, text = pair.partition("=")
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
-        values[key] = _yaml(text, key) if text.startswith(("[", "{")) or text == "null" else Text(text)
+        values[key] = parse_yaml(text, key) if text.startswith(("[", "{")) or text == "null" else Text(text)
     return merge(dict(sorted(values.items(), key=lambda pair: pair[0].count("."))))
 
 
 def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
     """A YAML file of settings. With `nest`, dotted names become nested dictionaries."""
     try:
-        values = _yaml(Path(path).read_bytes(), str(path))
+        values = parse_yaml(Path(path).read_bytes(), str(path))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     if not isinstance(values, dict):
@@ -133,7 +133,7 @@ def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
     return merge(values) if nest else values
 
 
-def _yaml(text: str | bytes, source: str) -> Any:
+def parse_yaml(text: str | bytes, source: str) -> Any:
     try:
         return yaml.safe_load(text)
     except yaml.YAMLError as error:
