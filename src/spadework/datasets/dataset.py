@@ -120,7 +120,7 @@ class Dataset:
         if missing := [task for task, found in zip(tasks, self.found, strict=False) if not found]:
             raise InputError(
                 f"{self.path} has no steps of {len(missing)} of the {len(tasks)} tasks to train"
-                f" on, such as {missing[0]}; choose another split, or name tasks with --set tasks=[...]"
+                f" on, such as {missing[0]}; choose another split, or name them with --set lists.train=[...]"
             )
 
     def _choose(self) -> list[tuple[list[Source], np.ndarray | None]]:
@@ -210,7 +210,9 @@ class Dataset:
             np.zeros((rows, *actions.shape), np.int32 if actions.choices else np.float32),
             np.zeros(rows, np.float32),
             observations() if self.successors else {},
-            *np.zeros((3, rows), bool),
+            terminated=np.zeros(rows, bool),
+            truncated=np.zeros(rows, bool),
+            followed=np.zeros(rows, bool),
             mask=np.zeros((rows, self.masks), bool) if self.masks else None,
         )
 

@@ -159,6 +159,7 @@ def write_minari(
                 arrays |= {"terminations": last & episode.terminated, "truncations": last & episode.truncated}
                 arrays |= {f"infos/{key}": rows for key, rows in (episode.infos or {}).items()}
                 group = file.create_group(f"episode_{count}")
+                group.create_group("infos")  # Minari expects it, even empty
                 for key, rows in arrays.items():
                     group[key] = rows
                 notes = {"id": count, "total_steps": length, "seed": episode.seed}

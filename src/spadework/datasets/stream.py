@@ -61,4 +61,4 @@ class Windows:
 
 
 def _checksum(steps: Transitions, before: int) -> int:
-    return zlib.crc32(np.ascontiguousarray(steps.action), zlib.crc32(steps.reward, before))
+    return zlib.crc32(steps.action.tobytes(), zlib.crc32(steps.reward.tobytes(), before))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -47,7 +48,7 @@ class Switched(eqx.Module):
     def __call__(self, x: Array, chosen: Array) -> Array:
         """`chosen` is one-hot. Running every module and keeping one is quicker than sorting the rows."""
         every = jnp.split(x @ self.weight, len(self.vectors), -1)
-        x = sum(chosen[:, module, None] * outputs for module, outputs in enumerate(every))
+        x = reduce(jnp.add, (chosen[:, module, None] * outputs for module, outputs in enumerate(every)))
         vectors = jnp.matmul(chosen, self.vectors, precision="highest")
         if not self.hidden:
             return x + vectors
@@ -91,7 +92,7 @@ class Compositional(Network):
     def __call__(self, observation: Parts, action: Array | None = None) -> Array:
         [vector] = observation.values()
         vector = vector.reshape(len(vector), -1)
-        activation, carried = ACTIVATIONS[self.activation], []
+        activation, carried = ACTIVATIONS[self.activation], list[Array]()
         for stage, (start, stop, first, last) in enumerate(self.stages):
             chosen = (vector[:, first:last].argmax(-1)[:, None] == np.arange(last - first)).astype(
                 vector.dtype
@@ -111,11 +112,11 @@ class Compositional(Network):
 def _check(parts: Mapping[str, Part], settings: NetworkSettings) -> None:
     if len(settings.stages) != len(LAYERS[settings.join]):
         raise InputError(
-            "the compositional network needs a compositional task, or four network.stages; bc and iql take any"
+            "the compositional network needs a compositional task or four network.stages; bc and iql take any"
         )
     if len(parts) > 1 or settings.memory != "none":
         raise InputError("the compositional network takes one vector, and has no memory")
     size = sum(part.size for part in parts.values())
     for start, stop, first, last in settings.stages:
         if not (0 <= start < stop <= size and 0 <= first < last <= size):
-            raise InputError(f"network.stages: {[start, stop, first, last]} is not two ranges within {size}")
+            raise InputError(f"network.stages: {[start, stop, first, last]} is not two ranges of {size}")

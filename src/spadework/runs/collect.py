@@ -57,7 +57,7 @@ def _recordings(
     entrant: Entrant, episodes: int | None, seed: int, outcomes: list[Episode]
 ) -> Iterator[Recording]:
     """As they end, so that memory does not grow with their number."""
-    for trial in getattr(entrant.task, "recordings", entrant.task.trials)(episodes, seed):
+    for trial in entrant.task.recordings(episodes, seed):
         agent = entrant.agent(trial, seed)
         for number, episode in player(trial, _keep).episodes(agent, seed, range(trial.episodes)):
             now, after, action, terminated, truncated = episode.records

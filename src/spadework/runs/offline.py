@@ -12,9 +12,11 @@ import optax
 from jax import Array, lax
 from jax.sharding import PartitionSpec
 
+from spadework import tasks
 from spadework.core.collect import Tally
 from spadework.core.devices import AXIS, describe, memory
 from spadework.core.errors import InputError
+from spadework.core.files import PathLike
 from spadework.core.spaces import Parts
 from spadework.core.task import Tree
 from spadework.datasets import Dataset, Transitions
@@ -31,6 +33,8 @@ SAMPLE = 2**18  # the most rows that statistics are taken from
 class OfflineTrainer(Trainer):
     """The state's `envs` is the dataset's checksum. A batch depends on the seed and its number alone."""
 
+    learner: Any
+
     def __init__(self, task: Any, learner: Any, devices: list[jax.Device], seed: int) -> None:
         super().__init__(task, learner, devices, seed)
         settings = learner.settings
@@ -42,7 +46,7 @@ class OfflineTrainer(Trainer):
             )
         self.path, self.batch = Path(settings.dataset), settings.batch
         self.hint = _differences(about(self.path).get("settings"), task)
-        selection = task.selection() if hasattr(task, "selection") else None
+        selection = task.selection()
         try:
             self.windows = Windows(
                 Dataset(self.path, settings.data, task.interface, selection, learner.SUCCESSORS), seed
@@ -96,7 +100,7 @@ class OfflineTrainer(Trainer):
                 self._show(number)
         state, figures = self._update(state, *self._arguments(number, progress, rounds))
         means = {name: float(total) / rounds for name, total in jax.device_get(figures).items()}
-        return Outcome(state, rounds, Tally(rounds, 0, {}), means)  # type: ignore[arg-type]
+        return Outcome(state, rounds, Tally(rounds, 0, {}), means)
 
     def close(self) -> None:
         self.windows.close()
@@ -150,6 +154,16 @@ def _standardising(actor: Actor, observation: Parts) -> Actor:
             figures = {"mean": mean, "variance": variance, "count": count}
             scalers[name] = replace(scaler, **{key: np.asarray(x, np.float32) for key, x in figures.items()})
     return replace(actor, scalers=scalers)
+
+
+def recorded_settings(task: str, dataset: PathLike) -> dict[str, Any]:
+    """If this built-in task made the data, the settings that gave observations and actions meaning."""
+    found = about(Path(dataset))
+    if task not in tasks.TASKS or found.get("task") != task or not isinstance(found.get("settings"), dict):
+        return {}
+    return {
+        name: value for name, value in found["settings"].items() if name in tasks.task_class(task).INTERFACE
+    }
 
 
 def _differences(recorded: Any, task: Any) -> str:

@@ -35,7 +35,7 @@ class CompoSuiteEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        task = (options or {}).get("task") or self.tasks[self.np_random.integers(len(self.tasks))]
+        task = (options or {}).get("task") or str(self.np_random.choice(self.tasks))
         outside = np.random.get_state()
         try:
             if task != self.task:

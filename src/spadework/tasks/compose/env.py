@@ -36,7 +36,7 @@ class ComposeEnv(gymnasium.Env):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
-        task = (options or {}).get("task") or self.tasks[self.np_random.integers(len(self.tasks))]
+        task = (options or {}).get("task") or str(self.np_random.choice(self.tasks))
         if task != self.task:
             self._load(COMPOSE.task(task))
         mujoco.mj_resetData(self.model, self.data)

@@ -53,7 +53,7 @@ def summary(suite: Suite, results: Results) -> dict[str, Any]:
         lists[name] = {"tasks": len(tasks), **figures(_joined(tasks, tasks)), "elements": elements}
     headline = ["test"] if "test" in results else list(results)
     episodes = [episode for name in headline for episode in _joined(results[name], results[name])]
-    tasks = {
+    each = {
         task: {
             "list": name,
             **{key: figures(episodes)[key] for key in ("episodes", "return_mean", "success_rate")},
@@ -62,7 +62,7 @@ def summary(suite: Suite, results: Results) -> dict[str, Any]:
         for task, episodes in tasks.items()
     }
     steps = {"steps_mean": float(np.mean([episode.steps for episode in episodes]))}
-    return {**figures(episodes), **steps, "list": "+".join(headline), "lists": lists, "tasks": tasks}
+    return {**figures(episodes), **steps, "list": "+".join(headline), "lists": lists, "tasks": each}
 
 
 def episode_rows(results: Results) -> list[dict[str, Any]]:

@@ -25,7 +25,7 @@ class SuiteSettings(Settings):
     train_tasks: int | None = Field(
         None, ge=-1, description="default 224, holdout 56, partial 64; -1 for all"
     )
-    tasks: tuple[str, ...] = Field((), description="only these: tasks, lists, LIST:INDEX or all")
+    tasks: tuple[str, ...] = Field((), description="play only these: tasks, lists, LIST:INDEX or all")
     shaped: bool = Field(True, description="staged rewards; otherwise only 1 on success")
     lists: Lists = Field(default_factory=Lists)
 
@@ -91,7 +91,9 @@ class SuiteSettings(Settings):
     def chosen(self) -> list[str]:
         """The tasks that `tasks` and `id` single out, or none."""
         lists = {name: getattr(self.lists, name) for name in NAMES}
-        chosen = [self.single] if self.single else []
+        if self.single:
+            return [self.single]
+        chosen: list[str] = []
         for word in self.tasks:
             name, colon, index = word.strip().lower().partition(":")
             if name == "all":

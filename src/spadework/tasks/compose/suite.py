@@ -23,6 +23,8 @@ STAGES = ("obstacle", "object", "objective", "robot")  # of the compositional ne
 class SuiteTask(HostedTask):
     """In `eval` and `collect`, `episodes` counts those of each task. Training never meets a test task."""
 
+    VARIANTS = True
+    settings: Any
     tasks: Sequence[str] = ()
     """In a trial, those that it plays."""
     repeats = 1
@@ -31,18 +33,18 @@ class SuiteTask(HostedTask):
         super().__init__(settings)
         self.suite, self.lists = self.settings.suite, self.settings.lists
         self.observation_space, self.action_space = self.suite.spaces()
-        self.chosen, self.listed = (
-            self.settings.chosen(),
-            [*self.lists.train, *self.lists.expert, *self.lists.test],
-        )
-        self.learned = [task for task in self.chosen or self.listed if task not in self.lists.test]
-        self.learned = [task for task in self.learned if task in self.listed]
+        self.chosen, self.learned = self.settings.chosen(), [*self.lists.train, *self.lists.expert]
+        self.listed = [*self.learned, *self.lists.test]
         self.factory = partial(environment, self.learned, self.settings.horizon, self.settings.shaped)
 
     def tuned(self, algo: str) -> dict[str, Any]:
-        """Only training asks for these, so this is where a choice of nothing but unseen tasks is refused."""
+        """Only training asks for these, so what it cannot take is refused here."""
+        if self.settings.tasks:
+            raise InputError(
+                "`tasks` is for playing; a run learns its split's lists, such as lists.train=[...]"
+            )
         if not self.learned:
-            raise InputError("none of these tasks is in the split's train or expert list, so none is learned")
+            raise InputError("the split has no train or expert task to learn")
         places = [(self.suite.block(axis), self.suite.one_hot(axis)) for axis in STAGES]
         return {"network.stages": [(own.start, own.stop, mark.start, mark.stop) for own, mark in places]}
 
@@ -81,7 +83,7 @@ class SuiteTask(HostedTask):
         return super().start(repeat << 32 | zlib.crc32(task.encode()), seed)[0], {"task": task}
 
     def place(self, episode: int) -> tuple[str, int]:
-        """An episode's task, and its number among that task's. A slot keeps to one task, and builds it once."""
+        """An episode's task, and its number there. A slot keeps to one task, so it builds it once."""
         group, within = divmod(episode, self.slots * self.repeats)
         tasks = self.tasks[group * self.slots : (group + 1) * self.slots]
         return tasks[within % len(tasks)], within // len(tasks)

@@ -1,0 +1,221 @@
+"""Each format loads as the same aligned rows, and a bad file is refused with its name and its key."""
+
+import json
+
+import h5py
+import numpy as np
+import pytest
+from gymnasium import spaces
+from recorded import write_flat
+
+from spadework import InputError, datasets
+from spadework.core.spaces import Interface
+from spadework.datasets import Dataset, DataSettings
+from spadework.datasets.minari import write_minari
+from spadework.datasets.records import Recording
+
+minari = pytest.importorskip("minari")
+SEEN, ACTIONS = spaces.Box(-99, 99, (2,)), spaces.Box(-99, 99, (1,))
+TERMINATED, TRUNCATED = [1, 0, 0, 0, 0, 1], [0, 0, 1, 0, 0, 0]
+NEXT = [50, 2, 51, 4, 5, 52]
+EPISODES = ([0, 50], True), ([1, 2, 51], False), ([3, 4, 5, 52], True)
+
+
+def recordings():
+    for ids, ended in EPISODES:
+        ids = np.float32(ids)
+        yield Recording({"": np.tile(ids[:, None], 2)}, ids[:-1, None], ids[:-1], ended, not ended, seed=7)
+
+
+def ours(tmp_path):
+    write_minari(tmp_path / "ours", SEEN, ACTIONS, recordings(), {"policy": "expert"})
+    return tmp_path / "ours"
+
+
+def by_minari(tmp_path, monkeypatch, observe=None, space=SEEN, **options):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    buffers = [
+        minari.data_collector.EpisodeBuffer(
+            observations=(observe or (lambda seen: seen))(episode.observations[""]),
+            actions=episode.actions,
+            rewards=list(episode.rewards),
+            terminations=[False] * (len(episode.rewards) - 1) + [episode.terminated],
+            truncations=[False] * (len(episode.rewards) - 1) + [episode.truncated],
+        )
+        for episode in recordings()
+    ]
+    with pytest.warns(UserWarning):
+        minari.create_dataset_from_buffers(
+            "theirs-v0", buffers, observation_space=space, action_space=ACTIONS, **options
+        )
+    return tmp_path / "theirs-v0"
+
+
+def check_rows(rows):
+    for column in (rows.observation[""][:, 1], rows.action[:, 0], rows.reward):
+        assert column.tolist() == [0, 1, 2, 3, 4, 5]
+    assert (rows.terminated.tolist(), rows.truncated.tolist()) == (TERMINATED, TRUNCATED)
+
+
+@pytest.mark.parametrize("kind", ["ours", "hdf5", "arrow", "d4rl"])
+def test_episodes_of_1_2_and_3_steps_load_as_6_aligned_rows(kind, tmp_path, monkeypatch):
+    if kind == "arrow":
+        pytest.importorskip("pyarrow")
+    if kind == "d4rl":
+        path = write_flat(tmp_path / "d.hdf5", next_observations=np.tile(np.c_[NEXT], 2))
+    else:
+        path = ours(tmp_path) if kind == "ours" else by_minari(tmp_path, monkeypatch, data_format=kind)
+    check_rows(rows := datasets.load(path))
+    assert rows.next_observation[""][:, 0].tolist() == NEXT and rows.followed.all()
+
+
+@pytest.mark.parametrize("memory", [1, 1e-5])  # the second reads a few rows at a time
+def test_without_next_observations_no_row_is_followed_by_another_episode(memory, tmp_path):
+    rows = Dataset(write_flat(tmp_path / "d.hdf5", 16), DataSettings(memory=memory)).whole()
+    assert rows.followed.tolist() == [0, 1, 0, 1, 1, 0] * 2 + [0, 1, 0, 0]  # the file ends in mid-episode
+    assert (rows.next_observation[""][:, 0] == rows.reward + rows.followed).all()
+
+
+def test_scalars_may_be_columns_and_flags_numbers(tmp_path):
+    columns = {"rewards": np.c_[0:6], "terminals": np.c_[TERMINATED] * 1.0, "timeouts": np.uint8(TRUNCATED)}
+    check_rows(datasets.load(write_flat(tmp_path / "d.h5", **columns)))
+
+
+def test_minari_loads_what_we_write(tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    loaded = minari.load_dataset(ours(tmp_path).name)
+    assert (loaded.spec.total_episodes, loaded.spec.total_steps, loaded.observation_space) == (3, 6, SEEN)
+    assert [(e.observations[:, 0].tolist(), e.terminations[-1]) for e in loaded] == list(EPISODES)
+    assert loaded[0].infos == {}
+    assert [e.truncations.tolist() for e in loaded] == [[0], [0, 1], [0, 0, 0]]
+    assert [found["seed"] for found in loaded.storage.get_episode_metadata(range(3))] == [7] * 3
+
+
+@pytest.mark.parametrize("inside", ["", "data", "data/main_data.hdf5"])
+def test_a_minari_dataset_may_be_named_at_any_level(inside, tmp_path):
+    check_rows(datasets.load(ours(tmp_path) / inside))
+
+
+def test_nested_observations_keep_their_names_both_ways(tmp_path, monkeypatch):
+    space = spaces.Dict({"b": spaces.Tuple([SEEN, spaces.Discrete(99)]), "a": SEEN})
+    theirs = by_minari(tmp_path, monkeypatch, lambda x: {"b": (x, x[:, 0].astype(int)), "a": -x}, space)
+    rows = Dataset(theirs, DataSettings(), Interface.of(space, ACTIONS)).whole()
+    assert [rows.next_observation[name].reshape(6, -1)[0, 0] for name in ("a", "b/0", "b/1")] == [-50, 50, 50]
+    episode = Recording(rows.observation, rows.action[:5], rows.reward[:5], True, False)
+    write_minari(tmp_path / "again-v1", space, ACTIONS, [episode], {"policy": "expert"})
+    seen = minari.load_dataset("again-v1")[0].observations
+    assert seen["b"][1].tolist() == [0, 1, 2, 3, 4, 5] and seen["a"][5, 0] == -5
+
+
+def test_images_that_minari_stored_as_jpeg_are_decoded(tmp_path, monkeypatch):
+    def observe(seen):
+        return np.broadcast_to(np.uint8(seen[:, :1, None, None]), (len(seen), 32, 32, 3))
+
+    space = spaces.Box(0, 255, (32, 32, 3), np.uint8)
+    rows = Dataset(
+        by_minari(tmp_path, monkeypatch, observe, space), DataSettings(), Interface.of(space, ACTIONS)
+    )
+    np.testing.assert_allclose(rows.whole().next_observation[""].mean((1, 2, 3)), NEXT, atol=1)
+
+
+def poisoned(shape, value):
+    array = np.zeros(shape)
+    array[4] = value
+    return array
+
+
+@pytest.mark.parametrize(
+    "key, value, problem",
+    [
+        *(
+            (key, None, "is missing")
+            for key in ("observations", "actions", "rewards", "terminals", "timeouts")
+        ),
+        ("actions", np.zeros((5, 1)), "has 5 rows, but should have 6"),
+        ("observations", np.zeros((7, 2)), "has 7 rows"),
+        ("next_observations", np.zeros((5, 2)), "has 5 rows"),
+        ("observations", np.zeros((6, 3)), r"has rows of shape \[3\], but should have \[2\]"),
+        ("actions", np.zeros((6, 2)), "has rows of shape"),
+        ("rewards", np.zeros((6, 2)), "has rows of shape"),
+        ("observations", poisoned((6, 2), np.nan), "has a value that is not finite: nan in row 4"),
+        ("next_observations", poisoned((6, 2), np.nan), "has a value that is not finite"),
+        ("actions", poisoned((6, 1), 1e300), "has a value that is not finite"),
+        ("rewards", poisoned(6, -np.inf), "has a value that is not finite"),
+        ("terminals", poisoned(6, 2), "has a value that is not a bool"),
+        ("timeouts", poisoned(6, np.nan), "has a value that is not a bool"),
+        ("rewards", np.array([b"one"] * 6), "should be an array of numbers"),
+        ("rewards", 1.0, "should be an array of numbers"),
+    ],
+)
+def test_a_bad_flat_file_is_refused_with_its_name_and_key(key, value, problem, tmp_path):
+    path = write_flat(tmp_path / "bad.hdf5", **{key: value})
+    with pytest.raises(InputError, match=f"bad.hdf5: '{key}' {problem}"):
+        Dataset(path, DataSettings(), Interface.of(SEEN, ACTIONS), successors=False).whole()
+
+
+@pytest.mark.parametrize(
+    "key, value, problem",
+    [
+        ("observations", np.zeros((3, 2)), "has 3 rows, but should have 4"),  # the last one is lost
+        ("observations", np.zeros((4, 5)), "has rows of shape"),
+        ("rewards", np.full(3, np.nan), "has a value that is not finite"),
+        ("truncations", None, "is missing"),
+    ],
+)
+def test_a_bad_episode_is_refused_with_its_file_and_key(key, value, problem, tmp_path):
+    path = ours(tmp_path)
+    with h5py.File(path / "data" / "main_data.hdf5", "a") as file:
+        del file["episode_2"][key]
+        file["episode_2"].update({} if value is None else {key: value})
+    with pytest.raises(InputError, match=f"main_data.hdf5: 'episode_2/{key}' {problem}"):
+        datasets.load(path)
+
+
+@pytest.mark.parametrize("action", [0, 1.5, 4])
+def test_a_discrete_action_must_be_one_of_the_choices(action, tmp_path):
+    path = write_flat(tmp_path / "d.hdf5", actions=[1, 2, 3, 3, action, 1])
+    with pytest.raises(InputError, match=r"'actions' has a value that is not one of .* in row 4"):
+        Dataset(path, DataSettings(), Interface.of(SEEN, spaces.Discrete(3, start=1))).whole()
+
+
+@pytest.mark.parametrize("share", [0, 0.1, 0.9])
+def test_a_truncated_file_is_refused(share, tmp_path):
+    path = write_flat(tmp_path / "d.hdf5", 600)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=r"d\.hdf5: cannot be read as HDF5"):
+        datasets.load(path)
+
+
+def test_an_empty_file_and_one_that_only_claims_to_be_huge_are_refused(tmp_path):
+    with pytest.raises(InputError, match="holds no steps"):
+        datasets.load(write_flat(tmp_path / "d.hdf5", 0))
+    with h5py.File(tmp_path / "d.hdf5", "w") as file:
+        file.create_dataset("observations", (10**12, 2), "f4", chunks=(10, 2))
+    with pytest.raises(InputError, match="never written"):
+        datasets.load(tmp_path / "d.hdf5")
+
+
+@pytest.mark.parametrize(
+    "change, problem",
+    [
+        ({"spadework": {"format": 2}}, "newer spadework"),
+        ({"total_episodes": 10**12}, "'episode_3/rewards' is missing"),
+        ({"total_episodes": "three"}, "'total_episodes' is missing"),
+        ({"data_format": "zip"}, "Minari cannot read it"),
+    ],
+)
+def test_bad_metadata_is_refused(change, problem, tmp_path):
+    path = ours(tmp_path) / "data" / "metadata.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(InputError, match=problem):
+        datasets.load(tmp_path / "ours")
+
+
+def test_a_write_that_fails_leaves_nothing(tmp_path):
+    def failing():
+        yield from recordings()
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_minari(tmp_path / "d", SEEN, ACTIONS, failing(), {"policy": "expert"})
+    assert list(tmp_path.iterdir()) == []
