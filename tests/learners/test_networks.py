@@ -102,3 +102,10 @@ def test_features_of_categories_and_images_and_a_part_for_the_critic_alone():
         actor(observation, None, None)[0]
         == actor(observation | {"truth": np.full((1, 2), np.nan)}, None, None)[0]
     )
+
+
+def test_a_narrow_layers_gradients_are_the_plain_products():
+    dense, x, d = layers.Dense(RNG, 9, 5), *(RNG.normal(size=(128, n)).astype(np.float32) for n in (9, 5))
+    by_dense, by_x = jax.vjp(lambda dense, x: dense(x), dense, x)[1](d)
+    np.testing.assert_allclose(by_dense.weight, x.T @ d, atol=1e-4)
+    np.testing.assert_allclose(by_x, d @ dense.weight.T, atol=1e-5)

@@ -151,9 +151,7 @@ def test_only_a_policy_with_memory_recalls_a_cue(tmp_path, memory):
 
 @pytest.mark.parametrize(("rows", "count"), [(4096, 8), (35, 4), (7, 7), (9, 1)])
 def test_minibatches_take_no_row_twice_and_mix_well(rows, count):
-    dealt = np.asarray(
-        jax.vmap(lambda key: deal(key, rows, count))(jax.random.split(jax.random.key(0), 2000))
-    )
+    dealt = np.asarray(jax.jit(deal, static_argnums=(1, 2, 3))(jax.random.key(0), rows, count, 2000))
     assert all(len(np.unique(each)) == rows // count * count for each in dealt)
     assert np.unique(dealt).tolist() == [*range(rows)]
     together = ((dealt == 0).any(2) & (dealt == 1).any(2)).any(1).mean()

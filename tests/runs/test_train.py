@@ -66,9 +66,9 @@ def test_an_interrupted_run_resumed_equals_an_unbroken_one(tmp_path, number):
         last(broken),
         last(spadework.train("counter", out=tmp_path / "whole", steps=steps, settings=settings).path),
     )
-    assert [row["steps"] for row in rows(broken) if "learner/loss" in row] == [
-        *range(UPDATE, steps + 1, UPDATE)
-    ]
+    logged = [row["steps"] for row in rows(broken) if "learner/loss" in row]
+    assert logged == [row["steps"] for row in rows(tmp_path / "whole") if "learner/loss" in row]
+    assert (logged[0], logged[-1]) == (UPDATE, steps)
 
 
 def test_the_seed_decides_the_run(run, tmp_path):

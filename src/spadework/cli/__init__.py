@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.errors import InputError, LostHostError, SpadeworkError
 
 COMMANDS = {
     "list": "show tasks, learners and shipped policies",
@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             importlib.import_module("spadework.core.code").trust(names)
         with contextlib.redirect_stdout(sys.stderr):  # what users' own code prints
             reply = module.run(args)
+    except LostHostError as error:
+        os._exit(_fail(str(error), error.status, argv))
     except SpadeworkError as error:
         return _fail(str(error), error.status, argv)
     except OSError as error:
@@ -74,5 +76,5 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _fail(message: str, status: int, argv: Sequence[str]) -> int:
     print(f"spadework: {message}", file=sys.stderr)
     if "--json" in argv:
-        print(json.dumps({"error": message}))
+        print(json.dumps({"error": message}), flush=True)
     return status

@@ -11,3 +11,7 @@ class InputError(SpadeworkError, ValueError):
     """A file, setting or argument cannot be used. The message names the cause."""
 
     status = 2
+
+
+class LostHostError(SpadeworkError):
+    """Another machine of the run is gone. JAX would wait for it at exit, so the process must end at once."""

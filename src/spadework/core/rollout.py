@@ -55,13 +55,12 @@ def update_where(chosen: Array, values: Tree, compute: Callable[[Array], Tree], 
     The cost follows the number of rows chosen, where a `jnp.where` would compute and copy them all.
     """
     size = len(chosen)
-    chunk = min(chunk, size)
-    (order,) = jnp.nonzero(chosen, size=size + chunk, fill_value=size)
 
     def update(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
-        first, values = carry
-        rows = lax.dynamic_slice(order, (first,), (chunk,))
+        left, values = carry
+        (rows,) = jnp.nonzero(left, size=min(chunk, size), fill_value=size)
         fresh = compute(jnp.minimum(rows, size - 1))
-        return first + chunk, jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), values, fresh)
+        values = jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), values, fresh)
+        return left & (jnp.arange(size) > rows[-1]), values
 
-    return lax.while_loop(lambda carry: order[carry[0]] < size, update, (jnp.int32(0), values))[1]
+    return lax.while_loop(lambda carry: carry[0].any(), update, (chosen, values))[1]

@@ -58,24 +58,25 @@ def polyak(target: Tree, source: Tree, tau: Array) -> Tree:
     return optax.incremental_update(source, target, tau)
 
 
-def deal(key: Array, rows: int, count: int) -> Array:
-    """[count, rows // count]: row numbers dealt at random into minibatches, none twice.
+def deal(key: Array, rows: int, count: int, times: int = 1) -> Array:
+    """[times, count, rows // count]: row numbers dealt at random into minibatches, none twice in one deal.
 
     It is a Feistel network over (minibatch, place), since the sort in a true shuffle is slow on a CPU.
     """
     size = rows // count
-    uniform = lax.optimization_barrier(jax.random.uniform(key, (5, max(count, size))))  # drawn only once
 
     def turned(x: Array, share: Array, n: int) -> Array:
         """(x + share * n) mod n, with no division."""
         x += jnp.minimum((share * n).astype(jnp.int32), n - 1)
         return jnp.where(x < n, x, x - n)
 
-    batch, place = jnp.indices((count, size))
-    for first, second in (uniform[:2], uniform[2:4]):
-        place = turned(place, take(first, batch), size)
-        batch = turned(batch, take(second, place), count)
-    return turned(batch * size + place, uniform[4, 0], rows)
+    def mix(cell: tuple[Array, Array], tables: Array) -> tuple[tuple[Array, Array], None]:
+        place = turned(cell[1], jax.vmap(take)(tables[0], cell[0]), size)
+        return (turned(cell[0], jax.vmap(take)(tables[1], place), count), place), None
+
+    uniform = jax.random.uniform(key, (3, 2, times, max(count, size)))
+    batch, place = lax.scan(mix, tuple(jnp.indices((times, count, size))[1:]), uniform[:2])[0]
+    return turned(batch * size + place, uniform[2, 0, :, :1, None], rows)
 
 
 def take(tree: Tree, rows: Array) -> Tree:

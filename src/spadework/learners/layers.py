@@ -13,6 +13,24 @@ from jax import Array
 
 ACTIVATIONS = {"relu": jax.nn.relu, "tanh": jnp.tanh, "elu": jax.nn.elu, "silu": jax.nn.silu}
 RELU_GAIN = math.sqrt(2)
+BLOCK = 64  # rows
+
+
+@jax.custom_vjp
+def _narrow_product(x: Array, weight: Array) -> Array:
+    """`x @ weight`. On a CPU, the weight's gradient is quicker as a sum over blocks of rows."""
+    return x @ weight
+
+
+def _narrow_gradients(operands: tuple[Array, Array], d: Array) -> tuple[Array, Array]:
+    x, weight = operands
+    if len(x) % BLOCK:
+        return d @ weight.T, x.T @ d
+    turned = jax.lax.optimization_barrier(d.reshape(-1, BLOCK, d.shape[1]).swapaxes(1, 2))
+    return d @ weight.T, (turned @ x.reshape(-1, BLOCK, x.shape[1])).sum(0).T
+
+
+_narrow_product.defvjp(lambda x, weight: (x @ weight, (x, weight)), _narrow_gradients)
 
 
 class Dense(eqx.Module):
@@ -26,7 +44,10 @@ class Dense(eqx.Module):
         self.bias = np.zeros(outputs, np.float32)
 
     def __call__(self, x: Array) -> Array:
-        return (x.reshape(-1, x.shape[-1]) @ self.weight + self.bias).reshape(*x.shape[:-1], -1)
+        inputs, outputs = self.weight.shape
+        narrow = 1 < outputs <= min(inputs, BLOCK) and jax.default_backend() == "cpu"
+        product = (_narrow_product if narrow else jnp.matmul)(x.reshape(-1, inputs), self.weight)
+        return (product + self.bias).reshape(*x.shape[:-1], outputs)
 
 
 class LayerNorm(eqx.Module):

@@ -52,7 +52,7 @@ class Learner(ABC):
     FIXED: ClassVar[tuple[str, ...]] = ()
     """The float settings that are compiled in."""
     rounds = 1
-    """Of gathering and updating, between two looks by the training loop."""
+    """Of gathering and updating, between two looks by the training loop. A trainer may make more."""
 
     def __init__(self, settings: Any, interface: Interface) -> None:
         """Raises `InputError` for spaces that it cannot take."""

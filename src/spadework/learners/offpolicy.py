@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import equinox as eqx
@@ -236,7 +237,15 @@ class OffPolicy(Learner):
     def learn(
         self, state: OffPolicyState, batch: Transition, rates: Rates, key: Array
     ) -> tuple[Any, Figures]:
-        """One gradient step."""
+        """One gradient step. Each branch is whole, so that the actor's work can overlap the critics'."""
+        step, delay = partial(self._learn, state, batch, rates, key), self.settings.policy_delay
+        if delay == 1:
+            return step(due=True)
+        return lax.cond((state.updates + 1) % delay == 0, partial(step, due=True), partial(step, due=False))
+
+    def _learn(
+        self, state: OffPolicyState, batch: Transition, rates: Rates, key: Array, due: bool
+    ) -> tuple[Any, Figures]:
         keys = jax.random.split(key, 3)
         noise = state.actor.head.noise(keys[0], 2, len(batch.reward))
         features, target = (
@@ -268,34 +277,21 @@ class OffPolicy(Learner):
             state.critic, gradient, state.critic_optimiser, rates, "critic_rate"
         )
 
-        def improve() -> tuple[Tree, ...]:
+        following = state._replace(critic=critic, critic_optimiser=optimiser, updates=state.updates + 1)
+        if due or not self.TARGET_ACTOR:  # beside a target actor, the target critics wait for it, as in TD3
+            following = following._replace(target_critic=polyak(state.target_critic, critic, rates["tau"]))
+        if due:
             gradient, seen = jax.grad(actor_loss, has_aux=True)(state.actor.network)
             network, optimiser = self._descend(
                 state.actor.network, gradient, state.actor_optimiser, rates, "rate"
             )
-            follower = state.target_actor and polyak(state.target_actor, network, rates["tau"])
-            return network, optimiser, follower, self.follow(state, features, averaged(seen), rates, keys[2])
-
-        def wait() -> tuple[Tree, ...]:
-            return state.actor.network, state.actor_optimiser, state.target_actor, state.own
-
-        due = (state.updates + 1) % self.settings.policy_delay == 0
-        network, actor_optimiser, follower, own = (
-            improve() if self.settings.policy_delay == 1 else lax.cond(due, improve, wait)
-        )
-        # Beside a target actor, the target critics wait for it, as in TD3.
-        tau = rates["tau"] * due if self.TARGET_ACTOR else rates["tau"]
-        state = state._replace(
-            actor=replace(state.actor, network=network),
-            critic=critic,
-            own=own,
-            target_actor=follower,
-            target_critic=polyak(state.target_critic, critic, tau),
-            actor_optimiser=actor_optimiser,
-            critic_optimiser=optimiser,
-            updates=state.updates + 1,
-        )
-        return state, figures | self.figures(own)
+            following = following._replace(
+                actor=replace(state.actor, network=network),
+                actor_optimiser=optimiser,
+                target_actor=state.target_actor and polyak(state.target_actor, network, rates["tau"]),
+                own=self.follow(state, features, averaged(seen), rates, keys[2]),
+            )
+        return following, figures | self.figures(following.own)
 
     def figures(self, own: Tree) -> Figures:
         return {}

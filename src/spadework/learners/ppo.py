@@ -1,7 +1,8 @@
 """Proximal policy optimisation (Schulman et al., arXiv 1707.06347)."""
 
+import math
 from dataclasses import replace
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -77,7 +78,7 @@ class PPOState(NamedTuple):
 
 class Notes(NamedTuple):
     log_p: Array
-    value: Array
+    value: Array | None
     """As the network gave it, before `values` is undone."""
     before: Tree
     """The actor's and the critic's memories, entering the step."""
@@ -192,7 +193,8 @@ class PPO(Learner):
         return state.actor.network.memory(count), state.critic and state.critic.memory(count)
 
     def acting(self, state: PPOState) -> tuple[Actor, Network | None]:
-        return state.actor, state.critic
+        """A critic with no memory is left out, and judges the whole rollout later in large batches."""
+        return state.actor, state.critic if state.critic and state.critic.memory(1) is not None else None
 
     def act(
         self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
@@ -207,7 +209,7 @@ class PPO(Learner):
         actor, units = state.actor, len(rows.action)
         count = min(self.settings.minibatches, units)
 
-        def epoch(carry: Tree, key: Array) -> tuple[Tree, Figures]:
+        def epoch(carry: Tree, dealt: Array) -> tuple[Tree, Figures]:
             weights, optimiser, rate = carry
 
             def descend(carry: Tree, chosen: Array) -> tuple[Tree, Figures]:
@@ -224,16 +226,14 @@ class PPO(Learner):
                     moved = optax.tree.where(stopped, (weights, optimiser), moved)
                 return (*moved, stopped), figures
 
-            (weights, optimiser, _), figures = lax.scan(
-                descend, (weights, optimiser, False), deal(key, units, count)
-            )
+            (weights, optimiser, _), figures = lax.scan(descend, (weights, optimiser, False), dealt)
             if "kl_target" in rates:
                 rate = adapted(rate, figures["kl"].mean(), rates["kl_target"])
             return (weights, optimiser, rate), figures
 
         first = Weights(actor.network, actor.head, state.critic), state.optimiser, rates["rate"] * state.boost
         (weights, optimiser, rate), figures = lax.scan(
-            epoch, first, jax.random.split(key, self.settings.epochs)
+            epoch, first, deal(key, units, count, self.settings.epochs)
         )
         # The statistics move only now, so that the update saw observations just as acting did.
         actor = replace(actor, network=weights.network, head=weights.head).seeing(rollout.observation)
@@ -244,7 +244,7 @@ class PPO(Learner):
     def prepare(self, state: PPOState, rollout: Rollout, rates: Rates) -> tuple[Batch, Scaler | None]:
         """All the rows to learn from, and the value scaler that has seen their targets."""
         notes, scaler = rollout.extras, state.values
-        values, next_values = notes.value, self._next_values(state, rollout)
+        values, next_values = self._values(state, rollout)
         if scaler:
             values, next_values = scaler.inverse(values), scaler.inverse(next_values)
         advantage = advantages(rollout, values, next_values, rates["discount"], rates["gae_lambda"])
@@ -267,25 +267,33 @@ class PPO(Learner):
         rows = jax.tree.map(cut, rows._replace(fresh=rollout.fresh))
         return rows._replace(memory=flat(jax.tree.map(lambda x: x[::length], notes.before))), scaler
 
-    def _next_values(self, state: PPOState, rollout: Rollout) -> Array:
-        """The next row has the value already, except after a time limit and in the last row."""
-        known = jnp.roll(rollout.extras.value, -1, axis=0)
-        successors = flat((rollout.next_observation, rollout.extras.after))
+    def _values(self, state: PPOState, rollout: Rollout) -> tuple[Array, Array]:
+        """Of each row and of its successor, which the next row has except at a time limit or the end."""
+        notes, shape = rollout.extras, rollout.reward.shape
+        successors = flat((rollout.next_observation, notes.after))
 
-        def evaluate(rows: Array) -> Array:
-            return _step(state.actor, state.critic, *take(successors, rows))[1]
+        def judge(rows: Tree) -> Array:
+            return _step(state.actor, state.critic, *rows)[1]
 
-        missing = rollout.truncated.at[-1].set(True).ravel()
-        return update_where(missing, known.ravel(), evaluate, max(16, known.shape[1] // 4)).reshape(
-            known.shape
-        )
+        if (values := notes.value) is None:
+            count = math.gcd(rollout.reward.size, self.settings.minibatches)
+            rows = jax.tree.map(
+                lambda x: x.reshape(count, -1, *x.shape[2:]), (rollout.observation, notes.before)
+            )
+            values = lax.map(judge, rows).reshape(shape)
+        missing, known = rollout.truncated.at[-1].set(True).ravel(), jnp.roll(values, -1, axis=0).ravel()
+        return values, update_where(
+            missing, known, lambda rows: judge(take(successors, rows)), max(16, shape[1] // 2)
+        ).reshape(shape)
 
 
-def _step(
-    actor: Actor, critic: Network | None, observation: Parts, memory: Tree
-) -> tuple[Array, Array, Tree]:
+def _step(actor: Actor, critic: Network | None, observation: Parts, memory: Tree) -> tuple[Array, Any, Tree]:
     """The head's outputs, the value, and the next memories."""
     features = actor.features(observation)
     outputs, recalled = actor.network.step(actor.visible(features), memory[0])
     value, judged = critic.step(features, memory[1]) if critic else (outputs, None)
-    return outputs[:, : actor.head.width], value[:, -1], (recalled, judged)
+    return (
+        outputs[:, : actor.head.width],
+        value[:, -1] if critic or actor.blueprint.valued else None,
+        (recalled, judged),
+    )

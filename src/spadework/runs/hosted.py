@@ -10,9 +10,10 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS
+from spadework.core.devices import AXIS, compiled
 from spadework.core.hosted import Gatherer
 from spadework.core.keys import quick_key
+from spadework.core.packed import Packed
 from spadework.core.reuse import kept
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.task import HostedTask, Tree
@@ -21,7 +22,11 @@ from spadework.runs.trainer import WHOLE, Outcome, Trainer, TrainState, device_k
 
 
 class HostedTrainer(Trainer):
-    """The first device acts, and all of them learn. The environments are not part of the state."""
+    """The first device acts, and all of them learn. The environments are not part of the state.
+
+    Within an update the state is a plain list of arrays, since taking networks apart would cost each call
+    more than a small one computes.
+    """
 
     def __init__(self, task: HostedTask, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         super().__init__(task, learner, devices, seed)
@@ -29,7 +34,7 @@ class HostedTrainer(Trainer):
         self._start = self.spread(lambda networks: TrainState(learner.init(**networks)), WHOLE, WHOLE)
         layout = WHOLE, PartitionSpec(None, AXIS), WHOLE, WHOLE
         self._learn = self.spread(self._next, layout, WHOLE, donate_argnums=0)
-        self._act = kept((self.code, "act"), lambda: jax.jit(self._decide))
+        self._act = kept((self.code, "act"), lambda: compiled(self._decide))
 
     def blank(self, networks: dict[str, Tree]) -> TrainState:
         return self._start.eval_shape(networks)
@@ -41,44 +46,55 @@ class HostedTrainer(Trainer):
         settings = self.learner.settings
         self.gatherer = gatherer = Gatherer(self.task, settings.envs)
         state = self.place(saved or self._start(networks))
-        gatherer.start(int(self.seed), number * settings.rollout)
-        self.memory = self._first(self.learner.memory(state.learner, settings.envs))
-        rates, weights, now = (
-            self.place(self.rates(0)),
-            self._first(self.learner.acting(state.learner)),
-            gatherer.now,
+        leaves, self.structure = jax.tree.flatten(state.learner)
+        self.places, self.acting = jax.tree.flatten(
+            self.learner.acting(self.structure.unflatten(range(len(leaves))))
         )
-        act = self._act.trace(weights, now, self.memory, self._first(rates), self._counter(0))
+        self.memory = self._first(self.learner.memory(state.learner, settings.envs))
+        gatherer.start(int(self.seed), number * settings.rollout)
+        now, numbers = gatherer.now, self._numbers(0)
+        act = self._act.trace(self._weights(leaves), now, self.memory, self._first(numbers), np.uint32(0))
         flags = np.zeros(settings.envs, np.float32), now.fresh, now.fresh
         row = Rollout(*now, *act.out_info[:2], *flags, now.observation)
         rollout = jax.tree.map(lambda x: jax.ShapeDtypeStruct((settings.rollout, *x.shape), x.dtype), row)
         with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
             acting = pool.submit(act.lower().compile)
-            self._learn = self._learn.lower(state, rollout, rates, self._counter(0)).compile()
+            self._learn = self._learn.lower(leaves, rollout, numbers, np.uint32(0)).compile()
         self._act = acting.result()
         return state
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         assert self.gatherer
-        rates, rounds, settings = self.place(self.rates(progress)), self.rounds(left), self.learner.settings
-        own_rates, episodes, finals = self._first(rates), 0, Counter[str]()
+        leaves, numbers, settings = jax.tree.leaves(state), self._numbers(progress), self.learner.settings
+        weights, own_numbers = self._weights(leaves), self._first(numbers)
+        each = settings.envs * settings.rollout
+        rounds = min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
+        waiting: list[tuple[Rollout, int]] = []
+        episodes, finals = 0, Counter[str]()
+
+        def learn() -> Packed:
+            rollout, count = waiting.pop()
+            leaves[:], figures = self._learn(leaves, rollout, numbers, np.uint32(count % 2**32))
+            return figures
 
         def act(now: Moment, decision: int) -> tuple[Array, Tree]:
+            """A round's first action is chosen before the last round is learnt, so Python and XLA overlap."""
             action, extras, self.memory = self._act(
-                weights, now, self.memory, own_rates, self._counter(decision)
+                weights, now, self.memory, own_numbers, np.uint32(decision % 2**32)
             )
+            if waiting:
+                learn()
+                weights[:] = self._weights(leaves)
             return action, extras
 
         for count in range(number + 1, number + rounds + 1):
-            weights = self._first(self.learner.acting(state.learner))
             rollout, tally = self.gatherer.collect(act, settings.rollout)
-            state, figures = self._learn(state, rollout, rates, self._counter(count))
+            waiting.append((rollout, count))
             episodes += tally.episodes
             finals.update(tally.finals)
-        tally = Tally(
-            rounds * settings.envs * settings.rollout, episodes, {k: float(v) for k, v in finals.items()}
-        )
-        return Outcome(state, rounds, tally, {name: float(value) for name, value in figures.items()})
+        figures = {name: float(value) for name, value in jax.device_get(learn()).unpack().items()}
+        tally = Tally(rounds * each, episodes, {k: float(v) for k, v in finals.items()})
+        return Outcome(TrainState(self.structure.unflatten(leaves)), rounds, tally, figures)
 
     def close(self) -> None:
         if self.gatherer:
@@ -88,16 +104,23 @@ class HostedTrainer(Trainer):
         """On the first device."""
         return tree if len(self.devices) == 1 else jax.device_put(tree, self.devices[0])
 
-    def _counter(self, count: int) -> np.ndarray:
-        return np.array([self.seed, count % 2**32], np.uint32)
+    def _weights(self, leaves: list[Array]) -> list[Array]:
+        return self._first([leaves[place] for place in self.places])
 
-    def _decide(self, weights: Tree, now: Moment, memory: Tree, rates: Tree, counter: Array) -> Any:
-        return self.learner.act(weights, now, memory, rates, quick_key(*counter))
+    def _numbers(self, progress: float) -> Packed:
+        return self.place(Packed.of((self.rates(progress), self.seed)))
+
+    def _decide(
+        self, weights: list[Array], now: Moment, memory: Tree, numbers: Packed, decision: Array
+    ) -> Any:
+        rates, seed = numbers.unpack()
+        return self.learner.act(self.acting.unflatten(weights), now, memory, rates, quick_key(seed, decision))
 
     def _next(
-        self, state: TrainState, rollout: Rollout, rates: Tree, counter: Array
-    ) -> tuple[TrainState, Tree]:
+        self, leaves: list[Array], rollout: Rollout, numbers: Packed, number: Array
+    ) -> tuple[Tree, Packed]:
+        rates, seed = numbers.unpack()
         learner, figures = self.learner.update(
-            state.learner, rollout, rates, device_key(counter[0], counter[1])
+            self.structure.unflatten(leaves), rollout, rates, device_key(seed, number)
         )
-        return TrainState(learner), figures
+        return jax.tree.leaves(learner), Packed.of(figures)

@@ -2,7 +2,7 @@
 
 import json
 import os
-import sys
+import re
 import threading
 import zlib
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from jax.experimental.multihost_utils import process_allgather
 
-from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.errors import InputError, LostHostError, SpadeworkError
 from spadework.core.task import Tree
 from spadework.runs.trainer import CompiledTrainer, Outcome, TrainState
 
@@ -68,6 +68,7 @@ class SharedTrainer(CompiledTrainer):
     """Before each piece of joint work the hosts meet: host 0 gives its order, and any may ask to stop."""
 
     stop: threading.Event
+    lost = False
 
     def agree(self, about: dict[str, Any], steps: int, stop: threading.Event) -> None:
         self.stop = stop
@@ -100,8 +101,9 @@ class SharedTrainer(CompiledTrainer):
         return steps, bool(said[2])
 
     def dismiss(self, finished: bool) -> None:
-        with self._together():
-            self._say(Order.END, finished)
+        if not self.lost:
+            with self._together():
+                self._say(Order.END, finished)
 
     def _say(self, order: Order, *numbers: float) -> np.ndarray:
         """[device, (order, stop, *numbers)]."""
@@ -123,12 +125,9 @@ class SharedTrainer(CompiledTrainer):
         try:
             yield
         except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if isinstance(error, SpadeworkError) or "Gloo" not in str(error):
+            if not re.search("gloo|nccl", str(error), re.IGNORECASE):
                 raise
-            # The process cannot go on or even exit in the usual way: JAX would wait for the lost host.
-            print(
-                "spadework: another host has stopped or cannot be reached; go on with --resume",
-                file=sys.stderr,
-                flush=True,
-            )
-            os._exit(SpadeworkError.status)
+            self.lost = True
+            raise LostHostError(
+                "another host has stopped or cannot be reached; go on with --resume"
+            ) from None

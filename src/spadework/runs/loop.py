@@ -119,7 +119,7 @@ class Loop:
                     state, progress.updates, fraction, self._steps_left()
                 )
             except SpadeworkError as error:
-                raise self._failure(str(error)) from error
+                raise self._failure(str(error), type(error)) from error
             if not all(map(math.isfinite, figures.values())):
                 raise self._diverged()
             took = self.now() - began
@@ -176,8 +176,8 @@ class Loop:
         cause = f"the loss is not finite after step {self.progress.steps:,}"
         return self._failure(f"{cause}. A lower rate or smaller rewards may help")
 
-    def _failure(self, cause: str) -> SpadeworkError:
-        return SpadeworkError(f"{cause}. The last good checkpoint is {self.folder.latest()}")
+    def _failure(self, cause: str, kind: type[SpadeworkError] = SpadeworkError) -> SpadeworkError:
+        return kind(f"{cause}. The last good checkpoint is {self.folder.latest()}")
 
     def _steps_left(self) -> int | None:
         """To the goal, or to the next checkpoint if those go by steps."""

@@ -25,6 +25,7 @@ from spadework.core.task import Tree
 from spadework.learners.learner import Learner
 
 WHOLE, SHARED_OUT = PartitionSpec(), PartitionSpec(AXIS)
+BUNDLE = {"cpu": 2**16}  # decisions that are worth a call of their own
 
 
 class TrainState(NamedTuple):
@@ -103,10 +104,6 @@ class Trainer(ABC):
     def rates(self, progress: float) -> dict[str, np.float32]:
         return {name: np.float32(value) for name, value in self.learner.rates(progress).items()}
 
-    def rounds(self, left: int | None) -> int:
-        each = self.learner.settings.envs * self.learner.settings.rollout
-        return min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
-
 
 class CompiledTrainer(Trainer):
     """For JAX tasks. Environments are shared out between the devices."""
@@ -133,20 +130,26 @@ class CompiledTrainer(Trainer):
         return self.place(saved or start.result()(networks, self.params, self.seed), self.LAYOUT)
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
-        rounds, length = self.rounds(left), self.learner.settings.rollout
-        state, results = self._update(state, *self._arguments(number, progress, rounds))
-        tally, faults, figures = jax.device_get(results).unpack()
+        state, results = self._update(state, *self._arguments(number, progress, left))
+        rounds, tally, faults, figures = jax.device_get(results).unpack()
         if (faults < SOUND).any():
             times, slots = np.divmod(faults.astype(int), self.envs)
-            device = int(times.argmin())
+            device, length = int(times.argmin()), self.learner.settings.rollout
             raise collect.not_finite(device * self.envs + slots[device], number * length + times[device] + 1)
         tally = jax.tree.map(lambda values: sum(values.tolist()), tally)
-        return Outcome(state, rounds, tally, {name: float(values.mean()) for name, values in figures.items()})
-
-    def _arguments(self, number: int, progress: float, rounds: int) -> tuple[Tree, Packed]:
-        return self.params, Packed.of(
-            (self.rates(progress), self.seed, np.uint32((number + 1) % 2**32), np.uint32(rounds))
+        return Outcome(
+            state, int(rounds[0]), tally, {name: float(values.mean()) for name, values in figures.items()}
         )
+
+    def _arguments(self, number: int, progress: float, left: int | None) -> tuple[Tree, Packed]:
+        """Small rounds are bundled, once a run is long enough for its schedule to stay smooth."""
+        decisions = self.learner.settings.envs * self.learner.settings.rollout
+        rounds = max(
+            self.learner.rounds,
+            min(number // 16, 8, BUNDLE.get(self.devices[0].platform, 2**21) // decisions),
+        )
+        counts = np.uint32((number + 1) % 2**32), np.uint32(rounds), np.int32(min(left or SOUND, SOUND))
+        return self.params, Packed.of((self.rates(progress), self.seed, *counts))
 
     def _first(self, networks: dict[str, Tree], params: Tree, seed: Array) -> TrainState:
         learner, keys = self.learner.init(**networks), jax.random.split(device_key(seed, 0), self.envs)
@@ -156,7 +159,7 @@ class CompiledTrainer(Trainer):
 
     def _next(self, state: TrainState, params: Tree, numbers: Packed) -> tuple[TrainState, Packed]:
         """The results have a column for each device."""
-        rates, seed, number, rounds = numbers.unpack()
+        rates, seed, number, rounds, left = numbers.unpack()
         learner, length = self.learner, self.learner.settings.rollout
 
         @jax.jit  # so that it is traced once
@@ -169,17 +172,17 @@ class CompiledTrainer(Trainer):
             following, figures = learner.update(state.learner, rollout, rates, learning)
             return TrainState(following, envs), (tally, collect.first_fault(rollout), figures)
 
-        def again(done: Array, carry: Tree) -> Tree:
-            state, (total, earlier, _) = carry
+        def again(carry: Tree) -> Tree:
+            state, _, (done, total, earlier, _) = carry
             state, (tally, fault, figures) = once(state, done)
             fault = jnp.where(fault < SOUND, fault + done.astype(jnp.int32) * length * self.envs, SOUND)
-            return state, (optax.tree.add(total, tally), jnp.minimum(earlier, fault), figures)
+            done, total = done + 1, optax.tree.add(total, tally)
+            going = (done < rounds) & (lax.psum(total.steps, AXIS) < left)
+            return state, going, (done, total, jnp.minimum(earlier, fault), figures)
 
-        if learner.rounds == 1:
-            state, results = once(state, jnp.uint32(0))
-        else:
-            tally, _, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
-            state, results = lax.fori_loop(jnp.uint32(0), rounds, again, (state, (tally, SOUND, figures)))
+        tally, _, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
+        first = state, True, (jnp.uint32(0), tally, jnp.int32(SOUND), figures)
+        state, _, results = lax.while_loop(lambda carry: carry[1], again, first)
         packed = Packed.of(results)
         return state, replace(packed, bits=lax.all_gather(packed.bits, AXIS, axis=1))
 
