@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from spadework.core.errors import InputError
-from spadework.core.settings import read_yaml
+from spadework.core.settings import parse_yaml
 
 MAX_POINTS = 1000
 MAX_BYTES = 2**20
@@ -17,7 +17,7 @@ Points = tuple[tuple[float, float, float], ...]
 
 
 def load_route(source: Any) -> Points:
-    """From a list of [x, y, z], a CSV file of them, or a YAML or JSON file that lists `waypoints`."""
+    """From a list of [x, y, z], a CSV file of them, or a YAML or JSON file of that list."""
     if not isinstance(source, str | Path):
         return _checked(source.tolist() if hasattr(source, "tolist") else source)
     path = Path(source)
@@ -26,7 +26,8 @@ def load_route(source: Any) -> Points:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is over the limit of {MAX_BYTES:,} bytes")
     if path.suffix.lower() in (".yaml", ".yml", ".json"):
-        return _checked(read_yaml(path).get("waypoints"))
+        found = parse_yaml(path.read_bytes(), str(path))
+        return _checked(found.get("waypoints") if isinstance(found, dict) else found)
     try:
         return _checked(_rows(path.read_text("utf-8-sig").splitlines()))
     except (UnicodeDecodeError, csv.Error):
@@ -46,7 +47,8 @@ def _rows(lines: list[str]) -> list[list[str]]:
                     raise InputError("a row has more cells than the header; write decimals with a point")
                 return [[(each + [""] * len(row))[names.index(axis)] for axis in "xyz"] for each in body]
     tables = [[[cell for cell in row if cell.strip()] for row in table] for table in tables]
-    return max(tables, key=lambda table: sum(len(row) == 3 for row in table))
+    # Semicolons first, so that decimal commas are refused and not taken for separators.
+    return max(tables[1::-1] + tables[2:], key=lambda table: sum(len(row) == 3 for row in table))
 
 
 def _checked(rows: Any) -> Points:
@@ -54,6 +56,8 @@ def _checked(rows: Any) -> Points:
         raise InputError(f"expected `waypoints`: a list of 1 to {MAX_POINTS} points, each [x, y, z]")
     points = []
     for number, row in enumerate(rows, 1):
+        if isinstance(row, dict):
+            row = [row.get(axis, row.get(axis.upper())) for axis in "xyz"]
         try:
             x, y, z = map(float, () if isinstance(row, str) else row)
         except (TypeError, ValueError, OverflowError):

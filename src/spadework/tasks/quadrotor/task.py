@@ -1,8 +1,8 @@
 """The three quadrotor tasks: which course is flown, and how episodes become scores and pictures."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import jax
@@ -26,6 +26,11 @@ class Quadrotor(Task):
 
     Settings = QuadrotorSettings
     INTERFACE: ClassVar[tuple[str, ...]] = ("airframe", "observation", "privileged")
+    OBSERVATIONS: ClassVar[tuple[dict[str, Any], ...]] = (
+        {"privileged": []},
+        *({"observation": f"isaac{width}"} for width in (18, 22, 24)),
+    )
+    """Settings with observations of different widths, among which an imported policy's width chooses."""
     KIND: ClassVar[str]
     settings: Any
     eval_episodes = 1000
@@ -59,7 +64,7 @@ class Quadrotor(Task):
         return "randomise", "seconds", "tolerance", *weights, *ranges
 
     def tuned(self, algo: str) -> dict[str, Any]:
-        return tuned(self.KIND, algo)
+        return tuned(self.KIND, algo, bool(self.critic_only))
 
     def controllers(self) -> dict[str, Controller]:
         return {"geometric": geometric(self.settings.airframe)}
@@ -142,6 +147,12 @@ class Hover(Quadrotor):
 
     Settings = HoverSettings
     INTERFACE = (*Quadrotor.INTERFACE, "preset")
+    OBSERVATIONS = (
+        {"privileged": []},
+        {"preset": "isaac-crazyflie", "airframe": "isaac-crazyflie"},
+        {"preset": "isaac", "airframe": "isaac-iris"},
+        {"preset": "isaac", "airframe": "isaac-iris", "observation": "isaac24"},
+    )
     KIND = "hover"
 
     @property

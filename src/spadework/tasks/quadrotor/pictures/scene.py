@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from itertools import product
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -15,6 +15,7 @@ from spadework.tasks.quadrotor.sim import pillars
 from spadework.tasks.quadrotor.sim import vectors as v
 from spadework.tasks.quadrotor.sim.state import RATE, Params
 
+PIECE = 8  # points of the trail that pass behind a pillar, or before it, together
 FINE = 2  # drawn this many times larger, then shrunk
 SKY, GROUND, LINES, INK = "#f7f9fb", "#e4eadf", "#c9d3c2", "#1f2933"
 TRAIL, FRONT, SHADOW = "#1769c2", "#e0432f", (60, 70, 60, 60)
@@ -25,15 +26,16 @@ FLAT = np.array([1, 1, 0])
 
 
 class Camera:
-    def __init__(self, low: np.ndarray, high: np.ndarray, size: np.ndarray, turn: float, dip: float) -> None:
-        """It fits the box from `low` to `high`, looking `turn` degrees left of +y and `dip` degrees down."""
+    def __init__(self, sights: np.ndarray, size: np.ndarray, turn: float, dip: float) -> None:
+        """It fits these points in, looking `turn` degrees left of +y and `dip` degrees down."""
+        low, high = sights.min(0), sights.max(0)
         turn, dip = np.radians([turn, dip])
         right = np.array([np.cos(turn), np.sin(turn), 0])
         ahead = np.array([-np.sin(turn) * np.cos(dip), np.cos(turn) * np.cos(dip), -np.sin(dip)])
         self.frame = np.array([right, np.cross(ahead, right), ahead])
         self.eye = (low + high) / 2 - 2.2 * np.linalg.norm(high - low) * ahead
         self.zoom, self.centre = 1.0, np.zeros(2)
-        corners = self(np.array(list(product(*zip(low, high, strict=True)))))
+        corners = self(sights)
         self.zoom = float(np.min(size * (0.96, 0.88) / np.ptp(corners, axis=0)))
         self.centre = size * (0.5, 0.54) - self.zoom * (corners.min(0) + corners.max(0)) / 2
 
@@ -65,18 +67,22 @@ class Scene:
             low[:2] = -high[:2]
         low[2], self.top = 0, high[2] - margin / 2
         view = (8, 52) if self.pillars else (25, 24)
-        self.camera = Camera(low, high, FINE * np.array(size), *view)
+        rim = np.array([low, (high[0], low[1], 0), high * FLAT, (low[0], high[1], 0)])
+        heads = np.reshape([(x, y, self.top) for x, y, _ in self.pillars], (-1, 3))
+        sights = np.concatenate([rim, heads, everything + (0, 0, margin / 2)])  # noqa: RUF005
+        self.camera = Camera(sights, FINE * np.array(size), *view)
         self.stroke = max(2, round(FINE * size[1] / 300))
-        self.font = ImageFont.load_default(max(10, size[1] // 28))
+        self.font: Any = ImageFont.load_default(max(10, size[1] // 28))
+        self.label = self.font.font_variant(size=0.8 * FINE * self.font.size)
         self.ground = Image.new("RGB", (FINE * size[0], FINE * size[1]), SKY)
-        self._draw_ground(low, high)
+        self._draw_ground(rim)
 
     def frame(self, time: int) -> Image.Image:
         """After the flight's end, its last moment and its outcome."""
         ended, time = time >= self.length - 1, min(time, self.length - 1)
         picture, camera, here = self.ground.copy(), self.camera, self.path[time]
         pen = ImageDraw.Draw(picture, "RGBA")
-        flown = self.path[[0, *range(0, time, 2 + self.length // 2000), time]]
+        flown = self.path[[0, *range(0, time, 2 + self.length // 1000), time]]
         pen.line(camera.pixels(flown * FLAT), SHADOW, self.stroke)
         count = int(self.episode.records["count"][time])
         passed = int(count > 0) if self.holds else count
@@ -85,8 +91,10 @@ class Scene:
         things += [(np.array([x, y, 0]), partial(self._draw_pillar, x, y, r)) for x, y, r in self.pillars]
         for number, point in enumerate(self.points):
             colour = DONE if number < passed else NOW if number == passed else AHEAD
-            things.append((point, partial(self._draw_point, point, colour)))
-        pen.line(camera.pixels(flown), TRAIL, self.stroke + 1, joint="curve")
+            things.append((point, partial(self._draw_point, number, colour)))
+        for first in range(0, len(flown) - 1, PIECE):
+            piece = flown[first : first + PIECE + 1]
+            things.append((piece[0], partial(self._draw_trail, piece)))
         for _, draw in sorted(things, key=lambda thing: camera.magnification(thing[0] * FLAT)):
             draw(pen)
         picture = picture.reduce(FINE)
@@ -100,20 +108,21 @@ class Scene:
         metrics = self.episode.metrics
         return "success" if metrics["success"] else "crashed" if metrics["crash"] else "out of time"
 
-    def _draw_ground(self, low: np.ndarray, high: np.ndarray) -> None:
+    def _draw_ground(self, rim: np.ndarray) -> None:
         pen, pixels = ImageDraw.Draw(self.ground), self.camera.pixels
-        rim = np.array([low, (high[0], low[1], 0), high * FLAT, (low[0], high[1], 0)])
+        low, _, high, _ = rim
         pen.polygon(pixels(rim), GROUND, LINES, self.stroke)
         spacing = 10.0 ** math.floor(math.log10(max(high - low) / 3))
         for axis in range(2):
             for mark in np.arange(math.ceil(low[axis] / spacing), high[axis] / spacing) * spacing:
-                ends = np.array([low, high * FLAT])
+                ends = np.array([low, high])
                 ends[:, axis] = mark
                 pen.line(pixels(ends), LINES, FINE)
         corner = np.subtract(self.ground.size, 6 * FINE).tolist()
-        pen.text(
-            corner, f"grid {spacing:g} m", AHEAD, self.font.font_variant(size=1.6 * self.font.size), "rd"
-        )
+        pen.text(corner, f"grid {spacing:g} m", AHEAD, self.label, "rd")
+
+    def _draw_trail(self, piece: np.ndarray, pen: ImageDraw.ImageDraw) -> None:
+        pen.line(self.camera.pixels(piece), TRAIL, self.stroke + 1, joint="curve")
 
     def _draw_pillar(self, x: float, y: float, radius: float, pen: ImageDraw.ImageDraw) -> None:
         foot, head = (RING * radius + (x, y, z) for z in (0, self.top))
@@ -122,11 +131,14 @@ class Scene:
         pen.polygon(outline[ConvexHull(outline).vertices].ravel().tolist(), (135, 147, 165, 130))
         pen.polygon(self.camera.pixels(head), (205, 212, 222, 200), (120, 132, 150))
 
-    def _draw_point(self, point: np.ndarray, colour: tuple[int, ...], pen: ImageDraw.ImageDraw) -> None:
+    def _draw_point(self, number: int, colour: tuple[int, ...], pen: ImageDraw.ImageDraw) -> None:
+        point = self.points[number]
         radius = max(float(self.tolerance) * self.camera.magnification(point), 2 * self.stroke)
         pen.polygon(self.camera.pixels(RING * self.tolerance + point * FLAT), (*colour, 70))
         pen.line(self.camera.pixels(np.array([point, point * FLAT])), (*colour, 130), FINE)
         pen.circle(self.camera.pixels(point), radius, (*colour, 70), colour, self.stroke // 2 + 1)
+        if len(self.points) > 1 and radius > self.label.size / 2:
+            pen.text(self.camera(point).tolist(), str(number + 1), colour, self.label, "mm")
 
     def _draw_craft(self, time: int, pen: ImageDraw.ImageDraw) -> None:
         here, pixels, arms = self.path[time], self.camera.pixels, np.array(self.airframe.rotors)

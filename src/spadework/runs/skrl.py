@@ -1,0 +1,226 @@
+"""Reading a PPO agent that skrl saved. The file is a pickle, so only PyTorch's weights-only loader opens it."""
+
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import jax
+import numpy as np
+from pydantic import Field
+
+from spadework import tasks
+from spadework.core.errors import InputError
+from spadework.core.extras import need
+from spadework.core.files import PathLike, check_output
+from spadework.core.settings import Settings, merge
+from spadework.core.task import Problem
+from spadework.learners import networks
+from spadework.learners.actor import Blueprint
+from spadework.learners.networks import NetworkSettings
+from spadework.learners.scalers import Scaler
+from spadework.runs.policy import Policy
+
+MAX_BYTES = 2**30
+SCALERS = ("observation_preprocessor", "state_preprocessor")  # its names from skrl 2 on, and before
+Arrays = dict[str, np.ndarray]
+Layer = tuple[np.ndarray, np.ndarray]  # [inputs, outputs] and [outputs]
+
+
+class Unstored(Settings):
+    """What the agent's script decided, and its file does not say."""
+
+    activation: str = Field("elu", description="between the layers: elu, relu, tanh or silu")
+    squash: bool = Field(False, description="the mean passes through a tanh")
+    clip: float = Field(5, gt=0, description="the scaler's clip_threshold")
+    log_std: tuple[float, float] = Field((-20, 2), description="min_log_std and max_log_std")
+    scaler: Literal["saved", "none"] = Field("saved", description="none if the policy's input was not scaled")
+
+
+class Imported(NamedTuple):
+    path: Path
+    policy: Policy
+    settings: dict[str, Any]
+    """Of the task: those given, and those chosen to fit the file."""
+    scaler: str | None
+    valued: bool
+    """The value network came too."""
+
+
+def import_skrl(
+    file: PathLike, task: str, out: PathLike, settings: Mapping[str, Any] | None = None, **unstored: Any
+) -> Imported:
+    """Write `agent_N.pt` as a policy for `task`. The keywords are those of `Unstored`."""
+    file, out, told = Path(file), Path(out), Unstored.read(unstored)
+    check_output(out, out.suffix.lower())  # a policy opens under any name
+    if out.exists():
+        raise InputError(f"{out} already exists; choose another name")
+    tasks.entry(task)
+    modules = _modules(file)
+    weights = modules["policy"]
+    spreads = [weights.pop(name) for name in list(weights) if "log_std" in name]
+    heads = {name: weights.pop(name) for name in list(weights) if "value" in name}
+    layers = _layers(weights, "policy")
+    inputs, outputs = len(layers[0][0]), len(layers[-1][1])
+    if len(spreads) != 1 or spreads[0].size != outputs:
+        raise InputError(f"the policy has no log_std_parameter of {outputs}, so it is not a Gaussian PPO's")
+    made, chosen = _fitting(task, settings, inputs, outputs)
+    # skrl's outputs are in the task's units, and ours run from -1 to 1.
+    actions = made.interface.actions
+    shift, one = (actions.from_task(np.full(actions.shape, x, np.float32)) for x in (0, 1))
+    gain = one - shift
+    if told.squash and not (np.allclose(shift, 0) and np.allclose(gain, 1)):
+        raise InputError(f"a squashed mean needs actions from -1 to 1, but {task} has {actions}")
+    layers[-1] = layers[-1][0] * gain, layers[-1][1] * gain + shift
+    log_std = (spreads[0].ravel().clip(*told.log_std) + np.log(gain)).astype(np.float32)
+    if heads:  # one trunk serves the policy and the value
+        (weight, bias), *more = _layers(heads, "value", least=1)
+        if more or weight.shape != (len(layers[-1][0]), 1):
+            raise InputError("the policy's value layers are not one output on its last hidden layer")
+        layers[-1] = np.hstack([layers[-1][0], weight]), np.hstack([layers[-1][1], bias])
+
+    name = next((name for name in SCALERS if name in modules and told.scaler == "saved"), None)
+    head: Any = "tanh_gaussian" if told.squash else "gaussian"
+    shape = _shape(layers, told)
+    blueprint = Blueprint(
+        interface=made.interface, network=shape, head=head, scaled=bool(name), valued=bool(heads)
+    )
+    actor = blueprint.build(rng := np.random.default_rng(0))
+    actor = replace(
+        actor,
+        scalers=actor.scalers
+        | {part: _scaler(modules, name, (inputs,), told.clip) for part in made.interface.seen if name},
+        network=_filled(actor.network, layers),
+        head=_filled(actor.head, [[log_std]]),
+    )
+    critic = None
+    if not heads and (judge := _value_layers(modules, inputs)) and not made.interface.critic_only:
+        critic = _filled(networks.build(rng, made.interface.seen, [1], _shape(judge, told)), judge)
+    values = _scaler(modules, "value_preprocessor", (), np.inf) if "value_preprocessor" in modules else None
+    learner = {"critic": critic, "values": values or Scaler.new(limit=np.inf)}
+    policy = Policy(task, made.settings.model_dump(mode="json"), actor)
+    policy.save(out, None, {"state": {"learner": learner}})
+    return Imported(out, policy, chosen, name, bool(heads) or critic is not None)
+
+
+def _modules(file: Path) -> dict[str, Arrays]:
+    """By skrl's names. With `store_separately`, they are the files beside `policy_N.pt`."""
+    saved, names = _load(file), ("policy", "value", "value_preprocessor", *SCALERS)
+    if "policy" not in saved:
+        if not any("log_std" in str(name) for name in saved):
+            raise InputError(f"{file} holds no `policy`, so it is not a skrl PPO agent")
+        beside = {name: file.with_name(file.name.replace("policy", name, 1)) for name in names[1:]}
+        saved = {"policy": saved} | {
+            k: _load(path) for k, path in beside.items() if path != file and path.exists()
+        }
+    torch, modules = need("torch", "torch"), {}
+    for name in (name for name in names if name in saved):
+        tensors = saved[name]
+        if not isinstance(tensors, dict) or not all(map(torch.is_tensor, tensors.values())):
+            raise InputError(f"{file}: its {name} is not a state dictionary of tensors")
+        if any(
+            x.layout != torch.strided or x.is_meta or x.numel() > MAX_BYTES // 16 for x in tensors.values()
+        ):
+            raise InputError(f"{file}: its {name} has tensors that are not dense, or are too large")
+        modules[name] = {str(key): x.detach().float().numpy() for key, x in tensors.items()}
+        for key, array in modules[name].items():
+            if not np.isfinite(array).all():
+                raise InputError(f"{file}: {name}.{key} holds numbers that are not finite")
+    return modules
+
+
+def _load(file: Path) -> dict[Any, Any]:
+    if file.suffix.lower() == ".pickle":
+        raise InputError(
+            f"{file} is from one of skrl's JAX agents; only PyTorch agents' .pt files can be read"
+        )
+    if not file.is_file():
+        raise InputError(f"{file}: no such file")
+    if file.stat().st_size > MAX_BYTES:
+        raise InputError(f"{file} is over the limit of {MAX_BYTES:,} bytes")
+    torch = need("torch", "torch")
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            saved = torch.load(file, map_location="cpu", weights_only=True)
+    except Exception as error:  # a damaged pickle can raise anything
+        named = re.search(r"GLOBAL ([\w.]+)", str(error))
+        reason = (
+            f"it holds a {named[1]}, not only weights" if named else "it is truncated, or is not PyTorch's"
+        )
+        raise InputError(f"PyTorch's weights-only loader refuses {file}: {reason}") from None
+    if not isinstance(saved, dict):
+        raise InputError(f"{file} holds a {type(saved).__name__}, not a skrl agent")
+    return saved
+
+
+def _layers(weights: Arrays, role: str, least: int = 2) -> list[Layer]:
+    """Numbered layers in the order of their numbers, then the named ones. They must form a chain."""
+    names = [key.removesuffix(".weight") for key, array in weights.items() if array.ndim == 2]
+    if odd := weights.keys() ^ {f"{name}.{kind}" for name in names for kind in ("weight", "bias")}:
+        raise InputError(
+            f"only linear layers with biases can be imported, and the {role}'s {min(odd)} is not one"
+        )
+    groups = list(dict.fromkeys(re.sub(r"\d+", "#", name) for name in names))
+
+    def place(name: str) -> tuple[Any, ...]:
+        numbers = list(map(int, re.findall(r"\d+", name)))
+        return not numbers, groups.index(re.sub(r"\d+", "#", name)), numbers
+
+    layers = [(weights[f"{name}.weight"].T, weights[f"{name}.bias"]) for name in sorted(names, key=place)]
+    chained = all(first.shape[1] == len(second) for (first, _), (second, _) in pairwise(layers))
+    if len(layers) < least or not chained or any(bias.shape != weight.shape[1:] for weight, bias in layers):
+        shapes = ", ".join(f"{len(weight)} to {weight.shape[1]}" for weight, _ in layers) or "none"
+        raise InputError(f"the {role}'s layers ({shapes}) are not a chain with a hidden layer")
+    return layers
+
+
+def _value_layers(modules: dict[str, Arrays], inputs: int) -> list[Layer] | None:
+    """None if the value network reads something else, or is of another kind. Fine-tuning then makes one."""
+    try:
+        layers = _layers(modules.get("value", {}), "value")
+    except InputError:
+        return None
+    return layers if (len(layers[0][0]), len(layers[-1][1])) == (inputs, 1) else None
+
+
+def _fitting(name: str, given: Mapping[str, Any] | None, inputs: int, outputs: int) -> tuple[Problem, dict]:
+    """The task with the first of its `OBSERVATIONS` that is `inputs` wide, and the settings that took."""
+    widths = []
+    for option in getattr(tasks.task_class(name), "OBSERVATIONS", [{}]):
+        made = tasks.make(name, chosen := merge(option, given))
+        actions, (part, *more) = made.interface.actions, made.interface.seen.values()
+        if more or part.choices or len(part.shape) != 1:
+            raise InputError(
+                f"only a policy that observes one vector can be imported, but {name} {made.interface}"
+            )
+        if actions.choices or actions.size != outputs:
+            raise InputError(f"the checkpoint gives {outputs} actions, but {name} has {actions}")
+        if part.size == inputs:
+            return made, chosen
+        widths.append(part.size)
+    offered = " or ".join(map(str, sorted(set(widths))))
+    raise InputError(f"wrong width: the checkpoint takes {inputs} observations, but {name} gives {offered}")
+
+
+def _scaler(modules: dict[str, Arrays], name: str, shape: tuple[int, ...], limit: float) -> Scaler:
+    sizes = {"running_mean": np.prod(shape), "running_variance": np.prod(shape), "current_count": 1}
+    if {key: array.size for key, array in modules[name].items()} != sizes:
+        raise InputError(f"wrong width: the {name} is not a RunningStandardScaler of {np.prod(shape):g}")
+    mean, variance, count = (modules[name][key] for key in sizes)
+    if (variance < 0).any():
+        raise InputError(f"the {name} has a variance below zero")
+    blank = Scaler.new(shape, floor=0, limit=limit)
+    return replace(blank, mean=mean.reshape(shape), variance=variance.reshape(shape), count=count.reshape(()))
+
+
+def _shape(layers: list[Layer], told: Unstored) -> NetworkSettings:
+    return NetworkSettings.read(
+        {"widths": [len(bias) for _, bias in layers[:-1]], "activation": told.activation}
+    )
+
+
+def _filled(module: Any, layers: Any) -> Any:
+    return jax.tree.unflatten(jax.tree.structure(module), [array for layer in layers for array in layer])
