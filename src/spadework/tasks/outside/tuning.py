@@ -1,9 +1,48 @@
-"""Learner settings for a task of which only the spaces are known."""
+"""Learner settings for a task of which only the spaces and the time limit are known."""
 
+import math
 from typing import Any
+
+import numpy as np
 
 from spadework.core.spaces import Interface
 
+REPLAY_BYTES = 2**31  # that a default replay buffer may take
+
+# A small task, such as classic control, takes small networks, high rates and few steps.
+_PPO: dict[str, dict[str, Any]] = {
+    "small": {"envs": 32, "rollout": 64, "epochs": 8, "rate": 6e-3, "network.activation": "tanh"},
+    "body": {"envs": 16, "rollout": 128, "epochs": 10, "rate": 2e-3, "network.activation": "tanh"},
+    "image": {"envs": 16, "rollout": 64, "rate": 1e-3, "network.widths": [256]},
+}
+_OFF_POLICY: dict[str, dict[str, Any]] = {
+    "small": {"envs": 8, "utd": 0.5, "batch": 128, "warmup": 400, "rate": 5e-3, "tau": 0.02},
+    "body": {"envs": 4, "utd": 0.5, "warmup": 4000, "rate": 1e-3, "tau": 0.01},
+    "image": {"envs": 4, "utd": 0.25, "batch": 64, "warmup": 2000, "tau": 0.01, "layer_norm": True},
+}
+
 
 def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, Any]:
-    return {}
+    parts, actions = interface.observations.values(), interface.actions
+    inputs = sum(math.prod(part.shape) for part in parts)
+    small = inputs <= 10 and actions.size <= 2
+    kind = "image" if any(part.image for part in parts) else "small" if small else "body"
+    # A horizon of a fifth of the episode, as in TD-MPC2 (arXiv 2310.16828), and at most 100 steps.
+    settings: dict[str, Any] = {"discount": round(min(0.99, max(0.95, 1 - 5 / (time_limit or math.inf))), 4)}
+    if algo == "ppo":
+        settings |= {
+            "entropy": 0.01 if actions.choices else 0,
+            "shared": kind == "image" and not interface.critic_only,
+            "network.widths": [64 if inputs <= 50 else 256] * 2,
+        }
+        return settings | _PPO[kind] | ({"rate": 5e-4} if kind == "body" and inputs > 50 else {})
+    if algo not in ("ddpg", "td3", "sac"):
+        return {}
+    row = 2 * sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
+    settings |= {
+        "replay": min(200_000 if small else 1_000_000, max(1000, REPLAY_BYTES // row // 1000 * 1000)),
+        "network.widths": [64 if small else 128 if inputs <= 20 else 256] * 2,
+        "n_step": 3,
+        "scale_observations": True,
+    }
+    return settings | _OFF_POLICY[kind] | ({"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"})
