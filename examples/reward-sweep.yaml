@@ -5,8 +5,8 @@
 #
 # So few trials show only the strongest effects. Add `--run-cap 200` to go on, or raise `steps` in a copy.
 task: earthworks-tracked
-steps: 2e6
-method: bayes
+steps: 1e6
+method: random  # shows what matters; bayes closes in on the best
 run_cap: 16
 metric:
   name: coverage  # the share of the target that is dug. The return would only rank the weights themselves

@@ -60,7 +60,8 @@ class Bowl(HostedTask):
 
     def tuned(self, algo):
         sizes = {"envs": 2, "rollout": 4, "epochs": 1, "minibatches": 1, "network.widths": [2]}
-        return sizes | {"shared": True, "scale_observations": False, "scale_values": False}
+        plain = {"shared": True, "scale_observations": False, "scale_values": False}
+        return sizes | plain if algo == "ppo" else {}
 
     def values(self):
         return tuple(BowlSettings.model_fields)

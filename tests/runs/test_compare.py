@@ -56,6 +56,17 @@ def test_the_settings_that_mattered_stand_out_from_those_that_did_not(tmp_path):
     ]
 
 
+def test_in_a_grid_a_strong_setting_does_not_hide_a_weak_one(tmp_path):
+    rng = np.random.default_rng(0)
+    for number, (a, b, c, seed) in enumerate(np.ndindex(2, 2, 2, 3)):
+        write_run(tmp_path / str(number), 10 * a + b + rng.normal(0, 0.2), seed, a=a, b=b, c=c)
+    assert {each.setting: each.clear for each in compare(tmp_path).influences} == {
+        "a": True,
+        "b": True,
+        "c": False,
+    }
+
+
 def test_returns_under_different_rewards_get_a_warning(tmp_path):
     for weight in (1, 2):
         write_run(tmp_path / str(weight), weight, rewards={"move": weight})

@@ -63,6 +63,7 @@ CASES = {
     "mixed": (MIXED, spaces.MultiDiscrete([3, 4]), "choices", {"encoder": [4]}),
     "ring": (RING, spaces.Discrete(8), "choices", {"kind": "ring", "widths": [8, 8]}),
     "compositional": (spaces.Box(0, 1, (17,)), LOPSIDED, "tanh", {"kind": "compositional", "stages": STAGES}),
+    "adaptive": (RING, LOPSIDED, "gaussian", {"kind": "adaptive", "history": 3}),
     "own": (spaces.Box(0, 1, (2, 8, 8)), LOPSIDED, "gaussian", {"own": code.name_of(own_encoder)}),
 }
 
@@ -94,7 +95,10 @@ def drawn(rng, each, count):
     return rng.integers(256 if each["dtype"] == "uint8" else 2, size=shape).astype(each["dtype"])
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize(
+    "case",
+    [pytest.param(x, marks=[pytest.mark.slow] * (x in ("own", "lstm", "compositional"))) for x in CASES],
+)
 def test_the_file_acts_as_the_policy_over_an_episode(case, tmp_path):
     policy, rng = made(*CASES[case]), np.random.default_rng(1)
     discrete = CASES[case][2] == "choices"

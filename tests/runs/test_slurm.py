@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 import pytest
+import submitit  # noqa: F401  (importing it resets logging, which inside a test closes pytest's streams)
 from support import command
 from trials import TASK, UPDATE, has_learnt, sweep_file, wait_for
 
@@ -21,9 +22,9 @@ STEPS = 200 * UPDATE
 def pre_empt(here, *signals):
     """Once the job is learning."""
     wait_for(lambda: any(here.glob("**/metrics.jsonl")))
-    [pid] = (here / "pids").iterdir()
+    [pid] = {int(path.name) for path in (here / "pids").iterdir()} - {os.getpid()}
     for number in signals:
-        os.kill(int(pid.name), number)
+        os.kill(pid, number)
     wait_for(lambda: has_learnt(here))
     (here / "slow").unlink()
 

@@ -121,6 +121,7 @@ REFUSED = {
     "at least one setting": sweep_file({}),
     "names no task": sweep_file(X, task=None),
     "unknown task": sweep_file(X, task="driveing"),
+    "(?i)sac.*actions": sweep_file(X, algo="sac"),
     "given twice": sweep_file({"steps": {"values": [8, 16]}}),
     "seed or seeds": sweep_file({"seed": {"values": [1, 2]}}, seeds=2),
     "give min_iter": sweep_file(X, early_terminate={"type": "hyperband", "max_iter": 9}),

@@ -15,7 +15,7 @@ from spadework.runs.sweeps.folder import SweepFolder
 
 GRID = {"x": {"values": [0.3, 1.3]}, "y": {"values": [2, 0]}}
 HEIGHTS = pytest.approx([2, 0, 3, 1])
-LONG = {"steps": 100 * UPDATE}
+LONG = {"steps": 40 * UPDATE}
 SAVING = {"run.checkpoint_steps": {"value": 4 * UPDATE}}
 
 
@@ -84,7 +84,7 @@ def test_a_killed_workers_trial_goes_on_and_a_failing_one_is_recorded(here):
     )
     assert "bowl</b> broke" in done["trials"][2]["error"]
     assert (done["said"].count("trial-000 starts"), done["said"].count("trial-000 goes on")) == (1, 1)
-    assert len(done["trials"][0]["runs"][0]["history"]) == 25
+    assert len(done["trials"][0]["runs"][0]["history"]) == 10
 
 
 @pytest.mark.slow
@@ -129,7 +129,9 @@ def test_workers_save_and_end_when_their_command_is_killed(here):
 
 @pytest.mark.slow
 def test_a_trial_that_always_kills_its_worker_fails_alone(here):
-    trials = sweep(sweep_file({"fault": {"values": ["die", ""]}}), "s", quiet=True).trials
+    trials = sweep(
+        sweep_file({"fault": {"values": ["die", ""]}}, metric={"name": "return_mean"}), "s", quiet=True
+    ).trials
     assert column(trials, "state") == ["failed", "complete"]
     assert "died 3 times" in trials[0]["error"]
 

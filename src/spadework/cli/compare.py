@@ -22,7 +22,7 @@ def run(args: argparse.Namespace) -> Reply:
     from spadework.runs.compare import compare
 
     found = compare(args.runs, args.out, metric=args.metric, goal=args.goal)
-    heading, *rows = found.cells(ROWS, SETTINGS if len(found.settings) <= SETTINGS else 1)
+    heading, *rows = found.cells(ROWS, SETTINGS if len(found.settings) <= SETTINGS else 0)
     columns = (
         Column(name, justify="right" if i else "left", overflow="fold") for i, name in enumerate(heading)
     )

@@ -29,7 +29,7 @@ def figures(task: Problem, episodes: int, seed: int) -> list[str]:
     if isinstance(task, HostedTask):
         trial = trials[0]
         found = player(trial)(Guessing(task.interface.actions), seed, range(min(PLAYED, trial.episodes)))
-        names = [name for episode in found for name in episode.metrics]
+        names = list({name: None for episode in found for name in episode.metrics})
     else:
         names = list(_first_step(trials[0]).metrics or ())
     # Every episode succeeds, since some scores are of successes alone.

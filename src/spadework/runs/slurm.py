@@ -70,6 +70,8 @@ def queue_training(slurm: Mapping[str, Any] | None = None, /, **arguments: Any) 
     flags = {name: arguments.get(name) for name in Request.model_fields}
     request, given = read_request(flags, arguments.get("config"), given)
     if resume := arguments.get("resume"):
+        if given or arguments.keys() & {"out", "algo", "seed", "init", "config", "dataset"}:
+            raise InputError("a resumed run keeps its settings")
         path = Path(resume)
         opening = open_resumed(request, RunFolder(path).latest(), arguments.get("network"))
     else:
@@ -163,12 +165,15 @@ class Job:
         """submitit would requeue as soon as its signal came, so it hears of it only after the save."""
         os.chdir(self.folder)
         code.trust(self.trusted)
-        number, warned = (
-            getattr(signal, "SIG" + need("submitit", "slurm").JobEnvironment.USR_SIG),
-            threading.Event(),
-        )
+        number = getattr(signal, "SIG" + need("submitit", "slurm").JobEnvironment.USR_SIG)
+        warned = threading.Event()
+
+        def warn(*_: object) -> None:
+            warned.set()
+            stop.set()
+
         with stop_requests() as stop:
-            theirs = signal.signal(number, lambda *_: (warned.set(), stop.set()))
+            theirs = signal.signal(number, warn)
             try:
                 done = self.run(stop)
                 # SIGTERM comes before a pre-emption's signal. After scancel's, nothing follows.
@@ -197,7 +202,7 @@ class Training(Job):
         if RunFolder(self.path).checkpoints() != self.checkpoints:
             kept = arguments.keys() & {"task", "devices", "hosts", "network", "quiet"}
             arguments = {"resume": self.path} | {name: arguments[name] for name in kept}
-        return train(**arguments, callback=lambda update: stop.is_set() and update.stop()).finished
+        return train(**arguments, callback=lambda update: update.stop() if stop.is_set() else None).finished
 
 
 @dataclass(frozen=True)

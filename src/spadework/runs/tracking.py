@@ -24,7 +24,7 @@ def from_agent(words: Sequence[str], flags: Collection[str]) -> list[str]:
     """
     given = {word.partition("=")[0] for word in words}
     filed = [f"--{key}={value}" for key, value in _agents_parameters().items() if f"--{key}" not in given]
-    found = []
+    found: list[str] = []
     for word in [*words, *filed]:
         key, equals, text = word.removeprefix("--").partition("=")
         if word.startswith("--task="):

@@ -41,7 +41,7 @@ CURVES_HEIGHT = 3.9
 def draw_curves(figure: Any, comparison: Comparison) -> None:
     """The best groups are in colour, each with the 95% interval of its mean over seeds."""
     groups, panels = comparison.groups[:MOST_CURVES], {}
-    for name in dict.fromkeys([comparison.metric.name, "train/success", "train/return"]):
+    for name in comparison.curves:
         if name in comparison.logged:
             panels[name] = [group.curve(name) for group in groups]
     lines = {name: curves for name, curves in panels.items() if any(x.shape[1] > 1 for x in curves)}
@@ -56,7 +56,9 @@ def draw_curves(figure: Any, comparison: Comparison) -> None:
             )
         low, high = axes.get_ylim()
         for place, (steps, _, *interval) in enumerate(curves[: len(COLOURS)]):
-            axes.fill_between(steps, *interval, color=colour(place), alpha=0.15, lw=0)
+            axes.fill_between(
+                steps, *interval, color=colour(place), alpha=0.18 if len(curves) < 5 else 0.1, lw=0
+            )
         room = 0.15 * (high - low)  # the interval of two seeds would flatten every curve
         axes.set_ylim(np.clip(axes.get_ylim(), low - room, high + room))
         axes.set(title=name.replace("eval/", "evaluation: ").replace("train/", "training: "), xlabel="steps")
@@ -65,7 +67,7 @@ def draw_curves(figure: Any, comparison: Comparison) -> None:
     labels = [_cut(comparison.label(group), 48) for group in groups[: len(COLOURS)]]
     labels += ["the rest"] * (len(groups) > len(COLOURS))
     handles = [Line2D([], [], color=colour(place), lw=2) for place in range(len(labels))]
-    columns = min(len(labels), 150 // (8 + max(map(len, labels))))
+    columns = min(len(labels), 155 // (8 + max(map(len, labels))))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
@@ -102,6 +104,7 @@ def draw_influence(figure: Any, comparison: Comparison) -> None:
 
 def _scatter(axes: Any, influence: Influence) -> None:
     values, ordered = influence.values, all(map(is_number, influence.values))
+    axes.locator_params(axis="x", nbins=5)
     if ordered and len(set(values)) > LEVELS:
         if min(values) > 0 and max(values) > 20 * min(values):
             axes.set_xscale("log")

@@ -26,8 +26,7 @@ class Comparison:
         self.logged, evaluated = set().union(*logs), [names for names in logs if USUAL[1] in names]
         usual = [name for name in USUAL if evaluated and all(name in names for names in evaluated)]
         metric = metric or Metric(name=[*usual, "train/return"][0], goal="maximize")
-        self.metric = Metric.read(metric.model_dump(), goal and {"goal": goal})
-        self.metrics = list(dict.fromkeys([metric.name, *usual]))
+        self.metric = Metric.read(metric.model_dump(), {"goal": goal or metric.goal})
         self.groups = sorted(grouped(members), key=self._rank)
         """The best first."""
         differing = differences(self.groups)
@@ -35,6 +34,11 @@ class Comparison:
         self.influences = influences(ended, list(differing), metric.name)
         self.settings = list(dict.fromkeys([*(each.setting for each in self.influences), *differing]))
         """That differ, the strongest first."""
+        self.metrics, self.curves = (
+            list(dict.fromkeys([metric.name, *(x for x in others if not changed_reward(x, differing))]))
+            for others in (usual, ("train/success", "train/return"))
+        )
+        """For the table and for the plots. Returns under different rewards are left out."""
         changed = changed_reward(metric.name, differing)
         self.warning = changed and f"{changed} differs, so these returns are not on one scale."
 
@@ -62,7 +66,10 @@ class Comparison:
             return "These runs are too few, or too alike, to tell which settings matter."
         if clear := [f"{each.setting} ({each.share:.0%})" for each in self.influences if each.clear]:
             return f"Beyond chance, {short(self.metric.name)} depends on {', '.join(clear)}."
-        return f"No setting stands out from chance. The strongest is {self.influences[0].setting}."
+        strongest = self.influences[0]
+        return "No setting stands out from chance." + f" The strongest is {strongest.setting}." * (
+            strongest.share > 0
+        )
 
     def label(self, group: Group) -> str:
         """For a legend."""

@@ -64,7 +64,7 @@ class Group:
 
     def curve(self, metric: str) -> np.ndarray:
         """[4, points]: steps, the mean over seeds, and its interval, over the steps that all runs cover."""
-        found = []
+        found: list[tuple[Any, ...]] = []
         for member in self.counted:
             if points := [(row["steps"], row[metric]) for row in member.rows if metric in row]:
                 found.append((member.seed, *np.transpose(points)))
@@ -176,7 +176,7 @@ def _of_run(path: Path) -> Member:
 
 def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """What an outside task's `kwargs` leave out is not the same as what they give, so those stay whole."""
-    found = {}
+    found: dict[str, Any] = {}
     for key, value in settings.items():
         inner = isinstance(value, dict) and key != "kwargs"
         found |= _dotted(value, f"{prefix}{key}.") if inner else {prefix + key: value}

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.linalg import matrix_rank
 from scipy.special import fdtrc
 
 from spadework.runs.compare.groups import Group
@@ -27,19 +29,37 @@ class Influence(NamedTuple):
 
 
 def influences(groups: Sequence[Group], names: Sequence[str], metric: str) -> list[Influence]:
-    """The strongest first. Seeds of one group are not separate evidence, unless each group is one value."""
-    found = []
-    for name in names:
-        pairs = [
-            (g.settings[name], g.finals(metric)) for g in groups if name in g.settings and g.finals(metric)
-        ]
-        if len(pairs) > _design([value for value, _ in pairs]).shape[1]:
-            pairs = [(value, [float(np.mean(scores))]) for value, scores in pairs]
-        values, scores = [value for value, own in pairs for _ in own], [x for _, own in pairs for x in own]
-        if 1 < (design := _design(values)).shape[1] < len(scores) and np.ptp(scores) > 0:
-            share, chance = _fit(design, np.array(scores))
-            found.append(Influence(name, share, min(1, chance * len(names)), values, scores))
-    return sorted(found, key=lambda each: (-each.share, each.chance))
+    """The strongest first."""
+    scored = [(group.settings, scores) for group in groups if (scores := group.finals(metric))]
+    found = (_influence(name, names, [pair for pair in scored if name in pair[0]]) for name in names)
+    return sorted(filter(None, found), key=lambda each: (-each.share, each.chance))
+
+
+def _influence(name: str, names: Sequence[str], scored: list[tuple[dict, list[float]]]) -> Influence | None:
+    """Where the groups are enough to fit all settings at once, the others' effects do not count as noise."""
+    if len(scored) < 2:
+        return None
+    designs = {key: _design([own.get(key) for own, _ in scored]) for key in names}
+    mean, design = np.ones((len(scored), 1)), designs.pop(name)
+    others = np.hstack([mean, *designs.values()])
+    terms = matrix_rank(np.hstack([others, design]))
+    if terms == matrix_rank(others):
+        others = mean
+    # Seeds say nothing new about a curve between the values, or about settings that cannot be told apart.
+    each_seed = others is not mean and all((x.sum(1) == 1).all() for x in (design, *designs.values()))
+    points = [(i, x) for i, (_, own) in enumerate(scored) for x in (own if each_seed else [fmean(own)])]
+    rows, scores = [i for i, _ in points], np.array([x for _, x in points])
+    if terms >= len(scores):
+        others = mean
+    if not (1 < design.shape[1] < len(scores) and np.ptp(scores) > 0):
+        return None
+    (total, most), (alone, free) = _residual(mean[rows], scores), _residual(design[rows], scores)
+    before, more = _residual(others[rows], scores)
+    after, fewer = _residual(np.hstack([others, design])[rows], scores)
+    ratio = max(0, before - after) / (more - fewer) / max(after / fewer, 1e-12 * total)
+    share, chance = 1 - (alone / free) / (total / most), len(names) * fdtrc(more - fewer, fewer, ratio)
+    values = [scored[row][0][name] for row in rows]
+    return Influence(name, max(0.0, share), min(1.0, float(chance)), values, scores.tolist())
 
 
 def is_number(value: Any) -> bool:
@@ -55,9 +75,7 @@ def _design(values: Sequence[Any]) -> np.ndarray:
     return np.eye(len(levels))[places]
 
 
-def _fit(design: np.ndarray, scores: np.ndarray) -> tuple[float, float]:
-    count, terms = design.shape
-    left = ((scores - design @ np.linalg.lstsq(design, scores)[0]) ** 2).sum() / (count * scores.var())
-    ratio = max(0, 1 - left) / (terms - 1) / max(left / (count - terms), 1e-300)
-    share = max(0.0, 1 - left * (count - 1) / (count - terms))
-    return float(share), float(fdtrc(terms - 1, count - terms, ratio))
+def _residual(design: np.ndarray, scores: np.ndarray) -> tuple[float, int]:
+    """The squared error of the best fit, and its degrees of freedom."""
+    weights, _, rank, _ = np.linalg.lstsq(design, scores)
+    return float(((scores - design @ weights) ** 2).sum()), len(scores) - int(rank)

@@ -1,13 +1,14 @@
 """What is refused before a sweep's first trial, and needs the task to tell."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any, TypeVar
 
 from spadework import tasks
 from spadework.core import code
 from spadework.core.errors import InputError, SpadeworkError
-from spadework.learners import LEARNERS
+from spadework.learners import LEARNERS, learner_class
 from spadework.runs import probe
 from spadework.runs.loop import EVALUATION_SEED
 from spadework.runs.opening import Opening, open_new
@@ -26,10 +27,9 @@ def check(plan: Plan) -> Metric:
     metric, kinds = plan.header.metric, [name for name in ("task", "algo") if name in plan.varying]
     for values in product(*(plan.varying[name].samples() for name in kinds)):
         variants = [point | dict(zip(kinds, values, strict=True)) for point in points]
-        opening = _first_success(lambda point: _open(*plan.request(point)), variants)
+        opening, metric = _first_success(partial(_open, plan, metric), variants)
         for name in sorted(plan.varying.keys() - kinds):
             _check_values(plan, name, opening, variants)
-        metric = _reported(metric, opening)
     assert metric
     if plan.header.early_terminate and not metric.name.startswith("eval/"):
         raise InputError(f"early_terminate compares evaluations, and {metric.name} is not a figure of those")
@@ -54,8 +54,12 @@ def _read(flags: dict[str, Any], settings: dict[str, Any]) -> tuple[Request, dic
     return read_request({name: flags[name] for name in Request.model_fields}, None, settings)
 
 
-def _open(flags: dict[str, Any], settings: dict[str, Any]) -> Opening:
-    return open_new(*_read(flags, settings), flags["init"], flags["dataset"], None)
+def _open(plan: Plan, metric: Metric | None, point: dict[str, Any]) -> tuple[Opening, Metric]:
+    flags, settings = plan.request(point)
+    opening = open_new(*_read(flags, settings), flags["init"], flags["dataset"], None)
+    # A learner refuses the spaces that it cannot take.
+    learner_class(opening.about["algo"])(opening.resolved.learner, opening.resolved.task.interface)
+    return opening, _reported(metric, opening)
 
 
 def _check_values(plan: Plan, name: str, opening: Opening, points: list[dict[str, Any]]) -> None:

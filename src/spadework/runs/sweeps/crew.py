@@ -10,6 +10,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections import Counter
@@ -22,17 +23,16 @@ from spadework.core import code
 from spadework.core.cores import count_cores
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.stopping import stop_requests
+from spadework.runs.sweeps.cores import settle
 from spadework.runs.sweeps.folder import SweepFolder
 from spadework.runs.sweeps.orders import Orders
 
 T = TypeVar("T")
 MOST_RESTARTS = 3  # of a worker, while the sweep stands still
 _START = """
-import json, os, sys
+import json, sys
 message = json.loads(sys.stdin.readline() or sys.exit())
 sys.path[:] = message["path"]
-if hasattr(os, "sched_setaffinity"):
-    os.sched_setaffinity(0, message["cores"])
 from spadework.runs.sweeps.crew import serve
 serve(message)
 """
@@ -43,13 +43,14 @@ def supervise(orders: Orders, count: int, stop: threading.Event) -> None:
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else range(count_cores())
     gpus, journal = _gpus(), SweepFolder(orders.out).journal
     workers: dict[int, subprocess.Popen] = {}
-    deaths = Counter[tuple[int, int]]()
+    deaths, locks = Counter[tuple[int, int]](), tempfile.TemporaryDirectory(prefix="spadework-")
 
     def start(index: int) -> None:
         own = {"CUDA_VISIBLE_DEVICES": ",".join(share(gpus, index, count))} if gpus else {}
         if gpus and count > len(gpus):
             own["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        workers[index] = _start(orders, share(cores, index, count), own)
+        place = [share(cores, index, count), list(cores), locks.name] if count > 1 else None
+        workers[index] = _start(orders, place, own)
 
     try:
         for index in range(count):
@@ -71,6 +72,7 @@ def supervise(orders: Orders, count: int, stop: threading.Event) -> None:
         for worker in workers.values():
             with worker:
                 worker.kill()
+        locks.cleanup()
 
 
 def share(things: Sequence[T], index: int, count: int) -> list[T]:
@@ -88,19 +90,16 @@ def _gpus() -> list[str]:
     return found.stdout.split() if found and not found.returncode else []
 
 
-def _start(orders: Orders, cores: list[int], environment: dict[str, str]) -> subprocess.Popen:
+def _start(orders: Orders, place: list | None, environment: dict[str, str]) -> subprocess.Popen:
     environment = dict(os.environ) | environment
-    if not hasattr(os, "sched_setaffinity"):
-        environment.setdefault("JAX_NUM_CPU_DEVICES", str(len(cores)))
-    before = signal.pthread_sigmask(
-        signal.SIG_BLOCK, {signal.SIGINT}
-    )  # Ctrl-C is for this process to pass on
+    # It never hears Ctrl-C, which is for this process to pass on.
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
         command = [sys.executable, "-P", "-c", _START]
         worker = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    message = {"path": list(map(str, sys.path)), "cores": cores, "trusted": code.given(), **asdict(orders)}
+    message = {"path": list(map(str, sys.path)), "place": place, "trusted": code.given(), **asdict(orders)}
     with suppress(BrokenPipeError), os.fdopen(os.dup(worker.stdin.fileno()), "w") as pipe:  # type: ignore[union-attr]
         print(json.dumps(message), file=pipe)
     return worker
@@ -114,6 +113,11 @@ def _hear(worker: subprocess.Popen) -> None:
             raise (InputError if status == InputError.status else SpadeworkError)(text)
 
 
+def _stop_when_input_closes(stop: threading.Event) -> None:
+    os.read(0, 1)
+    stop.set()
+
+
 def serve(message: dict) -> None:
     """The life of a worker's process."""
     answers = os.dup(1)
@@ -121,12 +125,17 @@ def serve(message: dict) -> None:
     code.trust(message["trusted"])
     orders = Orders(**{name: message[name] for name in Orders.__dataclass_fields__})
     with stop_requests() as stop:
-        threading.Thread(target=lambda: (os.read(0, 1), stop.set()), daemon=True).start()
+        threading.Thread(target=_stop_when_input_closes, args=[stop], daemon=True).start()
         try:
+            if message["place"]:
+                settle(*message["place"])
             from spadework.runs.sweeps.worker import work
 
             work(orders, stop)
         except (SpadeworkError, OSError) as error:
             answer = [getattr(error, "status", InputError.status), str(error)[:4000]]
             os.write(answers, json.dumps(answer).encode() + b"\n")
-    sys.exit(stop.is_set())
+    if wandb := sys.modules.get("wandb"):
+        wandb.teardown()
+    sys.stdout.flush()
+    os._exit(stop.is_set())  # taking JAX apart would keep the command waiting for a second

@@ -94,7 +94,7 @@ class Header(Settings):
     def _counted(cls, seeds: Any) -> Any:
         if isinstance(seeds, list) and len({*map(str, seeds)}) < len(seeds):
             raise ValueError("a seed is repeated")
-        return range(min(seeds, 1001)) if isinstance(seeds, int) else seeds
+        return range(min(int(seeds), 1001)) if str(seeds).isdecimal() else seeds
 
 
 class Plan:

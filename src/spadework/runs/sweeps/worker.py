@@ -137,7 +137,7 @@ class Worker:
 
     def _loop_settings(self, flags: dict[str, Any]) -> dict[str, Any]:
         """For early termination, every run is evaluated at the same points of its budget."""
-        own: dict[str, Any] = {"wandb": self.orders.wandb} if self.orders.wandb else {}
+        own: dict[str, Any] = {"keep": 1, "wandb": self.orders.wandb}
         if (rule := self.plan.header.early_terminate) and flags["steps"]:
             own["checkpoint_steps"] = -(-int(flags["steps"]) // rule.evaluations)
         elif rule and flags["minutes"]:
@@ -157,10 +157,11 @@ class Worker:
         except InputError:
             rows = []
         name = self.metric.name
+        history: list[float | None]
         if name.startswith("eval/"):
             history = [row.get(name) for row in rows if "eval/return_mean" in row]
         else:
-            history = [row[name] for row in rows if name in row][-1:]
+            history = [row.get(name) for row in rows if name in row][-1:]
         with self.folder.editing() as trials:
             run, steps = trials[claim.number].runs[claim.place], int(rows[-1]["steps"]) if rows else 0
             run.history, run.steps, run.deaths = history, steps, run.deaths * (steps <= run.steps)
