@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 import spadework
 from spadework.core import collect, devices
-from spadework.learners import categorical
+from spadework.learners.heads import Choices
 
 LENGTH = 64
 PLAIN = {"control": "primitive", "observation": "local", "rewards": "dense"}
@@ -22,11 +22,12 @@ PLAIN = {"control": "primitive", "observation": "local", "rewards": "dense"}
 def measure(task: str, side: int, envs: int, settings: dict) -> tuple[float, float]:
     """Primitive steps and decisions a second."""
     made = spadework.make(task, settings, generator={"count": 8, "rows": side, "cols": side})
+    head = Choices(made.interface.actions)
 
-    def act(observation, mask, key):
-        return categorical.sample(categorical.log_probabilities(jnp.zeros(mask.shape), mask), key), None
+    def act(now, memory, key):
+        return head.sample(jnp.zeros(now.mask.shape), now.mask, head.noise(key, envs)), None, memory
 
-    @partial(jax.jit, donate_argnums=0)
+    @partial(devices.compiled, donate_argnums=0)
     def advance(batch, params, seed):
         batch, _, tally = collect.collect(made, params, batch, act, jax.random.key(seed), LENGTH)
         return batch, tally.steps

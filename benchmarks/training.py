@@ -1,6 +1,7 @@
 """Start-up, memory, scaling and time to a good policy, through the command line. Run it on an idle machine.
 
     python benchmarks/training.py startup
+    python benchmarks/training.py hosts
     python benchmarks/training.py learn SITES --out runs/bench --plot learning.png
     python benchmarks/training.py score SITES POLICY...
 
@@ -12,10 +13,12 @@ import argparse
 import json
 import os
 import resource
+import socket
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -47,16 +50,34 @@ def startup() -> None:
             print(f"{name}: first update done at {first:.1f} s, {rate:,.0f} steps/s on {run['devices']}")
 
 
+def hosts() -> None:
+    """Two processes on loopback, a core each, against one process with two devices."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    with tempfile.TemporaryDirectory() as folder, ThreadPoolExecutor(2) as pool:
+        words = TASKS[0], "--steps", "4e6", "--set", "run.eval_episodes=0", "--out"
+        near = train(*words, Path(folder, "near"), cores=set(cores))["steps_per_second"]
+        pair = [
+            pool.submit(train, *words, Path(folder, "far"), "--hosts", f"{address},2,{i}", cores={core})
+            for i, core in enumerate(cores)
+        ]
+        far = pair[0].result()["steps_per_second"]
+    print(f"two devices: {near:,.0f} steps/s; two processes: {far:,.0f} steps/s ({far / near:.0%})")
+
+
 def scores(policies: list[Path | str], sites: Path) -> list[dict[str, dict]]:
     """For each policy of one task, each family's scores and those of all trenches together."""
     import spadework
-    from spadework.runs.evaluate import Evaluation, summarise
+    from spadework.runs.agents import Acting
+    from spadework.runs.play import player
     from spadework.tasks.earthworks.metrics import summarise as of_rows
 
     task = spadework.load(policies[0]).make_task(settings={"sites": sites})
-    evaluation, found = Evaluation(task, None, 0), []
+    players, found = [player(trial) for trial in task.trials(None, 0)], []
     for policy in policies:
-        rows, families = summarise(task, evaluation.play(spadework.load(policy).network))["sites"], {}
+        agent = Acting(spadework.load(policy).actor)
+        rows, families = task.rows([(play.trial, play(agent, 0)) for play in players]), {}
         for path in sorted(sites.glob("*.npz")):
             own = [row for row in rows if row["family"] == path.stem]
             fair = np.load(path).get(f"{task.settings.machine.kind}_in_reach", [True] * len(own))
@@ -107,7 +128,7 @@ def learn(sites: Path, out: Path, minutes: float, plot: Path | None) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("what", choices=["startup", "learn", "score"])
+    parser.add_argument("what", choices=["startup", "hosts", "learn", "score"])
     parser.add_argument("sites", nargs="?", type=Path)
     parser.add_argument("policies", nargs="*", default=TASKS)
     parser.add_argument("--out", type=Path, default=Path("runs/bench"))
@@ -116,6 +137,8 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if args.what == "startup":
         startup()
+    elif args.what == "hosts":
+        hosts()
     elif args.what == "learn":
         learn(args.sites, args.out, args.minutes, args.plot)
     else:

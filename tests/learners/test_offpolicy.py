@@ -13,7 +13,7 @@ from spadework import InputError
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.spaces import Interface
 from spadework.learners import learner_class, noise
-from spadework.learners.offpolicy import judge, rescaled
+from spadework.learners.offpolicy import judge
 from spadework.learners.replay import Replay, Transition
 from spadework.learners.scalers import Scaler
 
@@ -133,7 +133,7 @@ def test_popart_leaves_values_unchanged():
     )
     before = old.inverse(judge([critic], SEEN, BATCH.action))
     np.testing.assert_allclose(
-        new.inverse(judge([rescaled(critic, old, new)], SEEN, BATCH.action)), before, atol=1e-4
+        new.inverse(judge([critic.rescaled(*old.change_to(new))], SEEN, BATCH.action)), before, atol=1e-4
     )
 
 

@@ -15,6 +15,7 @@ from spadework.core.rollout import Rollout
 from spadework.core.spaces import Interface
 from spadework.learners import ppo
 from spadework.learners.descent import deal
+from spadework.runs.folder import RunFolder
 
 pytestmark = pytest.mark.usefixtures("toys", "reused")
 
@@ -57,6 +58,14 @@ def test_it_learns_the_paid_action(tmp_path, paid, optimiser):
     run = spadework.train("counter", out=tmp_path, steps=4000, settings=settings)
     assert run.scores["return_mean"] == 3
     assert spadework.load(run).act(np.zeros(2), [True, True, False]) == paid
+
+
+@pytest.mark.parametrize("optimiser", ["adam", "muon"])
+def test_scaled_values_do_not_run_away_where_the_observation_shows_the_clock(tmp_path, optimiser):
+    # Every episode is cut short, at a count that is never trained on. A reward of 1 for ever is worth 100.
+    settings = {"ppo.optimiser": optimiser, "ppo.shared": optimiser == "muon", "run.eval_episodes": 0}
+    run = spadework.train("counter", out=tmp_path, steps=100_000, settings=settings)
+    assert 50 < load_file(RunFolder(run.path).latest())["state/learner/values/mean"] < 150
 
 
 @pytest.mark.parametrize("actions", [spaces.Discrete(4), spaces.Box(-1, 1, (1,))])

@@ -57,6 +57,7 @@ class AdaptState(NamedTuple):
     values: Scaler | None
     optimiser: optax.OptState
     boost: Array
+    reach: Array
     fitting: optax.OptState
     """The estimator's optimiser."""
 

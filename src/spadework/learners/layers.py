@@ -49,6 +49,13 @@ class Dense(eqx.Module):
         product = (_narrow_product if narrow else jnp.matmul)(x.reshape(-1, inputs), self.weight)
         return (product + self.bias).reshape(*x.shape[:-1], outputs)
 
+    def rescaled(self, scale: Array, shift: Array) -> "Dense":
+        """With its last output multiplied by `scale`, and then `shift` added."""
+        last = np.arange(len(self.bias)) == len(self.bias) - 1
+        factors = jnp.where(last, scale, 1)
+        changed = self.weight * factors, self.bias * factors + last * shift
+        return eqx.tree_at(lambda layer: (layer.weight, layer.bias), self, changed)
+
 
 class LayerNorm(eqx.Module):
     scale: Any

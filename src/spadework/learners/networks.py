@@ -3,7 +3,7 @@
 import math
 import pkgutil
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import equinox as eqx
 import jax
@@ -75,6 +75,10 @@ class Network(eqx.Module):
 
     def step(self, observation: Parts, memory: Tree) -> tuple[Array, Tree]:
         return self(observation), memory
+
+    def rescaled(self, scale: Array, shift: Array) -> Self:
+        """See `Dense.rescaled`."""
+        raise InputError(f"a {type(self).__name__.lower()} network needs scale_values=false")
 
     def replay(self, observation: Parts, memory: Tree, fresh: Array) -> Array:
         """The outputs of [time, batch] sequences, from the memory entering each. `fresh` clears it."""
@@ -173,6 +177,9 @@ class Mlp(Network):
             return cell(row[0], forget(memory, row[1]))[::-1]
 
         return self._finish(code, lax.scan(step, memory, (cell.entering(code), fresh))[1])
+
+    def rescaled(self, scale: Array, shift: Array) -> Self:
+        return eqx.tree_at(lambda network: network.output, self, self.output.rescaled(scale, shift))
 
     def _encode(self, observation: Parts) -> Array:
         if isinstance(self.encoders, Own):

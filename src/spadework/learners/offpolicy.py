@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -79,13 +78,6 @@ class OffPolicyState(NamedTuple):
     warmup: Array
     """Decisions of it that are left."""
     replay: Replay
-
-
-def rescaled(critic: Mlp, old: Scaler, new: Scaler) -> Mlp:
-    """PopArt (arXiv 1602.07714): the last layer that gives the same values under new statistics."""
-    weight = critic.output.weight * old.deviation / new.deviation
-    bias = (old.inverse(critic.output.bias) - new.mean) / new.deviation
-    return eqx.tree_at(lambda c: (c.output.weight, c.output.bias), critic, (weight, bias))
 
 
 def judge(critics: list[Mlp], features: Parts, action: Array) -> Array:
@@ -256,7 +248,7 @@ class OffPolicy(Learner):
         if old := state.values:
             new = old.seeing(target)
             critic, follower = (
-                [rescaled(c, old, new) for c in cs] for cs in (state.critic, state.target_critic)
+                [c.rescaled(*old.change_to(new)) for c in cs] for cs in (state.critic, state.target_critic)
             )
             state, target = state._replace(values=new, critic=critic, target_critic=follower), new(target)
 

@@ -74,6 +74,8 @@ class PPOState(NamedTuple):
     optimiser: optax.OptState
     boost: Array
     """The KL rule's factor on the rate."""
+    reach: Array
+    """The largest reward so far, of either sign."""
 
 
 class Notes(NamedTuple):
@@ -183,7 +185,7 @@ class PPO(Learner):
     def init(self, **networks: Tree) -> PPOState:
         actor = networks["actor"]
         optimiser = self.optimiser.init(Weights(actor.network, actor.head, networks["critic"]))
-        return PPOState(**networks, optimiser=optimiser, boost=jnp.float32(1))
+        return PPOState(**networks, optimiser=optimiser, boost=jnp.float32(1), reach=jnp.float32(0))
 
     def rates(self, progress: float) -> Rates:
         left = 1 - progress * self.settings.decay
@@ -205,9 +207,14 @@ class PPO(Learner):
         return action, Notes(head.log_p(outputs, now.mask, action), value, before, after), after
 
     def update(self, state: PPOState, rollout: Rollout, rates: Rates, key: Array) -> tuple[PPOState, Figures]:
+        state = state._replace(reach=jnp.maximum(state.reach, lax.pmax(abs(rollout.reward).max(), AXIS)))
         rows, values = self.prepare(state, rollout, rates)
-        actor, units = state.actor, len(rows.action)
+        actor, critic, units = state.actor, state.critic, len(rows.action)
         count = min(self.settings.minibatches, units)
+        if state.values and values:
+            change = state.values.change_to(values)
+            critic = critic and critic.rescaled(*change)
+            actor = actor if critic else replace(actor, network=actor.network.rescaled(*change))
 
         def epoch(carry: Tree, dealt: Array) -> tuple[Tree, Figures]:
             weights, optimiser, rate = carry
@@ -231,7 +238,7 @@ class PPO(Learner):
                 rate = adapted(rate, figures["kl"].mean(), rates["kl_target"])
             return (weights, optimiser, rate), figures
 
-        first = Weights(actor.network, actor.head, state.critic), state.optimiser, rates["rate"] * state.boost
+        first = Weights(actor.network, actor.head, critic), state.optimiser, rates["rate"] * state.boost
         (weights, optimiser, rate), figures = lax.scan(
             epoch, first, deal(key, units, count, self.settings.epochs)
         )
@@ -239,7 +246,7 @@ class PPO(Learner):
         actor = replace(actor, network=weights.network, head=weights.head).seeing(rollout.observation)
         boost = jnp.where(rates["rate"] > 0, rate / rates["rate"], 1) if "kl_target" in rates else state.boost
         figures = jax.tree.map(jnp.mean, figures) | {"rate": rate * rates["left"]}
-        return PPOState(actor, weights.critic, values, optimiser, boost), figures
+        return PPOState(actor, weights.critic, values, optimiser, boost, state.reach), figures
 
     def prepare(self, state: PPOState, rollout: Rollout, rates: Rates) -> tuple[Batch, Scaler | None]:
         """All the rows to learn from, and the value scaler that has seen their targets."""
@@ -247,6 +254,10 @@ class PPO(Learner):
         values, next_values = self._values(state, rollout)
         if scaler:
             values, next_values = scaler.inverse(values), scaler.inverse(next_values)
+            # The critic never trains on the state at a time limit. If that shows the clock, guesses there
+            # feed on themselves, and scaled values would grow exponentially.
+            most = state.reach / jnp.maximum(1 - rates["discount"], 1e-9)
+            next_values = jnp.where(rollout.truncated, next_values.clip(-most, most), next_values)
         advantage = advantages(rollout, values, next_values, rates["discount"], rates["gae_lambda"])
         target = advantage + values
         if scaler:

@@ -1,8 +1,9 @@
 """A network for choosing among directions round a circle."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
+import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -66,3 +67,7 @@ class Ring(Network):
         if self.critic and self.value:
             outputs.append(self.value(self.critic(jnp.concatenate([x.mean(0), vector], axis=-1))))
         return jnp.concatenate(outputs, axis=-1)
+
+    def rescaled(self, scale: Array, shift: Array) -> Self:
+        assert self.value
+        return eqx.tree_at(lambda network: network.value, self, self.value.rescaled(scale, shift))

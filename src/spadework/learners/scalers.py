@@ -37,6 +37,14 @@ class Scaler(eqx.Module):
     def inverse(self, x: Array) -> Array:
         return x * self.deviation + self.mean
 
+    def change_to(self, new: "Scaler") -> tuple[Array, Array]:
+        """The scale and shift that carry a scaled value over to `new`'s statistics.
+
+        Applied to a critic's last layer, they leave its values as they were (PopArt, arXiv 1602.07714).
+        Without that, values and statistics can inflate each other without end.
+        """
+        return self.deviation / new.deviation, (self.mean - new.mean) / new.deviation
+
     def seeing(self, x: Array) -> "Scaler":
         """Having also seen the rows of `x` that every device holds."""
         x = x.reshape(-1, *self.mean.shape).astype(jnp.float32)

@@ -61,6 +61,10 @@ def open_new(
             parent.settings_for(name, every=False), {algo: {k: kept[k] for k in kept if k in fields}}, given
         )
         code.check_trusted(tasks.named_code(name, given))
+    if kind.OFFLINE and isinstance(own := given.get(algo), dict) and isinstance(own.get("dataset"), str):
+        from spadework.runs.offline import recorded_settings
+
+        given = merge(recorded_settings(name, own["dataset"]), given)
     resolved = resolve(name, algo, given)
     if parent:
         parent.check_fit(resolved.task)

@@ -27,7 +27,8 @@ TaskLike = str | Callable[..., Any]
 
 def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
     """The best actions for a batch of raw observations, in the task's units, and the next memory."""
-    action, memory = actor(observation, mask, memory)
+    with jax.default_matmul_precision("highest"):  # a GPU's default rounds to ten bits
+        action, memory = actor(observation, mask, memory)
     return actor.head.actions.to_task(action), memory
 
 
