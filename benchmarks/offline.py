@@ -19,7 +19,7 @@ import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from itertools import product
+from itertools import cycle, product
 from pathlib import Path
 
 import h5py
@@ -30,6 +30,7 @@ from spadework.tasks.compose.elements import COMPOSUITE
 
 HERE = Path(__file__).parent
 WIDE = "composuite:default"  # 93 observations and 8 actions. Training does not need CompoSuite installed
+LEARNERS = ("bc", "iql", "cp_bc", "cp_iql", "cp_bc:later", "cp_iql:later")
 KEYS = ("observations", "actions", "rewards", "terminals", "timeouts")
 
 
@@ -143,6 +144,8 @@ def mixed(options: argparse.Namespace) -> None:
     """The file holds the train tasks, in D4RL's layout. d3rlpy gets our settings, and our evaluation."""
     import spadework as library
     from spadework.datasets import Dataset, DataSettings
+    from spadework.learners.iql import IQL
+    from spadework.runs.policy import Policy
     from spadework.runs.settings import resolve
 
     task, ours, _ = resolve("compose", "iql", {})
@@ -152,26 +155,21 @@ def mixed(options: argparse.Namespace) -> None:
             arrays = rows.observation[""], rows.action, rows.reward, rows.terminated, rows.truncated
             file.update(zip(KEYS, arrays, strict=True))
     show("Learner", "Seed", "Test success", "Test return")
-    for seed in range(options.seeds):
-        policies = {}
-        for algo in "bc", "iql":
-            run = trained(
-                options, f"mixed-{algo}-{seed}", "--algo", algo, "--dataset", dataset, "--seed", seed
-            )
-            policies[algo] = library.load(run)
-        if options.d3rlpy:
+    for learner, seed in product(options.learners or ("bc", "iql", "d3rlpy"), range(options.seeds)):
+        if learner == "d3rlpy":
             job = {"algo": "iql", "settings": ours.model_dump(), "dataset": dataset, "seed": seed}
             job |= {
                 "steps": options.steps or task.budget("iql"),
                 "out": options.folder / f"d3rlpy-{seed}.npz",
             }
-            policies["d3rlpy iql"] = as_ours(policies["iql"], d3rlpy(options, **job))
-        for name, policy in policies.items():
-            scores = library.evaluate(policy, settings={"tasks": "test"})
-            half = scores["return_interval"][1] - scores["return_mean"]
-            show(
-                name, str(seed), f"{scores['success_rate']:.1%}", f"{scores['return_mean']:.1f} ± {half:.1f}"
-            )
+            blank = IQL(ours, task.interface).networks(np.random.default_rng(0))["actor"]
+            policy = as_ours(Policy("compose", {}, blank), d3rlpy(options, **job))
+        else:
+            words = "--algo", learner, "--dataset", dataset, "--seed", seed
+            policy = library.load(trained(options, f"mixed-{learner}-{seed}", *words))
+        scores = library.evaluate(policy, settings={"tasks": "test"})
+        half = scores["return_interval"][1] - scores["return_mean"]
+        show(learner, str(seed), f"{scores['success_rate']:.1%}", f"{scores['return_mean']:.1f} ± {half:.1f}")
 
 
 def as_ours(policy, theirs: dict):
@@ -190,7 +188,14 @@ def as_ours(policy, theirs: dict):
 
 def table(options: argparse.Namespace) -> None:
     """A seed sets the split, the weights and the batches."""
-    dataset = collected(options, options.data)
+    dataset, learners = collected(options, options.data), options.learners or LEARNERS
+    cores = sorted(os.sched_getaffinity(0)) if options.jobs > 1 and hasattr(os, "sched_getaffinity") else []
+    free = cycle(cores)
+
+    def pin() -> None:
+        """Each thread's commands get one core, or they would all start workers on every core."""
+        if cores:
+            os.sched_setaffinity(0, {next(free)})
 
     def one(job: tuple[str, str, int]) -> dict:
         learner, split, seed = job
@@ -206,11 +211,11 @@ def table(options: argparse.Namespace) -> None:
             kept.write_text(json.dumps(reply["lists"]))
         return json.loads(kept.read_text())
 
-    jobs = list(product(options.learners, ("default", "holdout"), range(options.seeds)))
-    with ThreadPoolExecutor(options.jobs) as pool:
+    jobs = list(product(learners, ("default", "holdout"), range(options.seeds)))
+    with ThreadPoolExecutor(options.jobs, initializer=pin) as pool:
         scores = dict(zip(jobs, pool.map(one, jobs), strict=True))
     show("Learner", "default: train", "default: test", "holdout: train", "holdout: test")
-    for learner in options.learners:
+    for learner in learners:
         cells = []
         for split, name in product(("default", "holdout"), ("train", "test")):
             rates = [
@@ -233,8 +238,7 @@ def main() -> None:
     parser.add_argument("--data", default="expert", help="table")
     parser.add_argument("--episodes", type=int, default=3, help="table: of each task")
     parser.add_argument("--jobs", type=int, default=1, help="table: runs at once")
-    learners = ["bc", "iql", "cp_bc", "cp_iql", "cp_bc:later", "cp_iql:later"]
-    parser.add_argument("--learners", nargs="+", default=learners, help="table")
+    parser.add_argument("--learners", nargs="+", help="mixed and table: only these")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
         options.folder = options.folder or Path(temporary)

@@ -11,7 +11,10 @@ from spadework.tasks.compose.expert import expert
 from spadework.tasks.compose.settings import ComposeSettings
 from spadework.tasks.compose.suite import SuiteTask
 
-UPDATES = {"bc": 20_000, "cp_bc": 20_000, "iql": 20_000, "cp_iql": 20_000}
+UPDATES = dict.fromkeys(("bc", "iql", "cp_bc", "cp_iql"), 10_000)
+# Episodes are short, and so is a run, so values must spread quickly and need not look far. With a higher
+# beta, the policy cuts corners for the shaped reward and sticks at walls.
+IQL = {"discount": 0.95, "tau": 0.02, "rate": 1e-3, "critic_rate": 1e-3, "beta": 1.0, "max_weight": 20.0}
 
 
 class Compose(SuiteTask):
@@ -25,7 +28,7 @@ class Compose(SuiteTask):
         super().__init__(settings, ComposeEnv)
 
     def tuned(self, algo: str) -> dict[str, Any]:
-        own = {"discount": 0.9, "rate": 1e-3} if algo.endswith("iql") else {}
+        own = IQL if algo.endswith("iql") else {}
         return super().tuned(algo) | own | {"run.eval_episodes": 64}
 
     def budget(self, algo: str) -> int | None:
