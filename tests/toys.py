@@ -95,12 +95,8 @@ class _Dial:
                 "critic_widths": [48],
             }
         own |= {"temperature": 1e-3, "temperature_rate": 0} if algo == "sac" else {}
-        own |= (
-            {"noise": "ou_0.3,adaptive-param_0.2", "popart": True, "rate": 1e-3, "critic_rate": 0.03}
-            if algo == "ddpg"
-            else {}
-        )
-        own |= {"noise": "normal_0.3"} if algo == "td3" else {}
+        own |= {"noise": "normal_0.3", "rate": 1e-3, "critic_rate": 0.03} if algo in ("ddpg", "td3") else {}
+        own |= {"noise": "ou_0.3,adaptive-param_0.2", "popart": True} if algo == "ddpg" else {}
         common = {"rate": 0.01, "discount": 0.9, "scale_observations": True, "network.widths": [16]}
         return common | own | {"run.eval_episodes": 0}
 

@@ -65,7 +65,7 @@ def test_scaled_values_do_not_run_away_where_the_observation_shows_the_clock(tmp
     # Every episode is cut short, at a count that is never trained on. A reward of 1 for ever is worth 100.
     settings = {"ppo.optimiser": optimiser, "ppo.shared": optimiser == "muon", "run.eval_episodes": 0}
     run = spadework.train("counter", out=tmp_path, steps=100_000, settings=settings)
-    assert 50 < load_file(RunFolder(run.path).latest())["state/learner/values/mean"] < 150
+    assert 0 < load_file(RunFolder(run.path).latest())["state/learner/values/mean"] < 105
 
 
 @pytest.mark.parametrize("actions", [spaces.Discrete(4), spaces.Box(-1, 1, (1,))])

@@ -75,7 +75,7 @@ class PPOState(NamedTuple):
     boost: Array
     """The KL rule's factor on the rate."""
     reach: Array
-    """The largest reward so far, of either sign."""
+    """How far rewards have gone below 0, and above it."""
 
 
 class Notes(NamedTuple):
@@ -162,7 +162,9 @@ class PPO(Learner):
         super().__init__(settings, interface)
         if settings.shared and (interface.critic_only or settings.critic_widths):
             raise InputError("a critic with observations or a network of its own needs shared=false")
-        self.optimiser = Optimiser(settings.optimiser, b2=0.99, eps=1e-6)
+        self.optimiser = Optimiser(
+            settings.optimiser, b2=0.99 if settings.optimiser == "muon" else 0.999, eps=1e-5
+        )
 
     def networks(self, rng: np.random.Generator) -> dict[str, Tree]:
         settings, actions = self.settings, self.interface.actions
@@ -185,7 +187,7 @@ class PPO(Learner):
     def init(self, **networks: Tree) -> PPOState:
         actor = networks["actor"]
         optimiser = self.optimiser.init(Weights(actor.network, actor.head, networks["critic"]))
-        return PPOState(**networks, optimiser=optimiser, boost=jnp.float32(1), reach=jnp.float32(0))
+        return PPOState(**networks, optimiser=optimiser, boost=jnp.float32(1), reach=jnp.zeros(2))
 
     def rates(self, progress: float) -> Rates:
         left = 1 - progress * self.settings.decay
@@ -207,7 +209,8 @@ class PPO(Learner):
         return action, Notes(head.log_p(outputs, now.mask, action), value, before, after), after
 
     def update(self, state: PPOState, rollout: Rollout, rates: Rates, key: Array) -> tuple[PPOState, Figures]:
-        state = state._replace(reach=jnp.maximum(state.reach, lax.pmax(abs(rollout.reward).max(), AXIS)))
+        extremes = lax.pmax(jnp.stack([-rollout.reward.min(), rollout.reward.max()]), AXIS)
+        state = state._replace(reach=jnp.maximum(state.reach, extremes))
         rows, values = self.prepare(state, rollout, rates)
         actor, critic, units = state.actor, state.critic, len(rows.action)
         count = min(self.settings.minibatches, units)
@@ -256,8 +259,8 @@ class PPO(Learner):
             values, next_values = scaler.inverse(values), scaler.inverse(next_values)
             # The critic never trains on the state at a time limit. If that shows the clock, guesses there
             # feed on themselves, and scaled values would grow exponentially.
-            most = state.reach / jnp.maximum(1 - rates["discount"], 1e-9)
-            next_values = jnp.where(rollout.truncated, next_values.clip(-most, most), next_values)
+            below, above = state.reach / jnp.maximum(1 - rates["discount"], 1e-9)
+            next_values = jnp.where(rollout.truncated, next_values.clip(-below, above), next_values)
         advantage = advantages(rollout, values, next_values, rates["discount"], rates["gae_lambda"])
         target = advantage + values
         if scaler:

@@ -51,7 +51,7 @@ def play(machine, control):
             after = task.step(now.state, action, task.params)
             world = after.state.world
             return after, {
-                "order": task.record(now.state, action),
+                "order": task.record(now, action),
                 "allowed": now.mask[action],
                 "pose": jnp.hstack([world.position, world.base, world.cabin, world.wheel]),
                 "loaded": world.load,
