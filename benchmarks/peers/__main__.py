@@ -15,11 +15,15 @@ from pathlib import Path
 
 import yaml
 from libraries import kept, output, run
+from runners.job import GOAL, score
+
+import spadework
 
 HERE = Path(__file__).parent
 PEERS = yaml.safe_load((HERE / "peers.yaml").read_text())
 FAMILIES = {"gymnax": ["rejax"], "gym": ["sbx", "sb3", "skrl"]}
 WARM_UP = {"ppo": 3 * 8192, "sac": 200, "td3": 200}  # steps, past compilation and the random start
+LEARNERS = [*WARM_UP, "ddpg"]  # the last is compared only on learning
 LONGEST = 90  # seconds in the race
 
 
@@ -30,7 +34,7 @@ def show(*cells):
 def speed(options):
     """Steps a second, learning included, at the settings in ../settings."""
     show("Learner", "Task", "spadework", "Peers", "Ratio to the best")
-    for algo in options.algo:
+    for algo in filter(WARM_UP.get, options.algo):
         job = {"mode": "speed", "algo": algo, "warm_up": WARM_UP[algo], "seconds": options.seconds}
         for family in options.family:
             jobs = {"spadework": {"family": family}}
@@ -66,15 +70,16 @@ def our_seconds(family, algo, seed, steps):
                 Path(folder, "cache"),
             )
             seconds.append(time.perf_counter() - began)
-    return seconds
+        reached = score(spadework.load(Path(folder, "cold")).act, "Pendulum-v1") >= GOAL
+    return seconds if reached else (math.inf, math.inf)
 
 
-def their_seconds(options, peer, algo, limit, cache=None):
+def their_seconds(options, peer, algo, limit):
     """The median over seeds. It is infinite as soon as most have passed `limit`."""
     job = {"mode": "race", "algo": algo, "settings": PEERS["race"][algo][peer], "limit": limit}
     seconds = []
     for seed in range(options.seeds):
-        seconds.append(run(peer, cache, **job, seed=seed)["seconds"] or math.inf)
+        seconds.append(run(peer, **job, seed=seed)["seconds"] or math.inf)
         if seconds.count(math.inf) > options.seeds / 2:
             return math.inf
     return statistics.median(seconds)
@@ -83,7 +88,7 @@ def their_seconds(options, peer, algo, limit, cache=None):
 def race(options):
     """Median seconds from starting the process to a return of -200 on Pendulum."""
     show("Learner", "Task", "Our steps", "Cold", "Warm", "Peers", "Fastest peer over cold, warm")
-    for algo in options.algo:
+    for algo in filter(WARM_UP.get, options.algo):
         for family in options.family:
             steps = budgets(options, family, algo)
             times = [our_seconds(family, algo, seed, budget) for seed, budget in enumerate(steps)]
@@ -127,7 +132,7 @@ def main():
     parts = {part.__name__: part for part in (speed, race, learning)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help="speed, race or learning; by default all three")
-    parser.add_argument("--algo", nargs="+", choices=WARM_UP, default=list(WARM_UP))
+    parser.add_argument("--algo", nargs="+", choices=LEARNERS, default=LEARNERS)
     parser.add_argument("--family", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--seconds", type=float, default=3, help="of each speed measurement")
     parser.add_argument("--repeat", type=int, default=1, help="interleaved speed measurements for a median")

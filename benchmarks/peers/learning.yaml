@@ -1,5 +1,5 @@
-# Equal steps and settings. `ours` changes ../settings/ALGO.yaml, and `sb3` changes that library's defaults.
-# Our `std` is a share of half the range of actions, which for Pendulum is 2.
+# Equal steps and settings. `ours` changes ../settings/ALGO.yaml, where there is one, and `sb3` changes that
+# library's defaults. Our `std` is a share of half the range of actions, which for Pendulum is 2.
 - env: CartPole-v1
   algo: ppo
   steps: 30720
@@ -27,8 +27,10 @@
   steps: 12000
   ours: *ours
   sb3: {<<: *sb3, noise_std: 0.1}
-- env: Hopper-v5
-  algo: sac
-  steps: 20000
-  ours: *ours
-  sb3: *sb3
+- env: Pendulum-v1
+  algo: ddpg
+  steps: 10000
+  ours:
+    {<<: *ours, envs: 1, utd: 1, replay: 100000, discount: 0.99, n_step: 1, tau: 0.005, noise: normal_0.1,
+     scale_observations: false}
+  sb3: {<<: *sb3, noise_std: 0.1}

@@ -1,11 +1,13 @@
 """spadework. Its learning rate follows the budget, so the race trains afresh for each rung of the ladder."""
 
 import tempfile
+from itertools import takewhile
 from pathlib import Path
 
 from job import GOAL, Job, answer, ladder, score
 
 import spadework
+from spadework.core.reuse import reusing
 
 job = Job()
 config = Path(__file__).parents[2] / "settings" / f"{job.algo}.yaml"
@@ -24,14 +26,16 @@ def train(steps, **arguments):
 if job.mode == "speed":
     train(10**12, config=config, callback=lambda update: job.look(update.steps, None))
 elif job.mode == "learn":
-    steps, policy = train(job.steps, config=config, settings={job.algo: job.settings})
+    steps, policy = train(
+        job.steps, config=config if config.exists() else None, settings={job.algo: job.settings}
+    )
     job.look(steps, policy.act)
 else:
     steps = 0
-    for rung in ladder():
-        if rung > job.steps:
-            answer(budget=None)
-        if rung > steps:
-            steps, policy = train(rung, settings={"run.eval_episodes": 0})
-            if score(policy.act, job.env) >= GOAL:
-                answer(budget=rung, steps=steps)
+    with reusing():
+        for rung in takewhile(lambda rung: rung <= job.steps, ladder()):
+            if rung > steps:
+                steps, policy = train(rung, settings={"run.eval_episodes": 0})
+                if score(policy.act, job.env) >= GOAL:
+                    answer(budget=rung)
+    answer(budget=None)

@@ -47,6 +47,13 @@ def test_settings_are_keyword_arguments():
         gymnasium.make("spadework:spadework/earthworks-tracked-v0", rewards={"mov": -1})
 
 
+def test_stored_arguments_cannot_name_code(tmp_path):
+    kwargs = {"name": "os:mkdir", "kwargs": {"path": str(tmp_path / "made")}}
+    with pytest.raises(InputError, match="unknown built-in task"):
+        tasks.make("gym:spadework/driving-v0", kwargs=kwargs)
+    assert not (tmp_path / "made").exists()
+
+
 def test_one_environment_ends_and_starts_afresh():
     env = TaskEnv(Counter())
     first, info = env.reset(seed=0)

@@ -15,11 +15,12 @@ from gymnasium.vector.utils import batch_space
 from spadework import tasks
 from spadework.core.collect import settled
 from spadework.core.errors import InputError
+from spadework.core.settings import unknown
 from spadework.core.task import HostedTask, Step, Task
 
 
 def make_env(name: str, render_mode: str | None = None, **settings: Any) -> Env:
-    task = tasks.make(name, settings)
+    task = _built_in(name, settings)
     env = task.factory() if isinstance(task, HostedTask) else TaskEnv(task)
     if render_mode is not None:
         if render_mode not in env.metadata["render_modes"]:
@@ -33,10 +34,17 @@ def make_vector(
 ) -> VectorEnv:
     if settings.pop("render_mode", None):
         raise InputError(f"a vector of {name} cannot be drawn; `spadework render` draws episodes in a grid")
-    task = tasks.make(name, settings)
+    task = _built_in(name, settings)
     if isinstance(task, HostedTask):
         return gymnasium.vector.SyncVectorEnv([task.factory] * num_envs, autoreset_mode=autoreset_mode)
     return TaskVectorEnv(task, num_envs, autoreset_mode)
+
+
+def _built_in(name: str, settings: dict[str, Any]) -> Any:
+    """`name` is a keyword argument like the rest, so a policy file could give it: it must not name code."""
+    if name not in list(tasks.TASKS):
+        raise unknown("built-in task", str(name), tasks.TASKS)
+    return tasks.make(name, settings)
 
 
 class Batch:
