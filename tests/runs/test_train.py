@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 from support import ROOT
-from tensorboardX.proto.event_pb2 import Event
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import spadework
 from spadework.runs import archive
@@ -178,13 +178,11 @@ def test_fine_tuning_starts_from_the_policys_weights(run, tmp_path):
 
 
 def test_both_logs_hold_the_same_figures(run):
-    data, logged = next(run.glob("events.*")).read_bytes(), {}
-    while data:  # records of length, checksum, event, checksum
-        size = int.from_bytes(data[:8], "little")
-        event, data = Event.FromString(data[12 : 12 + size]), data[16 + size :]
-        logged |= {(event.step, value.tag): value.simple_value for value in event.summary.value}
+    spadework.train(resume=run, steps=12 * UPDATE)
+    events = EventAccumulator(str(run)).Reload()
+    logged = {(row.step, tag): row.value for tag in events.Tags()["scalars"] for row in events.Scalars(tag)}
     final = rows(run)[-1]
-    assert final["steps"] == 10 * UPDATE
+    assert final["steps"] == 12 * UPDATE
     assert logged[final["steps"], "eval/return_mean"] == pytest.approx(final["eval/return_mean"])
     assert logged[UPDATE, "train/length"] == rows(run)[0]["train/length"] == 3
 

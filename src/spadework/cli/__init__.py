@@ -4,7 +4,9 @@ A command imports the library inside `run`, so that `--help` loads none of it.
 """
 
 import argparse
+import atexit
 import contextlib
+import gc
 import importlib
 import json
 import os
@@ -37,9 +39,8 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None and "--json" in sys.argv:  # libraries in C print to the descriptor itself
-        sys.stdout = os.fdopen(os.dup(1), "w")
-        os.dup2(2, 1)
+    if argv is None:
+        _own_the_process()
     argv = sys.argv[1:] if argv is None else [*argv]
     parser = _Parser(prog="spadework", description="Train and score robot policies, and plan earthworks.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -71,6 +72,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     else:
         reply.show()
     return reply.status
+
+
+def _own_the_process() -> None:
+    gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
+    atexit.register(gc.freeze)
+    if "--json" in sys.argv:  # libraries in C print to the descriptor itself
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
 
 
 def _fail(message: str, status: int, argv: Sequence[str]) -> int:

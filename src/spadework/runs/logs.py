@@ -9,7 +9,8 @@ from typing import Any, Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
-from tensorboardX import SummaryWriter
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.summary.writer.record_writer import RecordWriter
 
 from spadework.core.files import atomic
 
@@ -29,21 +30,26 @@ class Metrics:
                 partial.write_text(
                     "".join(f"{line}\n" for line in whole if json.loads(line)["steps"] <= steps)
                 )
-        name = f".{time.time_ns()}"
-        self.events = SummaryWriter(
-            str(folder), purge_step=steps + 1 if steps else None, filename_suffix=name
-        )
+        self.events = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}").open("wb"))
+        self._record(file_version="brain.Event:2")
+        if steps:  # which makes TensorBoard drop them too
+            self._record(step=steps + 1, session_log={"status": "START"})
 
     def write(self, steps: int, figures: dict[str, float]) -> None:
         with self.path.open("a") as file:
             file.write(json.dumps({"steps": steps, **figures}) + "\n")
-        for name, value in figures.items():
-            self.events.add_scalar(name, value, steps)
+        self._record(
+            step=steps, summary={"value": [{"tag": k, "simple_value": v} for k, v in figures.items()]}
+        )
         if self.also:
             self.also(steps, figures)
 
     def close(self) -> None:
         self.events.close()
+
+    def _record(self, **fields: Any) -> None:
+        self.events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self.events.flush()
 
 
 class Display:
