@@ -199,7 +199,7 @@ def test_a_shipped_policy_plays_the_same_episode(task, tmp_path):
 TABLE = np.arange(24, dtype=np.float32).reshape(2, 3, 4) / 10
 OPERATIONS = {
     "maths": lambda x: [jnp.arctan2(x, x[::-1]), x**3, (2 + x * x) ** -2, jax.nn.softplus(x), jnp.sin(x)],
-    "activations": lambda x: [jax.nn.gelu(x, False), jax.nn.leaky_relu(x), jax.nn.softmax(x, 0)],
+    "activations": lambda x: [jax.nn.gelu(x, False), jax.nn.elu(x, 2.0), jax.nn.softmax(x, 0)],
     "logic": lambda x: [jnp.where(x > 0, x < 1, x < -1), (x > 1).any(1), (x > -1).all(), jnp.isfinite(x)],
     "moves": lambda x: [x[:, [3, 0]], x[1:, ::2], x.at[1].set(7.0), jnp.tile(x, (2, 1)), jnp.stack([*x], 1)],
     "pads": lambda x: [jnp.pad(x, 1, "edge"), lax.pad(x, 2.0, [(1, -1, 1), (0, 2, 0)]), x[:0], x.T[None]],

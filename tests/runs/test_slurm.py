@@ -74,11 +74,22 @@ def sbatch(here, monkeypatch):
 
 
 def test_the_script_asks_for_what_was_given(sbatch, capsys):
-    asked = "partition=gpu", "gpus=2", "minutes=30", "setup=module load cuda", "sbatch.mail-type=END"
+    asked = (
+        "partition=gpu",
+        "gpus=2",
+        "nodes=3",
+        "minutes=30",
+        "setup=module load cuda",
+        "sbatch.mail-type=END",
+    )
     status, found = command(capsys, "train", TASK, "--out", "r", "--slurm", *asked)
     assert (status, found["jobs"], Path(found["logs"]).name) == (0, ["42"], "r.slurm")
     options = "partition=gpu", "gpus-per-node=2", "time=30", "signal=USR2@90", "requeue", "mail-type=END"
-    lines = {"module load cuda", *(f"#SBATCH --{option}" for option in options)}
+    lines = {
+        "module load cuda",
+        "export JAX_LOCAL_DEVICE_IDS=0,1",
+        *(f"#SBATCH --{option}" for option in options),
+    }
     assert lines <= set(Path("script").read_text().splitlines())
 
 

@@ -144,6 +144,9 @@ def _submit(settings: SlurmSettings, path: Path, jobs: Sequence["Job"]) -> Jobs:
     )
     if settings.gpus:
         executor.update_parameters(gpus_per_node=settings.gpus)
+    if settings.gpus and settings.nodes > 1:  # under Slurm, JAX would take one GPU for each process
+        every = f"export JAX_LOCAL_DEVICE_IDS={','.join(map(str, range(settings.gpus)))}"
+        executor.update_parameters(setup=[every, *settings.setup])
     try:
         handles = executor.submit_array(jobs)
     except submitit.core.utils.FailedJobError as error:

@@ -83,6 +83,8 @@ def _run(graph: Graph, traced: Any, arguments: Sequence[Operand]) -> list[Operan
 def _apply(graph: Graph, equation: Any, xs: list[Any]) -> Any:
     name, params = equation.primitive.name, equation.params
     likes = [variable.aval for variable in equation.outvars]
+    if name == "jit" and _is_elu(params) and isinstance(xs[0], Value):
+        return _elementwise(graph, "Elu", likes[0], xs[0])  # one node for six
     if name in CALLS:
         return _run(graph, params.get("jaxpr") or params["call_jaxpr"], xs)
     if not any(like.size for like in likes):
@@ -109,6 +111,14 @@ def _apply(graph: Graph, equation: Any, xs: list[Any]) -> Any:
     if name not in RULES:
         raise unsupported(f"the operation {name}")
     return RULES[name](graph, like, *xs, **params)
+
+
+def _is_elu(call: dict[str, Any]) -> bool:
+    """JAX's own, and not another function of that name."""
+    traced = call["jaxpr"]
+    if call["name"] != "elu" or len(traced.in_avals) != 1:
+        return False
+    return str(traced) == str(jax.nn.elu.trace(traced.in_avals[0]).jaxpr)  # type: ignore[attr-defined]
 
 
 def _elementwise(graph: Graph, operator: str, like: Any, *xs: Operand) -> Value:

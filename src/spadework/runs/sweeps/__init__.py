@@ -117,8 +117,8 @@ def _runs(plan: Plan, orders: Orders) -> float:
 
 def _announce(plan: Plan, orders: Orders) -> None:
     metric, runs = plan.header.metric, _runs(plan, orders)
-    size = f"{runs:,} runs" if runs < math.inf else "no run_cap, so it goes on until Ctrl-C"
-    print(f"A {plan.header.method} search of {len(plan.varying)} settings: {size}", file=sys.stderr)
+    size = f"{runs:,} run{'s' * (runs > 1)}" if runs < math.inf else "no run_cap, so it goes on until Ctrl-C"
+    print(f"A {plan.header.method} search with {size}", file=sys.stderr)
     if metric and "goal" not in metric.model_fields_set and re.search("success|return", metric.name):
         print(f"No goal is given, so the LOWEST {metric.name} wins; add `goal: maximize`", file=sys.stderr)
 
