@@ -15,6 +15,7 @@ from spadework.core.cores import count_cores
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
 CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # where the processor has such vectors
+TURNS: list[Callable[[Any], contextlib.AbstractContextManager]] = []  # how a sweep's workers take turns
 
 
 @cache
@@ -36,6 +37,14 @@ def compiled(function: Callable, **options: Any) -> Any:
     return jax.jit(
         function, compiler_options=CPU_OPTIONS if jax.default_backend() == "cpu" else None, **options
     )
+
+
+def build(lowered: Any) -> Any:
+    """Compile ahead of time, inside each of `TURNS`."""
+    with contextlib.ExitStack() as stack:
+        for turn in TURNS:
+            stack.enter_context(turn(lowered))
+        return lowered.compile()
 
 
 def describe(devices: list[jax.Device]) -> str:

@@ -10,7 +10,7 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS, compiled
+from spadework.core.devices import AXIS, build, compiled
 from spadework.core.hosted import Gatherer
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
@@ -58,8 +58,8 @@ class HostedTrainer(Trainer):
         row = Rollout(*now, *act.out_info[:2], *flags, now.observation)
         rollout = jax.tree.map(lambda x: jax.ShapeDtypeStruct((settings.rollout, *x.shape), x.dtype), row)
         with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
-            acting = pool.submit(act.lower().compile)
-            self._learn = self._learn.lower(leaves, rollout, numbers, np.uint32(0)).compile()
+            acting = pool.submit(build, act.lower())
+            self._learn = build(self._learn.lower(leaves, rollout, numbers, np.uint32(0)))
         self._act = acting.result()
         return state
 

@@ -14,6 +14,7 @@ import numpy as np
 from jax import Array, lax
 
 from spadework.core.collect import each
+from spadework.core.devices import build
 from spadework.core.errors import SpadeworkError
 from spadework.core.hosted import first_fault, put, stacked
 from spadework.core.pool import Pool
@@ -73,9 +74,11 @@ class CompiledPlayer(Player):
 
     def compile(self, agent: Agent) -> None:
         fresh = np.full(self.slots, -1, np.int32)
-        self._advance.lower(
-            self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
-        ).compile()
+        build(
+            self._advance.lower(
+                self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
+            )
+        )
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         carry, agent = self._blank(agent), jax.device_put(agent)

@@ -16,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core import collect
 from spadework.core.collect import SOUND, Tally
-from spadework.core.devices import AXIS, compiled, describe, memory
+from spadework.core.devices import AXIS, build, compiled, describe, memory
 from spadework.core.errors import InputError
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
@@ -125,8 +125,8 @@ class CompiledTrainer(Trainer):
     def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
         with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
             if saved is None:
-                start = pool.submit(self._start.lower(networks, self.params, self.seed).compile)
-            self._update = self._update.lower(self.blank(networks), *self._arguments(0, 0, 1)).compile()
+                start = pool.submit(build, self._start.lower(networks, self.params, self.seed))
+            self._update = build(self._update.lower(self.blank(networks), *self._arguments(0, 0, 1)))
         return self.place(saved or start.result()(networks, self.params, self.seed), self.LAYOUT)
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:

@@ -39,21 +39,21 @@ class Cores:
 
 
 def settle(own: Sequence[int], every: Sequence[int], locks: str) -> None:
-    """Call it first in a process that does nothing else, since it changes how JAX compiles there."""
+    """Call it first in a process that does nothing else, since it pins every thread."""
     cores = Cores(own, every)
     os.environ.setdefault("PJRT_NPROC", str(len(own)))  # the threads that compute
     if not hasattr(os, "sched_setaffinity"):
         os.environ.setdefault("JAX_NUM_CPU_DEVICES", str(len(own)))
     import jax
 
-    from spadework.core.devices import prepare
+    from spadework.core.devices import TURNS, prepare
 
     prepare()
     with cores.borrowing():
         jax.devices()  # which counts the threads that compile
-    plain = jax.stages.Lowered.compile
 
-    def in_turn(lowered: Any, *arguments: Any, **options: Any) -> Any:
+    @contextmanager
+    def in_turn(lowered: Any) -> Iterator[None]:
         """Code is known by its shapes, which is quick. Other code with the same shapes only waits once."""
         shapes = [x.shape for x in jax.tree.leaves((lowered.in_avals, lowered.out_info))]
         begun = Path(locks, hashlib.sha256(str(shapes).encode()).hexdigest())
@@ -61,7 +61,8 @@ def settle(own: Sequence[int], every: Sequence[int], locks: str) -> None:
             if not begun.exists():
                 begun.touch()
                 with cores.borrowing():
-                    return plain(lowered, *arguments, **options)
-        return plain(lowered, *arguments, **options)
+                    yield
+                return
+        yield
 
-    jax.stages.Lowered.compile = in_turn  # type: ignore[assignment]
+    TURNS.append(in_turn)
