@@ -3,7 +3,7 @@
     python benchmarks/offline.py speed --d3rlpy PYTHON      updates a second, beside d3rlpy
     python benchmarks/offline.py mixed --d3rlpy PYTHON      BC, IQL and d3rlpy's IQL on one file of mixed data
     python benchmarks/offline.py commands                   collect, train and eval, with an empty cache
-    python benchmarks/offline.py stream                     10 GB from disk, against 0.1 GB in memory
+    python benchmarks/offline.py stream                     10 GB from disk, against 100,000 rows in memory
     python benchmarks/offline.py table --jobs 2             the learners on the default and holdout splits
 
 PYTHON is the interpreter of an environment with d3rlpy 2.8.1, which pins an older Gymnasium.
@@ -96,7 +96,7 @@ def stream(options: argparse.Namespace) -> None:
     """The big files leave the page cache first, where the system allows it."""
     from spadework import make
 
-    tasks, small = make(WIDE).learned, write_random(options.folder / "random.hdf5", 250_000)
+    tasks, small = make(WIDE).learned, write_random(options.folder / "random.hdf5", 100_000)
     rows = int(options.gigabytes * 1e9 / 410 / len(tasks))
     files = [write_random(options.folder / "big" / task / "data.hdf5", rows, task) for task in tasks]
     show("Learner", "In memory", "Streamed", "Share", "Peak GB", "Whole command, s")

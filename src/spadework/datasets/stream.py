@@ -21,11 +21,14 @@ class Windows:
         self.dataset, self.seed = dataset, seed
         self._reader = ThreadPoolExecutor(1)
         self._ahead: tuple[int, Future[Window]] | None = None
-        self._whole: Transitions | None = None
+        self._whole: Window | None = None
         memory = dataset.settings.memory * 1e9
         if dataset.bytes <= memory:
-            self._whole = dataset.whole()
-            self.count, self.rows, self.checksum = 1, len(self._whole.reward), _checksum(self._whole, 0)
+            most = int(dataset.sizes.sum())
+            grain = 1 << max(0, most.bit_length() - 5)  # datasets of about one size share compiled code
+            steps, self.rows = self._whole = dataset.gather(range(len(dataset.blocks)), most + -most % grain)
+            dataset.check_tasks()
+            self.count, self.checksum = 1, _checksum(steps, 0)
             return
         # Everything is read once now, so that a bad value is refused before the run begins.
         self._sizes, self.checksum = np.zeros_like(dataset.sizes), 0
@@ -43,7 +46,7 @@ class Windows:
         """That window, while a thread reads the next. Data that fits is handed over once."""
         if self._whole is not None:
             whole, self._whole = self._whole, None
-            return whole, self.rows
+            return whole
         ahead, self._ahead = self._ahead, None
         window = ahead[1].result() if ahead and ahead[0] == number else self._read(number)
         if self.count > 1:
