@@ -128,3 +128,12 @@ def test_stored_settings_hold_the_lists_and_keep_them(tmp_path):
     assert ComposeSettings.read(stored) == settings
     with pytest.raises(InputError, match="was saved with it"):
         ComposeSettings.read(stored, {"split": "default"})
+
+
+def test_a_file_after_the_colon_is_not_needed_from_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "split.json").write_text(json.dumps({"train": [PUSH], "test": [SHELF]}))
+    stored = CompoSuiteSettings.read({"id": "split.json"}).model_dump(mode="json")
+    monkeypatch.chdir(tmp_path.parent)
+    for name in "split.json", "_".join(SHELF):
+        assert CompoSuiteSettings.read(stored, {"id": name}).lists.test == ("_".join(SHELF),)

@@ -11,6 +11,8 @@ from spadework.tasks.compose import splits
 from spadework.tasks.compose.elements import COMPOSE, COMPOSUITE, Suite
 from spadework.tasks.compose.splits import KINDS, NAMES, Lists
 
+RECIPE = ("split_seed", "holdout", "partial", "train_tasks")  # with `split`, what decides the lists
+
 
 class SuiteSettings(Settings):
     suite: ClassVar[Suite]
@@ -41,22 +43,23 @@ class SuiteSettings(Settings):
 
     @model_validator(mode="after")
     def _resolve(self) -> Self:
-        stored, split = self.lists, self._kind_or_file(self.id) if self.id and not self.single else self.split
-        if self.id and self.split not in (split, "default"):
-            raise InputError(f"{self.id} is already a split, so split={self.split} cannot apply")
-        origin = f"split={split} " + " ".join(
-            f"{name}={getattr(self, name)}" for name in ("split_seed", "holdout", "partial", "train_tasks")
-        )
-        if stored.train or stored.expert or stored.test:
-            if stored.origin not in (None, origin) and not self.single:
-                raise InputError(
-                    f"the run's split was saved with it ({stored.origin}); to play other tasks, set `tasks`"
-                )
-            lists = splits.checked(self.suite, {name: getattr(stored, name) for name in NAMES}, "lists")
-            origin = stored.origin or origin
+        named = None if self.single else self.id
+        recipe = {"split": named or self.split} | {name: getattr(self, name) for name in RECIPE}
+        lists, origin = self.lists, " ".join(f"{name}={value}" for name, value in recipe.items())
+        given = lists.train or lists.expert or lists.test
+        if self.split != "default" and (self.id or given) and not lists.origin:
+            raise InputError(f"split={self.split} cannot apply, since {self.id or '`lists`'} gives the tasks")
+        if lists.origin not in (None, origin) and not self.single:
+            raise InputError(
+                f"the run's split was saved with it ({lists.origin}); to play others, set `tasks`"
+            )
+        if given:
+            lists = splits.checked(self.suite, {name: getattr(lists, name) for name in NAMES}, "lists")
+        elif self.single:
+            lists = Lists(train=(self.single,))
         else:
-            lists = Lists(train=(self.single,)) if self.single else self._make(split)
-        self.__dict__.update(split=split, lists=lists.model_copy(update={"origin": origin}))
+            lists = self._make(self._kind_or_file(named or self.split))
+        self.__dict__["lists"] = lists.model_copy(update={"origin": self.lists.origin or origin})
         self.chosen()
         return self
 
