@@ -122,7 +122,7 @@ def physics(args: argparse.Namespace) -> None:
 
 
 def tasks(args: argparse.Namespace) -> None:
-    """With randomisation, noise, observations, rewards and resets, under random actions. Nothing is learnt."""
+    """With noise, observations, rewards and resets, under random actions. Nothing is learnt."""
     import jax
 
     import spadework
@@ -132,19 +132,19 @@ def tasks(args: argparse.Namespace) -> None:
         return jax.random.uniform(key, (len(now.fresh), 4), minval=-0.2, maxval=0.3), None, None
 
     def measure(task, envs: int) -> float:
-        @partial(jax.pmap, donate_argnums=0)
-        def advance(batch, key):
-            batch, rollout, _ = collect.collect(task, task.params, batch, act, key, STEPS)
-            return batch, rollout.reward.sum()
+        start = jax.jit(lambda params, key: collect.start(task, params, jax.random.split(key, envs)))
 
-        keys = jax.random.split(jax.random.key(0), (jax.device_count(), envs))
-        batch = jax.pmap(partial(collect.start, task, task.params))(keys)
+        @partial(jax.jit, donate_argnums=0)
+        def advance(batch, params, key):
+            return collect.collect(task, params, batch, act, key, STEPS)[0]
+
+        given = [jax.device_put((task.params, jax.random.key(i)), on) for i, on in enumerate(jax.devices())]
+        batches = [start(*own) for own in given]
 
         def call() -> None:
-            nonlocal batch
-            batch, _ = advance(batch, keys[:, 0])
+            batches[:] = [advance(batch, *own) for batch, own in zip(batches, given, strict=True)]
 
-        return keys.size * STEPS * calls_a_second(call, lambda: jax.block_until_ready(batch))
+        return len(given) * envs * STEPS * calls_a_second(call, lambda: jax.block_until_ready(batches))
 
     for name in args.names or ["hover", "waypoints", "obstacles"]:
         task = spadework.make(f"quadrotor-{name}")

@@ -19,19 +19,19 @@ from spadework.tasks.quadrotor.sim.vectors import Vector
 
 
 class Gains(NamedTuple):
-    """In 1/s unless it says otherwise. `attitude` is lowered for slow motors."""
+    """In 1/s unless it says otherwise. They were tuned under `stress`, and are lowered for slow motors."""
 
-    position: float = 1.8
-    velocity: float = 4.0
-    observer: float = 3.0
-    attitude: float = 11.0
+    position: float = 1.6
+    velocity: float = 3.5
+    observer: float = 2.5
+    attitude: float = 9.0
     damping: float = 0.8
     """A ratio."""
-    trim: float = 1.0
-    yaw: float = 1.5
-    speed: float = 3.0
+    trim: float = 0.8
+    yaw: float = 3.0
+    speed: float = 2.5
     """m/s at most."""
-    tilt: float = 1.0
+    tilt: float = 0.8
     """Its tangent, at most."""
 
 
@@ -45,7 +45,7 @@ class Memory(NamedTuple):
 
 def geometric(airframe: Airframe, gains: Gains = Gains()) -> Controller:  # noqa: B008
     mixer = np.linalg.inv(airframe.allocation).astype(np.float32) / airframe.max_thrust
-    ease = min(1, (0.035 / (np.mean(airframe.lag) + 0.015)) ** 0.5)
+    ease = min(1, (0.035 / (np.mean(airframe.lag) + 0.015)) ** 0.2)
     quick = gains.attitude * ease
 
     def act(now: Step, memory: Memory, params: Params) -> tuple[Array, Memory]:
@@ -94,4 +94,4 @@ def _steer(state: State, params: Params, offset: Vector, speed: Array) -> Vector
     best = jnp.argmax(free * (0.3 + np.cos(pillars.ANGLES)))
     cos, sin = jnp.cos(best * 2 * np.pi / pillars.RAYS), jnp.sin(best * 2 * np.pi / pillars.RAYS)
     heading = ahead[0] * cos - ahead[1] * sin, ahead[1] * cos + ahead[0] * sin
-    return v.scaled(heading, jnp.minimum(speed * 0.6, (0.5 + free[best]) * params.scale))
+    return v.scaled(heading, jnp.minimum(speed * 0.7, (0.5 + free[best]) * params.scale))

@@ -22,6 +22,7 @@ class QuadrotorSettings(Settings):
     privileged: tuple[Secret, ...] = Field(
         ("mass", "inertia", "thrust", "lag"), description="true parameters that critics and encoders read"
     )
+    reveal: bool = Field(False, description="show them to the policy too, which no real craft could")
     seconds: float | None = Field(None, ge=1, le=36_000, description="time limit; default 7 to hover, or 20")
     tolerance: float | None = Field(None, gt=0, le=100, description="metres; default 0.2 to hover, or 0.4")
     integrator: Integrator = Field("rk4", description="rk4 or euler")

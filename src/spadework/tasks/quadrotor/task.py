@@ -25,7 +25,7 @@ class Quadrotor(Task):
     """An action is four numbers from -1 to 1: from no thrust to full thrust for each rotor."""
 
     Settings = QuadrotorSettings
-    INTERFACE: ClassVar[tuple[str, ...]] = ("airframe", "observation", "privileged")
+    INTERFACE: ClassVar[tuple[str, ...]] = ("airframe", "observation", "privileged", "reveal")
     OBSERVATIONS: ClassVar[tuple[dict[str, Any], ...]] = (
         {"privileged": []},
         *({"observation": f"isaac{width}"} for width in (18, 22, 24)),
@@ -42,7 +42,8 @@ class Quadrotor(Task):
         self.observer = self._observer()
         self.observation_space = self.observer.space()
         self.action_space = spaces.Box(-1, 1, (4,), np.float32)
-        self.critic_only = ("hidden", "physics") if self.observer.privileged else ()
+        if self.observer.privileged:
+            self.critic_only = ("hidden",) if self.settings.reveal else ("hidden", "physics")
         self.fly = partial(
             dynamics.advance,
             seconds=1 / RATE,

@@ -9,8 +9,14 @@ def tuned(kind: str, algo: str, privileged: bool) -> dict[str, Any]:
     run = {"eval_episodes": 200}
     if algo not in ("ppo", "adapt"):
         return {"run": run}
+    on_cpu = jax.default_backend() == "cpu"
+    # Without true parameters the critic is as wide as the policy, as an imported one is.
+    critic = [128, 64] if kind == "obstacles" else [64, 64]
+    # The entropy bonus and the weight decay keep a long run from growing brittle.
     return {
-        "envs": 1024 if jax.default_backend() == "cpu" else 8192, "rollout": 32, "epochs": 1, "minibatches": 16,
-        "optimiser": "muon", "rate": 0.01, "discount": 0.99, "gae_lambda": 0.95, "std": 0.4,
-        "network": {"widths": [128, 64, 32], "activation": "elu"}, "critic_widths": [64, 64] * privileged, "run": run,
+        "envs": 512 if on_cpu else 8192, "rollout": 64, "epochs": 1, "minibatches": 16 if on_cpu else 32,
+        "optimiser": "muon", "rate": 0.006, "weight_decay": 0.05, "std": 0.4,
+        "entropy": 0.01 if kind == "hover" else 0.005,
+        "discount": 0.995, "gae_lambda": 0.95, "network": {"widths": [128, 64, 32], "activation": "elu"},
+        "critic_widths": critic if privileged else [], "run": run,
     }  # fmt: skip

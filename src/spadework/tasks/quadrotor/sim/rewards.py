@@ -31,12 +31,12 @@ class Rewards(Settings):
     isaac: float | None = Field(None, description="each step, times the reward of Isaac's task")
 
 
-_ROUTE = {"progress": 1, "point": 2, "crash": -10, "spin": -2e-4, "change": -2e-3}
+_ROUTE = {"progress": 1, "point": 2, "crash": -10, "spin": -5e-4, "change": -2e-3}
 WEIGHTS: dict[str, dict[str, float]] = {
-    "hover": {"progress": 1, "crash": -3, "near": 0.05, "spin": -2e-4, "change": -2e-3},
+    "hover": {"progress": 1, "crash": -3, "near": 0.1, "spin": -5e-4, "change": -0.01},
     "isaac": {"isaac": 1},
     "waypoints": _ROUTE,
-    "obstacles": _ROUTE | {"crowding": -0.05, "speed": -5e-4},
+    "obstacles": _ROUTE | {"crowding": -0.1, "speed": -1e-3},
 }
 
 
