@@ -22,7 +22,7 @@ from spadework.tasks.driving.tracks.track import Track
 
 LENGTH = 64
 RANGES = {  # searched, on a logarithmic scale
-    "p": (2, 60), "i": (1e-4, 0.1), "d": (0.1, 300), "lane": (0.01, 0.4), "throttle": (2, 40),
+    "p": (2, 120), "i": (1e-4, 0.2), "d": (1, 2000), "lane": (0.003, 0.4), "throttle": (0.5, 40),
     "top_speed": (80, 330), "corner_speed": (10, 120), "braking": (0.5, 12),
 }  # fmt: skip
 GENERATIONS, CANDIDATES, ELITE, STARTS = 10, 64, 8, 2
@@ -123,7 +123,7 @@ def laps(args: argparse.Namespace) -> None:
     task = spadework.make("driving")
     for track in args.tracks:
         ours = spadework.evaluate(
-            args.policy, episodes=args.episodes, settings={"track": track, "traffic": 0}
+            args.policy, "driving", episodes=args.episodes, settings={"track": track, "traffic": 0}
         )
         print(f"{track}\n  policy: {ours['success_rate']:.0%} of laps, {ours['lap_time'] or np.nan:.1f} s")
         for name, constant in ("constant speed", True), ("speed from the rays", False):

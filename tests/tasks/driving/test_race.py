@@ -129,7 +129,8 @@ def earned(weights, *changes, **settings):
         ({"wobble": -2}, [{"angle": 1.1}, {"angle": 0.6}], 0),
         ({"edge": -1}, [{"offset": 0.5}], -1 / 16),
         ({"slide": -1}, [{}], -3 / 36),
-        ({"closeness": -1}, [{}], -0.5),
+        ({"closeness": -1}, [{"opponents": np.full(36, 200.0)}], 0),
+        ({"closeness": -1}, [{"opponents": np.where(np.arange(36) == 9, 2.657258, 200)}], -0.25),
         ("madras", [{"raced": 10.1, "position": 2, "damage": 1.0, "angle": 1.7}], 0.5 + 10 - 10 - 10),
     ],
 )
@@ -225,7 +226,7 @@ def test_starts_and_cars_are_drawn_afresh():
         ({"observation": 30}, "24, 29, 60 or 115"),
         ({"rays": [0, 1]}, "19 angles"),
         ({"traffic": 10}, "less than or equal to 9"),
-        ({"traffic.fewest": 2}, "count is only 0"),
+        ({"traffic.spread": [9, 2]}, "least, most"),
         ({"traffic.kinds": "parkd"}, "'parked'"),
         ({"rewards.colision": -1}, "rewards.collision"),
         ({"track": 3}, "must be a file"),

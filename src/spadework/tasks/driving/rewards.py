@@ -12,7 +12,7 @@ from spadework.tasks.driving.sensors import KMH, TICK, Readings
 
 PRESETS = {
     "laps": {
-        "progress": 0.1, "speeding": -0.05, "edge": -0.1,
+        "progress": 0.1, "speeding": -0.05, "edge": -0.2,
         "collision": -30, "off_track": -30, "backwards": -30, "stall": -30,
     },
     "madras": {
@@ -21,7 +21,10 @@ PRESETS = {
     "classic": {"classic": 1},
 }  # fmt: skip
 WOBBLE = 2.0  # rad
-CLOSE = 7.0  # m between centres
+CLOSE = 1.5  # m between bodies
+_BEARINGS = np.radians(np.arange(5, 360, 10, dtype=np.float32))
+TOUCHING = np.minimum(4.5 / np.abs(np.cos(_BEARINGS)), 1.9 / np.abs(np.sin(_BEARINGS)))
+"""The range in the middle of each sector at which two cars that face the same way touch."""
 
 
 def _weight(description: str) -> Any:
@@ -46,7 +49,7 @@ class Rewards(Settings):
     wobble: float | None = _weight("half the angle's second difference, where that is over 2 rad")
     edge: float | None = _weight("trackPos to the fourth power, at most 1")
     slide: float | None = _weight("sideways speed over target_speed")
-    closeness: float | None = _weight("from 0 with the nearest car 7 m away to 1 at no distance")
+    closeness: float | None = _weight("rises as a square, from 0 at a gap of 1.5 m to 1 on touching")
     classic: float | None = _weight(
         "V (cos a - |sin a| - |trackPos|) in km/h; -1000 on damage, -200 off road"
     )
@@ -99,6 +102,6 @@ def terms(now: Readings, events: Events, target_speed: Array, lap_length: Array)
         "wobble": jnp.where(wobble > WOBBLE, wobble / 2, 0),
         "edge": jnp.minimum(offset, 1) ** 4,
         "slide": jnp.abs(now.leftward) / target_speed,
-        "closeness": jnp.maximum(1 - now.opponents.min() / CLOSE, 0),
+        "closeness": jnp.clip(1 - (now.opponents - TOUCHING).min() / CLOSE, 0, 1) ** 2,
         "classic": jnp.where(events.off_track, -200, jnp.where(events.collision, -1000, along)),
     }

@@ -130,7 +130,7 @@ class Driving(Task):
             roads=lay_out(self.tracks),
             car=Car(*np.array(settings.car.build(), np.float32)),
             car_spread=np.float32(settings.car.spread),
-            habits=settings.traffic.habits(Pid().tuning(ratio)),
+            habits=settings.traffic.habits(Pid().tuning(ratio), bool(self.episodes)),
             race=settings.race(bool(self.episodes), ratio),
             angles=np.radians(settings.rays, dtype=np.float32),
             noise=settings.noise.deviations,

@@ -1,6 +1,6 @@
 """The other cars: where they start, and how they drive. Arrays have one entry a car, the learner's first."""
 
-from typing import Any, Literal, NamedTuple, Self, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 import jax.numpy as jnp
 import numpy as np
@@ -30,7 +30,7 @@ SPEED_SCALE = 50 / KMH  # that the PIDs' gains are made for
 
 class Traffic(Settings):
     count: int = Field(0, ge=0, le=MAX_CARS, description="other cars")
-    fewest: int | None = Field(None, ge=0, le=MAX_CARS, description="each episode draws from this to count")
+    fewest: int | None = Field(None, ge=0, le=MAX_CARS, description="training draws from this to count")
     kinds: tuple[Kind, ...] = Field(KINDS, min_length=1, description="they take turns, from a drawn one")
     speed: float = Field(50, gt=0, le=300, description="km/h; less in tight bends")
     spread: tuple[float, float] = Field(
@@ -57,21 +57,15 @@ class Traffic(Settings):
             raise ValueError("must be [least, most] metres")
         return value
 
-    @model_validator(mode="after")
-    def _fewest_fits(self) -> Self:
-        if (self.fewest or 0) > self.count:
-            raise ValueError(f"fewest is {self.fewest}, but count is only {self.count}")
-        return self
-
     @property
     def room(self) -> float:
         """The shortest lap that holds these cars."""
         return 2 * NEAREST + SPACING * self.count
 
-    def habits(self, tuning: Tuning) -> "Habits":
+    def habits(self, tuning: Tuning, evaluating: bool) -> "Habits":
         numbers = self.speed / KMH, *self.spread, self.lane_change_chance, self.stop_chance, self.stop_ticks
         kinds = np.array([KINDS.index(kind) for kind in self.kinds], np.int32)
-        fewest = self.count if self.fewest is None else self.fewest
+        fewest = self.count if evaluating or self.fewest is None else min(self.fewest, self.count)
         return Habits(tuning, kinds, np.int32(fewest), *np.array(numbers, np.float32))
 
 
