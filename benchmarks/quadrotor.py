@@ -70,8 +70,9 @@ def ours(integrator: str, worlds: int, devices: list) -> float:
     import jax
     import numpy as np
 
+    from spadework.core.devices import compiled
     from spadework.tasks.quadrotor.airframe import load_airframe
-    from spadework.tasks.quadrotor.sim.dynamics import Body, Craft, advance
+    from spadework.tasks.quadrotor.sim.dynamics import Body, Craft, advance_all
 
     craft = Craft.of(load_airframe({"preset": "crazyflie", "rotor_inertia": 3e-8, "frame_drag": [1e-4] * 3}))
     rotors, zero = np.full(4, 1800, np.float32), np.zeros(3, np.float32)
@@ -80,9 +81,8 @@ def ours(integrator: str, worlds: int, devices: list) -> float:
     body, *rest = jax.device_put(
         jax.tree.map(lambda x: np.repeat(x[None], worlds, 0), one), jax.NamedSharding(mesh, jax.P("worlds"))
     )
-    step = jax.jit(
-        jax.vmap(partial(advance, seconds=STEPS / FREQUENCY, substeps=STEPS, integrator=integrator))
-    )
+    own = partial(advance_all, seconds=STEPS / FREQUENCY, substeps=STEPS, integrator=integrator)
+    step = compiled(jax.shard_map(own, mesh=mesh, in_specs=jax.P("worlds"), out_specs=jax.P("worlds")))
 
     def call() -> None:
         nonlocal body
@@ -222,8 +222,8 @@ def learn(args: argparse.Namespace) -> None:
             run = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True, env=cold).stdout)
             wall, scores = time.perf_counter() - began, spadework.evaluate(run["path"], seed=args.seed)
         print(
-            f"seed {seed}: {scores['success_rate']:.1%} after {wall:.1f} s, {run['compile_seconds']:.0f} of them "
-            f"compiling; {run['steps']:,} steps at {run['steps_per_second']:,.0f} a second",
+            f"seed {seed}: {scores['success_rate']:.1%} after {wall:.1f} s, "
+            f"{run['compile_seconds']:.0f} compiling; {run['steps']:,} steps at {run['steps_per_second']:,.0f} a second",
             flush=True,
         )
 
@@ -231,9 +231,7 @@ def learn(args: argparse.Namespace) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["physics", "tasks", "learn", "transfer", "table"])
-    parser.add_argument(
-        "names", nargs="*", help="policies, or for `tasks` some of hover, waypoints, obstacles"
-    )
+    parser.add_argument("names", nargs="*", help="policies, or hover, waypoints and obstacles")
     parser.add_argument("--worlds", type=int, nargs="+", default=[64, 1024, 16384])
     parser.add_argument("--integrators", nargs="+", default=["euler", "rk4"])
     parser.add_argument(

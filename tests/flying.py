@@ -1,6 +1,6 @@
 """Independent simulators behind the signature of the quadrotor's physics, and whole flights in any of them.
 
-`benchmarks/quadrotor.py` uses them too. Each takes a batch in NumPy: (body, craft, command, wind) -> body.
+The benchmark uses them too. Each takes a batch in NumPy: (body, craft, command, wind) -> body.
 """
 
 import jax

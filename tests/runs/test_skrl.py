@@ -129,7 +129,7 @@ def test_older_names_and_shuffled_keys_give_the_same_policy(tmp_path, capsys):
 @pytest.mark.slow
 @pytest.mark.parametrize("style", ["founding", "shared"])
 def test_it_can_be_evaluated_and_fine_tuned(tmp_path, capsys, style):
-    made, file = agent(tmp_path, style=style)
+    _, file = agent(tmp_path, style=style)
     path = bring(capsys, file)[1]["path"]
     status, scores = command(capsys, "eval", path, "--episodes", 10)
     assert status == 0 and scores["crash_rate"] == 1

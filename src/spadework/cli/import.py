@@ -32,11 +32,6 @@ def run(args: argparse.Namespace) -> Reply:
         "activation": network.activation, "scaler": done.scaler, "value_network": done.valued,
     }  # fmt: skip
     chosen = " ".join(f"{name}={value}" for name, value in done.settings.items())
-    return Reply(
-        data,
-        [
-            f"{'-'.join(map(str, network.widths))} {network.activation} network, {done.scaler or 'no scaler'}, "
-            f"{'with' if done.valued else 'without'} its value network",
-            f"Saved {done.path} for {args.task}" + (f" with {chosen}" if chosen else ""),
-        ],
-    )
+    found = f"{'-'.join(map(str, network.widths))} {network.activation}, {done.scaler or 'no scaler'}"
+    found += f", {'with' if done.valued else 'without'} its value network"
+    return Reply(data, [found, f"Saved {done.path} for {args.task}" + f" with {chosen}" * bool(chosen)])

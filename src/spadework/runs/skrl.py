@@ -1,4 +1,4 @@
-"""Reading a PPO agent that skrl saved. The file is a pickle, so only PyTorch's weights-only loader opens it."""
+"""Reading a PPO agent that skrl saved. It is a pickle, so only PyTorch's weights-only loader opens it."""
 
 import re
 import warnings

@@ -9,7 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from spadework.tasks.quadrotor.airframe import load_airframe
-from spadework.tasks.quadrotor.sim.dynamics import Body, Craft, accelerations, advance
+from spadework.tasks.quadrotor.sim.dynamics import Body, Craft, accelerations, advance, advance_all
 
 CALM = np.zeros(3)
 HOVER = (1.5 * 9.81 / 4 / 5.84e-6) ** 0.5
@@ -102,10 +102,14 @@ def test_halving_the_step_cuts_the_error_sixteenfold():
     assert np.linalg.norm(coarse - exact) / np.linalg.norm(fine - exact) == pytest.approx(16, rel=0.15)
 
 
-def test_euler_substeps_approach_the_same_flight():
+def test_a_fleet_under_euler_substeps_approaches_the_same_flights():
     start, command = body((2, -1, 0.5), (3, -2, 1)), np.array([900.0, 700, 850, 750])
-    rough = jax.jit(partial(advance, substeps=1000, integrator="euler"))(start, craft(), command, CALM, 0.1)
-    assert np.concatenate(rough) == pytest.approx(np.concatenate(fly(start, craft(), command, 0.1)), abs=2e-3)
+    fleet = jax.tree.map(lambda x: np.repeat(x[None], 512, 0), (start, craft(), command))
+    winds = np.linspace(0, (5, 5, 5), 512)
+    rough = jax.jit(partial(advance_all, seconds=0.1, substeps=1000, integrator="euler"))(*fleet, winds)
+    for number in 0, 300, 511:
+        exact = fly(start, craft(), command, 0.1, wind=winds[number])
+        assert np.concatenate(flying.row(rough, number)) == pytest.approx(np.concatenate(exact), abs=2e-3)
 
 
 def test_drag_slows_it_at_the_worked_rate_and_wind_is_motion_of_the_air():

@@ -68,7 +68,7 @@ def test_a_file_without_a_preset_gives_every_figure(tmp_path):
         ("a.csv", "1.5,-2,3\n4,5,0.5"),
         (
             "a.csv",
-            '\ufeffSurvey of the barn\r\n\r\nName;Z (m);X (m);Y (m)\r\n"a; b";3;1.5;-2\r\n;;;\r\nb;0.5;4;5\r\n',
+            '\ufeffThe barn\r\n\r\nName;Z (m);X (m);Y (m)\r\n"a; b";3;1.5;-2\r\n;;;\r\nb;0.5;4;5\r\n',
         ),
         ("a.txt", "# x y z\n 1.5  -2 3\n4 5 .5\n"),
         ("a.tsv", "x\ty\tz\n1.5\t-2\t3\n4\t5\t0.5\n"),

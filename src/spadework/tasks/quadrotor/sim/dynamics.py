@@ -20,6 +20,7 @@ from spadework.tasks.quadrotor.sim import vectors as v
 from spadework.tasks.quadrotor.sim.vectors import Vector
 
 Integrator = Literal["rk4", "euler"]
+BLOCK = 256  # crafts whose arrays stay in a CPU core's cache
 
 
 class Body(NamedTuple):
@@ -92,6 +93,7 @@ def advance(
     # A rotor never passes its target, so it rises or falls for the whole time.
     haste = [1 / jnp.where(to > now, *craft.lag) for to, now in zip(target, body.rotors, strict=True)]
     halfway = [jnp.exp(-span / 2 * each) for each in haste]
+    whole, one = v.product(halfway, halfway), craft.mass / craft.mass
 
     def slope(now: Body) -> Body:
         spin_up = v.product(v.minus(target, now.rotors), haste)
@@ -103,24 +105,26 @@ def advance(
         return Body._make([*rigid, v.plus(target, v.product(v.minus(now.rotors, target), decay))])
 
     def runge_kutta(start: Body) -> Body:
-        # A loop over the stages compiles the forces once.
-        def stage(carry: tuple[Body, Body], row: Array) -> tuple[tuple[Body, Body], None]:
-            (last, mean), (share, weight) = carry, row
-            decay = [jnp.where(share == 0, 1, jnp.where(share == 1, half * half, half)) for half in halfway]
-            last = slope(moved(start, last, share * span, decay))
-            return (last, jax.tree.map(lambda a, b: a + weight * b, mean, last)), None
-
-        none = jax.tree.map(jnp.zeros_like, start._replace(rotors=()))
-        tableau = np.array([[0, 1 / 6], [0.5, 1 / 3], [0.5, 1 / 3], [1, 1 / 6]], start.rate[0].dtype)
-        return lax.scan(stage, (none, none), tableau)[0][1]
+        slopes = [slope(start)]
+        for share, decay in (0.5, halfway), (0.5, halfway), (1, whole):
+            # XLA recomputes cheap values for each of their uses, but keeps a quotient. This halves the time.
+            now = jax.tree.map(lambda x: x / one, moved(start, slopes[-1], share * span, decay))
+            slopes.append(slope(now))
+        return jax.tree.map(lambda a, b, c, d: (a + d) * (1 / 6) + (b + c) * (1 / 3), *slopes)
 
     def substep(now: Body, _: None) -> tuple[Body, None]:
         along = runge_kutta(now) if integrator == "rk4" else slope(now)
-        now = moved(now, along, span, v.product(halfway, halfway))
+        now = moved(now, along, span, whole)
         return now._replace(attitude=v.unit(now.attitude)), None
 
     body = substep(body, None)[0] if substeps == 1 else lax.scan(substep, body, length=substeps)[0]
     return Body(*map(jnp.stack, body))
+
+
+def advance_all(bodies: Body, crafts: Craft, commands: Array, winds: Array, **how: Any) -> Body:
+    """`advance` for a fleet, in which every array has a first axis of crafts."""
+    block = min(BLOCK, len(commands)) if jax.default_backend() == "cpu" else len(commands)
+    return lax.map(lambda row: advance(*row, **how), (bodies, crafts, commands, winds), batch_size=block)
 
 
 def _scalars(array: Any) -> Any:
