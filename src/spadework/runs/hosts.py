@@ -6,7 +6,7 @@ import re
 import threading
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import IntEnum
 from typing import Any
 
@@ -40,6 +40,9 @@ def join(hosts: str) -> None:
         where |= {"num_processes": count, "process_id": index, "cluster_detection_method": "deactivate"}
     if jax.distributed.is_initialized():
         return
+    # Otherwise the thread that receives pre-empts the one that sends, and spins on its lock for milliseconds.
+    with suppress(AttributeError, OSError):  # only Linux has this
+        os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from the loop
     try:
         jax.distributed.initialize(
