@@ -139,6 +139,7 @@ class Pool:
         slots = np.asarray(slots, np.intp)
         nothing = [None] * len(slots)
         seeds = nothing if seeds is None else [None if seed is None else int(seed) for seed in seeds]
+        request: tuple[list[Any], ...]
         request = slots.tolist(), seeds, nothing if options is None else list(options)
         return self._ask(
             slots,

@@ -103,8 +103,7 @@ def _cells(episode: Episode, number: int, shown: list[int], side: int) -> Iterat
         ImageDraw.Draw(empty).text((left + MARGIN, top + 2), label, FAINT, _font(11 if side > 260 else 9))
         empty.paste(PANEL, (left, top + LABEL, side, top + LABEL + panel.height))
         panels.append((panel, (left, top + LABEL)))
-    span = (0, 0) if images is None else (0, 255) if images.max() > 1 and images.dtype == np.uint8 else None
-    span = span or (min(0, float(np.min(images))), float(np.max(images)))
+    span = (0.0, 0.0) if images is None else _span(images)
     for step in np.minimum(shown, steps).tolist():
         cell = empty.copy()
         for panel, corner in panels:
@@ -130,6 +129,12 @@ def _panel(name: str, values: np.ndarray, size: tuple[int, int]) -> tuple[Image.
         points = np.stack([across, (0.94 - 0.88 * column) * height], 1)
         ImageDraw.Draw(panel).line(points.ravel().tolist(), colour, _FINER + 1)
     return panel.reduce(_FINER), f"{name}   {low:.3g} to {high:.3g}"
+
+
+def _span(images: np.ndarray) -> tuple[float, float]:
+    """The values that are shown as black and as white."""
+    most = float(images.max())
+    return (0, 255) if most > 1 and images.dtype == np.uint8 else (min(0, float(images.min())), most)
 
 
 def _picture(image: np.ndarray, span: tuple[float, float], side: int) -> Image.Image:

@@ -87,14 +87,11 @@ def test_no_autoreset_mode_makes_a_false_transition(mode):
 
 
 @pytest.mark.slow
-def test_stable_baselines3_learns_to_hover_better():
+def test_stable_baselines3_learns_to_stay_on_the_road():
     baselines = pytest.importorskip("stable_baselines3")
-    from stable_baselines3.common.evaluation import evaluate_policy
-    from stable_baselines3.common.monitor import Monitor
-
-    env = Monitor(gymnasium.make(f"spadework/{QUICK}-v0"))
+    env = baselines.common.monitor.Monitor(gymnasium.make("spadework/driving-v0"))
     kind = "MultiInputPolicy" if isinstance(env.observation_space, gymnasium.spaces.Dict) else "MlpPolicy"
-    model = baselines.PPO(kind, env, n_steps=1024, batch_size=128, learning_rate=1e-3, seed=0, device="cpu")
-    before, _ = evaluate_policy(model, env, 20, deterministic=False)
-    after, _ = evaluate_policy(model.learn(30_000), env, 20, deterministic=False)
-    assert after > before + 0.2 * abs(before)
+    settings = {"n_steps": 1024, "batch_size": 256, "learning_rate": 2e-3, "gamma": 0.95, "device": "cpu"}
+    baselines.PPO(kind, env, seed=0, policy_kwargs={"log_std_init": -1}, **settings).learn(16_000)
+    first, *_, last = map(np.mean, np.array_split(env.get_episode_lengths(), 4))
+    assert last > 2 * first

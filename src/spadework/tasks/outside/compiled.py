@@ -19,7 +19,7 @@ class State(NamedTuple):
     """What the settings do not need is None, and costs nothing."""
 
     inner: Tree
-    steps: Array | None
+    steps: Any
     native: Tree
     """The task's own observation, where the policy sees another."""
     seen: Tree

@@ -2,6 +2,7 @@
 
 import importlib
 from functools import partial
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
@@ -16,7 +17,7 @@ from spadework.tasks.outside.settings import OutsideSettings
 class Gym(Hosted):
     def __init__(self, settings: OutsideSettings) -> None:
         # Workers get the specification itself, since they lack what this program has registered.
-        arguments = {"max_episode_steps": settings.time_limit, "disable_env_checker": True}
+        arguments: dict[str, Any] = {"max_episode_steps": settings.time_limit, "disable_env_checker": True}
         base = partial(gymnasium.make, find_spec(settings.id), **arguments | settings.kwargs)
         super().__init__(settings, base, drawing=partial(base, render_mode="rgb_array"))
 

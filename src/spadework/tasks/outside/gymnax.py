@@ -109,7 +109,7 @@ class Plain(Task):
         # Numbers from the top of the range, because `reset_env` has split this key into the lowest.
         key = jax.random.fold_in(jax.random.wrap_key_data(state.key), ~state.steps.astype(jnp.uint32))
         observation, inner, reward, done, _ = self.env.step_env(key, state.inner, action, params)
-        terminated, truncated = done, False
+        terminated, truncated = done, jnp.zeros_like(done, bool)
         if hasattr(params, _LIMIT):
             # Before gymnax 1, `done` includes the time limit. The compiler shares these two steps' work.
             endless = params.replace(**{_LIMIT: np.iinfo(np.int32).max})
