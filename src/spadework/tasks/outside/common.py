@@ -65,6 +65,12 @@ class Around(Outside):
     def showcase(self, episodes: int, seed: int) -> list[Any]:
         return [self._around(trial) for trial in self.inner.showcase(episodes, seed)]
 
+    def recordings(self, episodes: int | None, seed: int) -> list[Any]:
+        return [self._around(trial) for trial in self.inner.recordings(episodes, seed)]
+
+    def selection(self) -> Any:
+        return self.inner.selection()
+
     def beside(self) -> list[str]:
         return [name for name in self.inner.beside() if name in self.controllers()]
 
