@@ -20,6 +20,7 @@ from gymnasium import Env, Space, spaces
 from spadework.core import worker
 from spadework.core.cores import count_cores
 from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.snapshots import Snapshot, stack
 from spadework.core.spaces import Actions, Part, parts
 from spadework.core.worker import Board, Layout, Line, Metrics, Share
 
@@ -35,6 +36,7 @@ from spadework.core.worker import serve
 serve(*arguments)
 """
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}  # unless the user has chosen
+Request = Callable[[int, int], Any]  # the first and the end of a worker's rows -> its message
 
 
 class Seen(NamedTuple):
@@ -142,7 +144,7 @@ class Pool:
         request = slots.tolist(), seeds, nothing if options is None else list(options)
         return self._ask(
             slots,
-            lambda start, stop: [column[start:stop] for column in request],
+            lambda start, stop: ["reset", *(column[start:stop] for column in request)],
             lambda stop: self._share.reset(*(column[:stop] for column in request)),
         )
 
@@ -158,7 +160,17 @@ class Pool:
             slots, lambda *_: None, lambda stop: self._share.step(slots[:stop].tolist(), actions[:stop])
         )
 
-    def _ask(self, slots: np.ndarray, request: Callable[[int, int], Any], work: Callable[[int], Any]) -> Seen:
+    def snapshot(self, slots: Any) -> Snapshot:
+        """The whole state of these slots, which ascend, as [len(slots), ...] arrays."""
+        numbers = (slots := np.asarray(slots, np.intp)).tolist()
+        taken = self._exchange(
+            slots,
+            lambda start, stop: ["snapshot", numbers[start:stop]],
+            lambda stop: self._share.snapshot(numbers[:stop]),
+        )
+        return stack(taken[slot] for slot in numbers)
+
+    def _exchange(self, slots: np.ndarray, request: Request, work: Callable[[int], Any]) -> dict[int, Any]:
         """Send each worker the `request` for its rows of `slots`, and meanwhile `work` on the first rows."""
         if not self._finalizer.alive:
             raise SpadeworkError("these environments have been closed")
@@ -178,7 +190,10 @@ class Pool:
             raise
         finally:
             sys.stdout = stdout
-        board = self._board
+        return ended
+
+    def _ask(self, slots: np.ndarray, request: Request, work: Callable[[int], Any]) -> Seen:
+        ended, board = self._exchange(slots, request, work), self._board
         return Seen(
             {name: array.take(slots, 0) for name, array in board.observation.items()},
             board.reward[slots],

@@ -79,6 +79,8 @@ class Problem(ABC):
     """The settings that give observations and actions their meaning. Fine-tuning inherits them."""
     VARIANTS: ClassVar[bool] = False
     """The members of its family are views of one problem, so a policy's settings carry over between them."""
+    name: str = ""
+    """That it was made by."""
     observation_space: Space
     action_space: Space
     critic_only: tuple[str, ...] = ()
@@ -97,6 +99,11 @@ class Problem(ABC):
     def create(cls, settings: Any) -> "Problem":
         """The task with these settings. An adapter may answer with a task of another class."""
         return cls(settings)
+
+    @classmethod
+    def settings_for(cls, algo: str) -> dict[str, Any]:
+        """The task's own settings that are the defaults under this learner."""
+        return {}
 
     @cached_property
     def interface(self) -> Interface:
@@ -229,6 +236,8 @@ class HostedTask(Problem):
     """Processes that step environments: 0 for this one alone, or by default as many as pay."""
     factory: Callable[[], Env]
     """Makes one environment. Workers get it pickled, so it should need no JAX."""
+    restorable: bool = False
+    """Its environments have `snapshot()`, and a reset takes the options `start`, `resume` and `time_limit`."""
     slots: int = 16
     """The episodes that an evaluation plays at once."""
 

@@ -97,6 +97,15 @@ class Share:
             raise failure(error, f"the environment in slot {slot} failed to step") from error
         return metrics
 
+    def snapshot(self, slots: Sequence[int]) -> dict[int, Any]:
+        taken = {}
+        for slot in slots:
+            try:
+                taken[slot] = self.envs[slot].get_wrapper_attr("snapshot")()
+            except Exception as error:
+                raise failure(error, f"the environment in slot {slot} gave no snapshot") from error
+        return taken
+
     def _note_mask(self, slot: int, info: Mapping[str, Any]) -> None:
         if (mask := info.get("action_mask")) is not None:
             flat = np.hstack(mask) if isinstance(mask, tuple | list) else np.ravel(mask)
@@ -109,7 +118,7 @@ class Share:
 def episode_metrics(info: Mapping[str, Any]) -> dict[str, float]:
     """Of an episode whose last step gave this `info`."""
     given = info.get("metrics")
-    named = {"success": info.get("success", info.get("is_success"))}
+    named = {"success": info.get("success", info.get("is_success")), "success_once": info.get("success_once")}
     named |= given if isinstance(given, Mapping) else {}
     numbers = ((name, np.asarray(value).item()) for name, value in named.items() if np.size(value) == 1)
     return {str(name): float(value) for name, value in numbers if isinstance(value, Real)}
@@ -162,7 +171,7 @@ class Line:
 
 
 def serve(connection: int, memory: int, spin: bool) -> None:
-    """A worker's life. An empty message asks for a step of the chosen slots, and any other for a reset."""
+    """A worker's life. An empty message asks for a step of the chosen slots, and any other names a method."""
     threading.Thread(target=_follow_parent, daemon=True).start()
     line, envs = Line(connection, spin), {}
     try:
@@ -175,8 +184,7 @@ def serve(connection: int, memory: int, spin: bool) -> None:
             share, chosen = Share(board, envs), board.chosen[mine.start : mine.stop]
             while True:
                 if request := line.receive():
-                    share.reset(*request)
-                    line.send()
+                    line.send(getattr(share, request[0])(*request[1:]))
                 else:
                     slots = chosen.nonzero()[0] + mine.start
                     line.send(share.step(slots.tolist(), board.action.take(slots, 0)))

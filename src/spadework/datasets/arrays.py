@@ -29,6 +29,13 @@ class Arrays:
     def shape(self, key: str) -> tuple[int, ...]:
         return self._array(key)[1]
 
+    def has(self, key: str) -> bool:
+        return key in self.file
+
+    def whole(self, key: str) -> np.ndarray:
+        """An array as it is stored, unchecked."""
+        return self.file[key][()]
+
     def names(self, key: str) -> dict[str, str]:
         """The arrays under `key`, by their names as parts of an observation: what follows `key` in each."""
         found = self.file.get(key)

@@ -22,7 +22,7 @@ from spadework.datasets.source import Source
 
 FORMAT = 1  # of what stands under `spadework` in the metadata
 METADATA, MAIN = "metadata.json", "main_data.hdf5"
-MASK = "infos/action_mask"
+MASK, STATES = "infos/action_mask", "infos/state"
 _MAX_METADATA = 64 * 2**20  # the bounds of an image space take megabytes
 
 
@@ -45,6 +45,10 @@ class Minari(Source):
     def task_of(self, arrays: Arrays, group: str) -> str | None:
         task = arrays.file[group].attrs.get("options/task")
         return task if isinstance(task, str) else None
+
+    def notes(self, arrays: Arrays, group: str) -> dict[str, Any]:
+        """What is kept about a whole episode, such as its `seed` and `options/NAME`."""
+        return dict(arrays.file[group].attrs)
 
     def read(self, arrays: Arrays, segment: Segment, start: int, stop: int, kinds: Interface) -> Transitions:
         def read(key: str, kind: Part | Actions, more: int = 0) -> np.ndarray:
@@ -76,6 +80,10 @@ class Encoded(Minari):
     def task_of(self, arrays: Arrays, group: str) -> str | None:
         return None
 
+    def notes(self, arrays: Any, group: str) -> dict[str, Any]:
+        [notes] = arrays.storage.get_episode_metadata([int(group.strip("episode_/"))])
+        return parts(notes)
+
 
 class _Decoded(Arrays):
     def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
@@ -86,6 +94,12 @@ class _Decoded(Arrays):
             storage = storages.get_minari_storage(metadata["data_format"])
             self.storage = storage(path, *kinds, jpeg_encoding=metadata.get("jpeg_encoding", True))
         self.file = list(self._episode("episode_0/"))
+
+    def has(self, key: str) -> bool:
+        return bool(self.names(key))
+
+    def whole(self, key: str) -> np.ndarray:
+        return self._episode(key)[key]
 
     def names(self, key: str) -> dict[str, str]:
         found = (name.removeprefix(key) for name in self._episode(key) if f"{name}/".startswith(f"{key}/"))
@@ -118,16 +132,20 @@ class _Decoded(Arrays):
             raise InputError(f"{self.path}: Minari cannot read it: {error!r:.160}") from None
 
 
+def read_json(path: Path) -> Any:
+    try:
+        with path.open("rb") as file:
+            return json.loads(file.read(_MAX_METADATA))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not readable as JSON: {error}") from None
+
+
 def open_minari(folder: Path) -> Minari:
     """The dataset whose `data` folder this is. Before Minari 0.5, there was no `metadata.json`."""
     path = folder / METADATA
     if not path.exists():
         return Minari(folder / MAIN, {})
-    try:
-        with path.open("rb") as file:
-            metadata = json.loads(file.read(_MAX_METADATA))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not readable as JSON: {error}") from None
+    metadata = read_json(path)
     if not isinstance(metadata, dict) or not isinstance(metadata.get("total_episodes"), int):
         raise InputError(f"{path}: 'total_episodes' is missing")
     ours = metadata.get("spadework", {"format": FORMAT})
@@ -162,6 +180,9 @@ def write_minari(
                 group.create_group("infos")  # Minari expects it, even empty
                 for key, rows in arrays.items():
                     group[key] = rows
+                for key, rows in (episode.states or {}).items():  # most of a state never changes
+                    packing = {"compression": "gzip", "compression_opts": 1} if rows.nbytes > 8192 else {}
+                    group.create_dataset(f"{STATES}/{key}", data=rows, **packing)
                 notes = {"id": count, "total_steps": length, "seed": episode.seed}
                 notes = {**(episode.notes or {}), **notes, **parts(episode.options or {}, "options")}
                 group.attrs.update({key: value for key, value in notes.items() if value is not None})

@@ -48,8 +48,9 @@ class Player(ABC):
         return [found[number] for number in which]
 
 
-def player(trial: Task | HostedTask, keep: Keep | None = None) -> Player:
-    return HostedPlayer(trial, keep) if isinstance(trial, HostedTask) else CompiledPlayer(trial, keep)
+def player(trial: Task | HostedTask, keep: Keep | None = None, states: bool = False) -> Player:
+    """With `states`, a hosted trial's steps hold snapshots, as a JAX task's always hold their state."""
+    return HostedPlayer(trial, keep, states) if isinstance(trial, HostedTask) else CompiledPlayer(trial, keep)
 
 
 def _not_finite(episode: int, step: int) -> SpadeworkError:
@@ -149,6 +150,10 @@ _decide = jax.jit(lambda agent, now, memory, turn: agent(now, memory, turn, None
 class HostedPlayer(Player):
     """Its environments last for one call."""
 
+    def __init__(self, trial: HostedTask, keep: Keep | None, states: bool = False) -> None:
+        super().__init__(trial, keep)
+        self.states = states
+
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         trial, count = self.trial, min(self.trial.slots, len(which))
         rng, memory = np.random.default_rng(seed), agent.memory(count)
@@ -167,16 +172,19 @@ class HostedPlayer(Player):
                     seeds, options = zip(
                         *(trial.start(int(number), seed) for number in episode[idle]), strict=True
                     )
-                    now, begun = _showing(now, idle, pool.reset(idle, seeds, options)), begun + len(idle)
+                    seen, begun = pool.reset(idle, seeds, options), begun + len(idle)
+                    now = _showing(now, idle, seen, pool.snapshot(idle) if self.states else None)
                 if not len(slots := np.flatnonzero(episode >= 0)):
                     return
-                action, memory = act(now, memory, Turn(np.uint32(seed), episode.copy(), decision.copy()))
+                action, memory = act(
+                    now._replace(state=None), memory, Turn(np.uint32(seed), episode.copy(), decision.copy())
+                )
                 action = np.asarray(action)
                 seen = pool.step(slots, action[slots])
                 decision[slots] += 1
                 if (row := first_fault(seen.observation, seen.reward)) is not None:
                     raise _not_finite(episode[slots[row]], decision[slots[row]])
-                after = _showing(now, slots, seen)
+                after = _showing(now, slots, seen, pool.snapshot(slots) if self.states else None)
                 leaves, structure = jax.tree.flatten((after.reward, self.keep(now, action, after)))
                 for row, slot in enumerate(slots.tolist()):
                     rows[slot].append([leaf[slot] for leaf in leaves])
@@ -192,9 +200,9 @@ class HostedPlayer(Player):
                 now = after
 
 
-def _showing(now: Step, slots: np.ndarray, seen: Any) -> Step:
+def _showing(now: Step, slots: np.ndarray, seen: Any, states: Tree) -> Step:
     """The batch with these slots as the pool gave them."""
-    fresh = Step(None, *seen[:5])
+    fresh = Step(states, *seen[:5])
     if now.observation is None or len(slots) == len(now.reward):
         return fresh
-    return Step(None, *jax.tree.map(lambda old, new: put(old, slots, new), now[1:6], fresh[1:6]))
+    return Step(*jax.tree.map(lambda old, new: put(old, slots, new), now[:6], fresh[:6]))

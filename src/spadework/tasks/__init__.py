@@ -12,7 +12,7 @@ from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 
 if TYPE_CHECKING:
-    from spadework.core.task import Problem
+    from spadework.core.task import HostedTask, Problem
 
 
 class Entry(NamedTuple):
@@ -37,6 +37,8 @@ TASKS = {
 FAMILIES = {  # what follows the colon is the setting `id`
     "gym:ID": Entry("spadework.tasks.outside.gym:Gym", {}, "any Gymnasium environment"),
     "gymnax:ID": Entry("spadework.tasks.outside.gymnax:Gymnax", {}, "any gymnax environment"),
+    "metaworld:NAME": Entry("spadework.tasks.suites.metaworld:MetaWorld", {}, "a Meta-World task", "sac"),
+    "maniskill:ID": Entry("spadework.tasks.suites.maniskill:ManiSkill", {}, "a ManiSkill task", "sac"),
     "compose:NAME": Entry("spadework.tasks.compose.task:Compose", {}, "one task or split of compose", "bc"),
     "composuite:NAME": Entry("spadework.tasks.compose.composuite:CompoSuite", {}, "real CompoSuite", "bc"),
     "scr:HOST:PORT": Entry("spadework.tasks.driving.scr.task:Scr", {}, "drive on a TORCS server", "ddpg"),
@@ -61,7 +63,9 @@ def name_of(task: str | Callable[..., Any]) -> str:
 
 def named_code(name: str, settings: Mapping[str, Any]) -> list[str]:
     """What making this task would import, call or connect to, beyond spadework and the suites' own lists."""
-    beyond = ":" in name and not re.fullmatch(r"(gym|gymnax|compose|composuite):[^:]+", name)
+    beyond = ":" in name and not re.fullmatch(
+        r"(gym|gymnax|metaworld|maniskill|compose|composuite):[^:]+", name
+    )
     wrappers = (w if isinstance(w, str) else w["name"] for w in settings.get("wrappers") or ())
     return [name] * beyond + [*wrappers]
 
@@ -82,7 +86,19 @@ def make(name: str | Callable[..., Any], settings: Mapping[str, Any] | None = No
     for key, value in entry(name).settings.items():
         if (given := attrgetter(key)(checked)) != value:
             raise InputError(f"{name} has {key}={value}, not {given}; choose the task that has")
-    return kind.create(checked)
+    task = kind.create(checked)
+    task.name = name
+    return task
+
+
+def as_hosted(
+    task: Any, sparse: bool = False, continuing: bool = False, time_limit: int | None = None
+) -> "HostedTask":
+    """A hosted task as it is, or a restorable view of a JAX task, to which the other arguments apply."""
+    from spadework.core.task import HostedTask
+    from spadework.tasks.outside.view import View
+
+    return task if isinstance(task, HostedTask) else View(task, sparse, continuing, time_limit)
 
 
 def shipped_policy(name: str) -> Path:

@@ -21,21 +21,22 @@ class Controls:
     become choices. `scale` divides each range about its middle; actions stay in the task's units.
     """
 
-    def __init__(self, native: Space, scale: Sequence[float] = (1.0,)) -> None:
+    def __init__(self, native: Space, scale: Sequence[float] = (1.0,), clip: bool = False) -> None:
         self.given, self.members = native, parts(native)
         self.nested = "" not in self.members
         members = [_with_choices(member) for member in self.members.values()]
         self.whole = _joined(members, native) if self.nested else members[0]
         self.space = _scaled(self.whole, scale)
-        self.clips = min(scale) < 1
-        self.passes = not (self.nested or self.clips)
+        self.limits = [self.space] * (clip and isinstance(self.space, spaces.Box))
+        self.limits += [self.whole] * (min(scale) < 1)
+        self.passes = not (self.nested or self.limits)
         """Actions need no change on their way to the task."""
         ends = accumulate((math.prod(member.shape) for member in members), initial=0)
         self.places = {name: slice(*pair) for name, pair in zip(self.members, pairwise(ends), strict=True)}
 
     def native(self, action: Any) -> Any:
-        if self.clips:
-            action = action.clip(self.whole.low, self.whole.high)
+        for box in self.limits:
+            action = action.clip(box.low, box.high)
         return self._split(self.given, action) if self.nested else action
 
     def _split(self, space: Any, action: Any, name: str = "") -> Any:

@@ -24,8 +24,13 @@ class Outside(Problem):
     Settings = OutsideSettings
     INTERFACE = ("action_scale", "wrappers", "frames", "critic_only")
     settings: OutsideSettings
+    suite = "own"
     time_limit: int | None = None
     """Of an episode, where it is known."""
+
+    @classmethod
+    def settings_for(cls, algo: str) -> dict[str, Any]:
+        return {"sparse": True} if algo == "rfcl" else {}
 
     def set_spaces(self, observations: Any, actions: Any, critic_only: tuple[str, ...] = ()) -> None:
         """Refuses spaces that no learner can take."""

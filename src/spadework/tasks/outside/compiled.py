@@ -31,6 +31,8 @@ class Compiled(Around, Task):
         if settings.wrappers or settings.workers:
             name = "wrappers" if settings.wrappers else "workers"
             raise InputError(f"{name} are for Gymnasium environments, and {settings.id} is a JAX task")
+        if settings.continuing and not settings.time_limit:
+            raise InputError(f"for {settings.id}, continuing needs a time_limit")
         self.controls = Controls(inner.action_space, settings.action_scale)
         self.sight = Sight(inner.observation_space, settings.frames)
         self.set_spaces(self.sight.space, self.controls.space, inner.critic_only)
@@ -72,6 +74,12 @@ class Compiled(Around, Task):
 
     def _outer(self, now: Step, before: State | None = None) -> Step:
         steps = native = seen = None
+        if self.settings.sparse:
+            if "success" not in (now.metrics or {}):
+                raise InputError("a sparse reward needs the metric `success`")
+            now = now._replace(reward=jnp.float32(before is not None) * now.metrics["success"])  # type: ignore[index]
+        if self.settings.continuing:
+            now = now._replace(terminated=jnp.bool_(False))
         if limit := self.settings.time_limit:
             steps = jnp.int32(0) if before is None else before.steps + now.duration
             now = now._replace(truncated=now.truncated | (steps >= limit))

@@ -8,17 +8,37 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
+from spadework.core.task import Controller
 from spadework.tasks.outside.common import foreign
 from spadework.tasks.outside.hosted import Hosted
-from spadework.tasks.outside.settings import OutsideSettings
+from spadework.tasks.outside.settings import GymSettings
+from spadework.tasks.suites import mazes, robotics
 
 
 class Gym(Hosted):
-    def __init__(self, settings: OutsideSettings) -> None:
+    Settings = GymSettings
+    maze: mazes.Maze | None = None
+
+    def __init__(self, settings: GymSettings) -> None:
+        spec = find_spec(settings.id)
+        arguments = {"max_episode_steps": settings.time_limit, "disable_env_checker": True} | settings.kwargs
+        package, self.ant = str(spec.entry_point).partition(".")[0], "ant_maze" in str(spec.entry_point)
+        self.suite = "gymnasium-robotics" if package == "gymnasium_robotics" else "gymnasium"
+        if package == "gymnasium_robotics" and "maze_map" in spec.kwargs:
+            with foreign("kwargs.maze_map is not a maze"):
+                self.maze = mazes.Maze((spec.kwargs | arguments)["maze_map"], 4 if self.ant else 1)
+        if settings.route:
+            if not self.maze:
+                raise InputError(f"route is for mazes, and {settings.id} is not one")
+            arguments["maze_map"] = self.maze.with_route(settings.route)
         # Workers get the specification itself, since they lack what this program has registered.
-        arguments = {"max_episode_steps": settings.time_limit, "disable_env_checker": True}
-        base = partial(gymnasium.make, find_spec(settings.id), **arguments | settings.kwargs)
+        base = partial(
+            robotics.make if package == "gymnasium_robotics" else gymnasium.make, spec, **arguments
+        )
         super().__init__(settings, base, drawing=partial(base, render_mode="rgb_array"))
+
+    def expert(self) -> Controller | None:
+        return mazes.point_expert(self.maze) if self.maze and not self.ant else None
 
 
 def find_spec(name: str) -> EnvSpec:
@@ -27,6 +47,8 @@ def find_spec(name: str) -> EnvSpec:
     if module:
         with foreign(f"cannot import {module}"):
             importlib.import_module(module)
+    elif name not in gymnasium.registry and robotics.NAMES.match(name):
+        robotics.register()
     try:
         space, stem, version = parse_env_id(name)
     except gymnasium.error.Error:

@@ -10,8 +10,9 @@ from gymnasium import Env
 
 from spadework.core.task import Controller, HostedTask, Played, Problem, Step
 from spadework.tasks.outside.common import Around, Outside, foreign
+from spadework.tasks.outside.episodes import world_of
 from spadework.tasks.outside.settings import OutsideSettings
-from spadework.tasks.outside.wrappers import Recipe, bare
+from spadework.tasks.outside.wrappers import STATELESS, Recipe, bare
 
 LONGEST = 30_000  # steps in an evaluation's episode that has no time limit: more than an Atari game's
 
@@ -38,8 +39,30 @@ class Hosted(Outside, HostedTask):
             env = self.factory.wrap(made)
             self.time_limit = bare(made)[1]
             self.longest = max(LONGEST, settings.time_limit or self.time_limit or 0)
+            stateless = all(wrapper.name in STATELESS for wrapper in settings.wrappers)
+            self.restorable = stateless and world_of(bare(made)[0]) is not None
+            self.sees_all = env.observation_space == made.observation_space
             self.draws = "rgb_array" in env.metadata.get("render_modes", ())
             self.set_spaces(env.observation_space, env.action_space, critic_only)
+
+    @classmethod
+    def settings_for(cls, algo: str) -> dict[str, Any]:
+        return super().settings_for(algo) | ({"continuing": True} if algo == "rfcl" else {})
+
+    def expert(self) -> Controller | None:
+        """A suite's own, for its plain observations and its whole range of actions."""
+        return None
+
+    def controllers(self) -> dict[str, Controller]:
+        if not (self.sees_all and (expert := self.expert())):
+            return {}
+        box: Any = self.action_space
+
+        def act(now: Step, memory: Any, rng: Any) -> tuple[Any, Any]:
+            actions, memory = expert.act(now, memory, rng)
+            return actions.clip(box.low, box.high).astype(box.dtype), memory
+
+        return {"expert": expert._replace(act=act)}
 
     def make_drawing(self) -> Env:
         env = (self.drawing or self.factory.base)()

@@ -1,7 +1,7 @@
 """The settings that every outside task has."""
 
 import json
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
@@ -44,6 +44,9 @@ class OutsideSettings(Settings):
     id: str = Field(description="the environment's name")
     kwargs: Arguments = Field(default_factory=dict, description="arguments of the environment's constructor")
     time_limit: PositiveInt | None = Field(None, description="steps in an episode; by default the task's own")
+    continuing: bool = Field(False, description="only the time limit ends an episode")
+    sparse: bool = Field(False, description="the reward is 1 at each step that reports success, otherwise 0")
+    clip_actions: bool = Field(False, description="clip actions to their range; learners do so themselves")
     action_scale: Annotated[tuple[PositiveFloat, ...], Listed] = Field(
         (1.0,), description="divides the range of actions, or of each, about its middle: larger is gentler"
     )
@@ -59,4 +62,10 @@ class OutsideSettings(Settings):
         ge=0,
         le=1024,
         description="processes for the environments: 0 for none; by default as many as pay",
+    )
+
+
+class GymSettings(OutsideSettings):
+    route: Literal["far"] | tuple[tuple[int, int], tuple[int, int]] | None = Field(
+        None, description="in a maze, a fixed start and goal: `far`, or [[row, column], [row, column]]"
     )

@@ -1,7 +1,7 @@
 """Making a Gymnasium environment as its settings ask. Workers import this, so it loads no JAX."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import gymnasium
@@ -9,21 +9,25 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
-from spadework.core import code
+from spadework.core import code, snapshots
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.core.spaces import parts
 from spadework.tasks.outside.actions import Controls
+from spadework.tasks.outside.episodes import Episodes
 from spadework.tasks.outside.screens import ready_to_draw
 from spadework.tasks.outside.settings import OutsideSettings
 from spadework.tasks.outside.sight import Sight
 
+# Wrappers that remember nothing between steps, so that a snapshot is whole without them.
+STATELESS = {"ClipAction", "ClipReward", "FilterObservation", "FlattenObservation", "RescaleAction"}
+
 
 @dataclass(frozen=True)
 class Recipe:
-    """A factory of environments. Innermost first: `base`, the time limit, `wrappers`, actions, observations.
+    """A factory of environments. Innermost first: `base`, `Episodes`, `wrappers`, actions, observations.
 
-    A layer that would change nothing is left out.
+    An outer layer that would change nothing is left out.
     """
 
     base: Callable[[], Env]
@@ -31,25 +35,27 @@ class Recipe:
     time_limit: int | None = None
     action_scale: tuple[float, ...] = (1.0,)
     frames: int = 1
+    continuing: bool = False
+    sparse: bool = False
+    clip_actions: bool = False
 
     @classmethod
     def of(cls, base: Callable[[], Env], settings: OutsideSettings) -> "Recipe":
         wrappers = tuple((find_wrapper(wrapper.name), wrapper.kwargs) for wrapper in settings.wrappers)
-        return cls(base, wrappers, settings.time_limit, settings.action_scale, settings.frames)
+        return cls(base, wrappers, **{each.name: getattr(settings, each.name) for each in fields(cls)[2:]})
 
     def __call__(self) -> Env:
         return self.wrap(self.base())
 
     def wrap(self, env: Env) -> Env:
         env, own_limit = bare(env)
+        env = Episodes(env, self.time_limit or own_limit, self.continuing, self.sparse)
         if env.render_mode:
             env = ready_to_draw(env)
-        if limit := self.time_limit or own_limit:
-            env = TimeLimit(env, limit)
         for wrapper, kwargs in self.wrappers:
             env = wrapper(env, **kwargs)
-        controls = Controls(env.action_space, self.action_scale)
-        if controls.space is not env.action_space:
+        controls = Controls(env.action_space, self.action_scale, self.clip_actions)
+        if controls.space is not env.action_space or not controls.passes:
             env = Controlled(env, controls)
         sight = Sight(env.observation_space, self.frames)
         return env if sight.passes else Seeing(env, sight)
@@ -85,7 +91,13 @@ class Seeing(gymnasium.Wrapper):
     def reset(self, **arguments: Any) -> Any:
         observation, info = self.env.reset(**arguments)
         self.last = self.sight.first(observation)
+        if isinstance(options := arguments.get("options"), Mapping) and (state := options.get("resume")):
+            snapshots.check(state, {key: part.shape for key, part in parts(self.last, "frames").items()})
+            self.last = snapshots.assemble(self.observation_space, state, "frames")
         return self.last, info
+
+    def snapshot(self) -> snapshots.Snapshot:
+        return self.env.get_wrapper_attr("snapshot")() | parts(self.last, "frames")
 
     def step(self, action: Any) -> Any:
         observation, *rest = self.env.step(action)

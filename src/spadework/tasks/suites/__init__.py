@@ -1,0 +1,1 @@
+"""Manipulation suites: Gymnasium-Robotics, Meta-World and ManiSkill."""

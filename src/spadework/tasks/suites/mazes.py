@@ -1,0 +1,79 @@
+"""Routes through Gymnasium-Robotics' mazes, and an expert that follows them. Cells are (row, column)."""
+
+from collections import deque
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from spadework.core.errors import InputError
+from spadework.core.task import Controller, Step
+
+Cell = tuple[int, int]
+WALL = 1
+
+
+class Maze:
+    def __init__(self, rows: Sequence[Sequence[Any]], cell_size: float) -> None:
+        self.rows, self.cell_size = rows, cell_size
+        self.free = [(i, j) for i, row in enumerate(rows) for j, mark in enumerate(row) if mark != WALL]
+        self.middle = (np.array([len(rows), len(rows[0])]) - 1) / 2
+        self.distances = cache(self._search)
+
+    def _search(self, goal: Cell) -> dict[Cell, int]:
+        """Of each cell from which the goal can be reached, breadth first."""
+        found, queue, free = {goal: 0}, deque([goal]), set(self.free)
+        while queue:
+            for near in _neighbours(cell := queue.popleft()):
+                if near in free and near not in found:
+                    found[near] = found[cell] + 1
+                    queue.append(near)
+        return found
+
+    def with_route(self, route: Any) -> list[list[Any]]:
+        """The map with one start and one goal. `far` takes the two cells with the longest way between."""
+        if route == "far":
+            pairs = ((start, goal) for goal in self.free for start in self.distances(goal))
+            route = max(pairs, key=lambda pair: (self.distances(pair[1])[pair[0]], pair[0][0], pair[1]))
+        start, goal = route
+        for cell in route:
+            if cell not in self.free:
+                raise InputError(f"route: {list(cell)} is a wall, or outside the maze")
+        if not self.distances(goal).get(start):
+            raise InputError(f"route: there is no way to go from {list(start)} to {list(goal)}")
+        marks = {start: "r", goal: "g"}
+        return [
+            [marks.get((i, j), int(mark == WALL)) for j, mark in enumerate(row)]
+            for i, row in enumerate(self.rows)
+        ]
+
+    def aim(self, position: np.ndarray, goal: np.ndarray) -> np.ndarray:
+        """The middle of the next cell on the way, or in the last cell the goal itself."""
+        here, distances = self._cell(position), self.distances(self._cell(goal))
+        ahead = min(_neighbours(here), key=lambda cell: distances.get(cell, np.inf))
+        if not distances.get(here) or not distances.get(ahead):
+            return goal
+        down, right = (ahead - self.middle) * self.cell_size
+        return np.array([right, -down])
+
+    def _cell(self, position: np.ndarray) -> Cell:
+        row, column = np.rint(self.middle + np.array([-position[1], position[0]]) / self.cell_size)
+        return int(row), int(column)
+
+    def errors(self, now: Step) -> np.ndarray:
+        """[batch, 2]: from each position to its aim."""
+        positions, goals = now.observation["achieved_goal"], now.observation["desired_goal"]
+        return np.array(list(map(self.aim, positions, goals))) - positions
+
+
+def _neighbours(cell: Cell) -> list[Cell]:
+    i, j = cell
+    return [(i - 1, j), (i + 1, j), (i, j - 1), (i, j + 1)]
+
+
+def point_expert(maze: Maze) -> Controller:
+    def act(now: Step, memory: Any, _: Any) -> tuple[np.ndarray, Any]:
+        return (10 * maze.errors(now) - now.observation["observation"][:, 2:]).clip(-1, 1), memory
+
+    return Controller(act)
