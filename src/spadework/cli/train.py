@@ -16,6 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--init", metavar="POLICY", help="fine-tune: start from this policy's weights")
     parser.add_argument("--sites", metavar="PATH", help="train on these sites, not on generated ones")
     parser.add_argument("--dataset", metavar="PATH", help="recorded experience, for an offline learner")
+    parser.add_argument("--demos", metavar="PATH", help="demonstrations with their states, for rfcl")
     parser.add_argument("--config", metavar="FILE.yaml", help="settings; flags and --set win over it")
     add_seed(parser, default=None)
     add_set(parser)

@@ -27,10 +27,33 @@ class Gatherer:
 
     def start(self, seed: int, decisions: int = 0) -> None:
         self.decisions, count = decisions, len(self.slots)
-        seen = self.pool.reset(self.slots, np.random.SeedSequence((seed, decisions, 0)).generate_state(count))
+        seen = self.reset(self.slots, np.random.SeedSequence((seed, decisions, 0)).generate_state(count))
         self._check(seen, self.slots)
         self.now = Moment(seen.observation, seen.mask, np.ones(count, bool))
         self.total_reward, self.began = np.zeros(count), np.full(count, decisions)
+
+    def saved(self) -> dict[str, Tree]:
+        """All that `restore` needs, if the task is restorable."""
+        counts = {
+            "decisions": np.int64(self.decisions),
+            "began": self.began,
+            "total_reward": self.total_reward,
+        }
+        return {"snapshots": self.pool.snapshot(self.slots), "now": self.now, **counts}
+
+    def restore(self, saved: dict[str, Tree]) -> None:
+        """Go on in the middle of the saved episodes."""
+        snapshots = (row_of(saved["snapshots"], slot) for slot in self.slots)
+        self.pool.reset(self.slots, options=[{"resume": snapshot} for snapshot in snapshots])
+        self.now, self.decisions = saved["now"], int(saved["decisions"])
+        self.began, self.total_reward = saved["began"].copy(), saved["total_reward"].copy()
+
+    def reset(self, slots: np.ndarray, seeds: Any = None) -> Seen:
+        """Begin an episode in each slot. A curriculum chooses where."""
+        return self.pool.reset(slots, seeds)
+
+    def ended(self, slot: int, metrics: dict[str, float]) -> None:
+        """Told of each episode's end, before the reset."""
 
     def collect(self, act: Act, length: int) -> tuple[Rollout, Tally]:
         rows, episodes, finals = [], 0, Counter[str]()
@@ -51,13 +74,14 @@ class Gatherer:
                 episodes += len(ended)
                 finals["return"] += self.total_reward[ended].sum()
                 finals["length"] += (self.decisions - self.began[ended]).sum()
-                for metrics in seen.metrics.values():
+                for slot, metrics in sorted(seen.metrics.items()):
                     finals.update(metrics)
+                    self.ended(slot, metrics)
                 self._restart(ended)
         return stacked(rows), Tally(length * len(self.slots), episodes, dict(finals))
 
     def _restart(self, ended: np.ndarray) -> None:
-        seen = self.pool.reset(ended)
+        seen = self.reset(ended)
         self._check(seen, ended)
         self.total_reward[ended], self.began[ended] = 0, self.decisions
         observation = {
@@ -78,6 +102,10 @@ def first_fault(observation: Parts, reward: np.ndarray) -> int | None:
         return None
     sound = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in floats], 0)
     return None if sound.all() else int(sound.argmin())
+
+
+def row_of(arrays: dict[str, np.ndarray], row: int) -> dict[str, np.ndarray]:
+    return {name: array[row, ...] for name, array in arrays.items()}
 
 
 def put(array: Any, rows: np.ndarray, values: np.ndarray) -> np.ndarray:

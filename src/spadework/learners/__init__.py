@@ -11,6 +11,7 @@ LEARNERS = {
     "ddpg": ("ddpg:DDPG", "deep deterministic policy gradient"),
     "td3": ("td3:TD3", "DDPG with twin critics, a delayed actor and smoothed targets"),
     "sac": ("sac:SAC", "soft actor-critic"),
+    "rfcl": ("rfcl:RFCL", "SAC with a reverse and a forward curriculum, from a few demonstrations"),
     "bc": ("bc:BC", "behaviour cloning, from a dataset"),
     "iql": ("iql:IQL", "implicit Q-learning, from a dataset"),
     "cp_bc": ("bc:CompositionalBC", "bc with the compositional network"),

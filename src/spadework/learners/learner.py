@@ -45,6 +45,8 @@ class Learner(ABC):
     Settings: ClassVar[type[Settings]]
     OFFLINE: ClassVar[bool] = False
     """It learns from a dataset, and gathers nothing."""
+    DEMOS: ClassVar[bool] = False
+    """Its episodes start where a curriculum over demonstrations says."""
     SPREADS: ClassVar[bool] = True
     """It gains from several devices, and takes them all by default."""
     GENTLE: ClassVar[tuple[str, ...]] = ()

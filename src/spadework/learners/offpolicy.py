@@ -198,8 +198,7 @@ class OffPolicy(Learner):
         @jax.jit  # so that it is traced once
         def step(state: OffPolicyState, replay: Replay, number: Array) -> tuple[OffPolicyState, Figures]:
             sampling, learning = jax.random.split(jax.random.fold_in(key, number))
-            batch = replay.sample(sampling, size, rates["discount"], self.settings.n_step, self.settings.envs)
-            return self.learn(state, batch, rates, learning)
+            return self.learn(state, self.sample(replay, sampling, size, rates), rates, learning)
 
         idle = optax.tree.zeros_like(step.eval_shape(state, replay, jnp.int32(0))[1])
         count = jnp.where(warmup > 0, 0, self.steps)
@@ -207,6 +206,9 @@ class OffPolicy(Learner):
             0, count, lambda number, carry: step(carry[0], replay, number), (state, idle)
         )
         return state._replace(replay=replay), figures
+
+    def sample(self, replay: Any, key: Array, count: int, rates: Rates) -> Transition:
+        return replay.sample(key, count, rates["discount"], self.settings.n_step, self.settings.envs)
 
     def values(self, state: OffPolicyState, critics: list[Mlp], features: Parts, action: Array) -> Array:
         """[critic, row], in the units of the scaled rewards."""

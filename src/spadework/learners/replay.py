@@ -1,6 +1,6 @@
 """The replay buffer of every off-policy learner."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -53,7 +53,7 @@ class Replay(NamedTuple):
         )
         return Replay(rows, (self.head + count) % capacity, jnp.minimum(self.size + count, capacity))
 
-    def sample(self, key: Array, count: int, discount: Array, steps: int = 1, envs: int = 1) -> Transition:
+    def sample(self, key: Array, count: int, discount: Array, steps: int = 1, envs: Any = 1) -> Transition:
         """Uniformly. A transition spans `steps` rows of one of `envs`, or fewer at an ending or the head."""
         capacity = len(self.rows.reward)
         age = (jax.random.bits(key, (count,)) % self.size.astype(jnp.uint32)).astype(jnp.int32)

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -21,8 +22,17 @@ from spadework.learners.learner import Learner
 from spadework.runs.trainer import WHOLE, Outcome, Trainer, TrainState, device_key
 
 
+class Scene(NamedTuple):
+    """The `envs` of a restorable task's checkpoint."""
+
+    gatherer: Tree
+    memory: Tree
+    earlier: list[Any]
+    """The weights that choose the next round's first action."""
+
+
 class HostedTrainer(Trainer):
-    """The first device acts, and all of them learn. The environments are not part of the state.
+    """The first device acts, and all of them learn. Environments join the state only in a checkpoint.
 
     Within an update the state is a plain list of arrays, since taking networks apart would cost each call
     more than a small one computes.
@@ -30,6 +40,7 @@ class HostedTrainer(Trainer):
 
     def __init__(self, task: HostedTask, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         super().__init__(task, learner, devices, seed)
+        self.hosted = task
         self.gatherer: Gatherer | None = None
         self._start = self.spread(lambda networks: TrainState(learner.init(**networks)), WHOLE, WHOLE)
         layout = WHOLE, PartitionSpec(None, AXIS), WHOLE, WHOLE
@@ -40,19 +51,39 @@ class HostedTrainer(Trainer):
         return self._start.eval_shape(networks)
 
     def describe(self, resumed: bool) -> str:
-        return super().describe(resumed) + resumed * ". Their state was not saved, so they start new episodes"
+        anew = resumed and not self.hosted.restorable
+        return super().describe(resumed) + anew * ". Their state was not saved, so they start new episodes"
+
+    def whole(self, state: TrainState) -> TrainState:
+        if not (self.gatherer and self.hosted.restorable):
+            return state
+        return state._replace(envs=Scene(self.gatherer.saved(), self.memory, self.earlier))
+
+    def read(self, checkpoint: Path, blank: TrainState) -> TrainState:
+        if self.hosted.restorable:  # only live environments know the shapes of their snapshots
+            memory = jax.eval_shape(
+                lambda state: self.learner.memory(state, self.learner.settings.envs), blank.learner
+            )
+            earlier = jax.tree.leaves(self.learner.acting(blank.learner)) * (self.learner.rounds > 1)
+            blank = blank._replace(envs=Scene(self._started(0).saved(), memory, earlier))
+        return super().read(checkpoint, blank)
 
     def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
         settings = self.learner.settings
-        self.gatherer = gatherer = Gatherer(self.task, settings.envs)
-        state = self.place(saved or self._start(networks))
+        self.gatherer = self.gatherer or self.gather()  # its workers load meanwhile
+        state = self.place(TrainState(saved.learner) if saved else self._start(networks))
         leaves, self.structure = jax.tree.flatten(state.learner)
-        self.places, self.acting = jax.tree.flatten(
-            self.learner.acting(self.structure.unflatten(range(len(leaves))))
-        )
-        self.memory = self._first(self.learner.memory(state.learner, settings.envs))
-        gatherer.start(int(self.seed), number * settings.rollout)
-        now, numbers = gatherer.now, self._numbers(0)
+        blanks = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
+        chosen, self.acting = jax.tree.flatten(self.learner.acting(self.structure.unflatten(blanks)))
+        self.places = [[*map(id, blanks)].index(id(blank)) for blank in chosen]
+        if saved and saved.envs:
+            self.gatherer.restore(saved.envs.gatherer)
+            memory, self.earlier = saved.envs[1:]
+        else:
+            self._started(number * settings.rollout)
+            memory, self.earlier = self.learner.memory(state.learner, settings.envs), self._copy(leaves)
+        self.memory = self._first(memory)
+        now, numbers = self.gatherer.now, self._numbers(0)
         act = self._act.trace(self._weights(leaves), now, self.memory, self._first(numbers), np.uint32(0))
         flags = np.zeros(settings.envs, np.float32), now.fresh, now.fresh
         row = Rollout(*now, *act.out_info[:2], *flags, now.observation)
@@ -66,7 +97,9 @@ class HostedTrainer(Trainer):
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         assert self.gatherer
         leaves, numbers, settings = jax.tree.leaves(state), self._numbers(progress), self.learner.settings
-        weights, own_numbers = self._weights(leaves), self._first(numbers)
+        overlaps = self.learner.rounds > 1
+        weights = self._first(list(self.earlier)) if overlaps else self._weights(leaves)
+        own_numbers = self._first(numbers)
         each = settings.envs * settings.rollout
         rounds = min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
         waiting: list[tuple[Rollout, int]] = []
@@ -75,15 +108,20 @@ class HostedTrainer(Trainer):
         def learn() -> Packed:
             rollout, count = waiting.pop()
             leaves[:], figures = self._learn(leaves, rollout, numbers, np.uint32(count % 2**32))
+            leaves[:] = self.learnt(leaves)
             return figures
 
         def act(now: Moment, decision: int) -> tuple[Array, Tree]:
-            """A round's first action is chosen before the last round is learnt, so Python and XLA overlap."""
+            """A round's first action is chosen before the last round is learnt, so Python and XLA overlap.
+
+            An update's first round does as if, so that a run does not depend on where it was stopped.
+            """
             action, extras, self.memory = self._act(
                 weights, now, self.memory, own_numbers, np.uint32(decision % 2**32)
             )
             if waiting:
                 learn()
+            if decision % settings.rollout == 0:
                 weights[:] = self._weights(leaves)
             return action, extras
 
@@ -92,13 +130,31 @@ class HostedTrainer(Trainer):
             waiting.append((rollout, count))
             episodes += tally.episodes
             finals.update(tally.finals)
+        if overlaps:
+            self.earlier = self._copy(leaves)
         figures = {name: float(value) for name, value in jax.device_get(learn()).unpack().items()}
         tally = Tally(rounds * each, episodes, {k: float(v) for k, v in finals.items()})
         return Outcome(TrainState(self.structure.unflatten(leaves)), rounds, tally, figures)
 
+    def gather(self) -> Gatherer:
+        return Gatherer(self.hosted, self.learner.settings.envs)
+
+    def learnt(self, leaves: list[Array]) -> list[Array]:
+        """The learner's state after a round. A curriculum changes it when its stage does."""
+        return leaves
+
     def close(self) -> None:
         if self.gatherer:
             self.gatherer.pool.close()
+
+    def _started(self, decisions: int) -> Gatherer:
+        self.gatherer = self.gatherer or self.gather()
+        self.gatherer.start(int(self.seed), decisions)
+        return self.gatherer
+
+    def _copy(self, leaves: list[Array]) -> list[np.ndarray]:
+        """Of the acting weights, which learning will overwrite. A learner that never overlaps needs none."""
+        return [np.array(leaves[place]) for place in self.places if self.learner.rounds > 1]
 
     def _first(self, tree: Tree) -> Tree:
         """On the first device."""

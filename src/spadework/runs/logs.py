@@ -79,6 +79,8 @@ class Display:
         text = f"{steps:,} steps, {figures['steps_per_second']:,.0f}/s, {minutes}:{seconds:02d} left"
         if "train/return" in figures and "train/success" not in figures:
             text += f", return {figures['train/return']:,.1f}"
+        if figures.get("curriculum/stage") == 1:
+            text += f", reverse curriculum {1 - figures['curriculum/frontier']:.0%}"
         for name, label in (("train/success", "success"), ("eval/success_rate", "eval")):
             text += f", {label} {figures[name]:.1%}" if name in figures else ""
         if self.console.is_terminal:

@@ -87,7 +87,7 @@ class Loop:
         self.origin = started - progress.seconds
         self.players: list[Player] = []
         self.scores: Any = {}
-        self.learning_seconds = self.closing_seconds = 0.0
+        self.learning_seconds = self.closing_seconds = self.saving_seconds = 0.0
         self.compile_seconds = compile_seconds
 
     def now(self) -> float:
@@ -135,7 +135,7 @@ class Loop:
                 row |= {
                     f"train/{name}": finals[name] / sums["episodes"] for name in finals if sums["episodes"]
                 }
-                row |= {f"learner/{name}": value for name, value in figures.items()}
+                row |= {name if "/" in name else f"learner/{name}": value for name, value in figures.items()}
                 metrics.write(progress.steps, row)
                 shown |= row
                 sums.clear()
@@ -165,6 +165,8 @@ class Loop:
         if progress.best_steps == progress.steps:
             policy.save(self.folder.best, header)
         self.folder.prune(progress.steps, self.settings.keep, progress.best_steps)
+        self.trainer.draw(self.folder.path)
+        self.saving_seconds = self.now() - progress.seconds
 
     def _policy(self, state: TrainState) -> Policy:
         actor = jax.tree.map(np.array, self.trainer.learner.policy(state.learner))
@@ -190,7 +192,8 @@ class Loop:
         """Of the budget; on the clock, as it will be `ahead` seconds from now and after closing."""
         if self.progress.goal_steps:
             return self.progress.steps / self.progress.goal_steps
-        return min(1.0, (self.now() + ahead + self.closing_seconds) / (self.progress.goal_seconds or 1))
+        ahead += self.closing_seconds + self.saving_seconds
+        return min(1.0, (self.now() + ahead) / (self.progress.goal_seconds or 1))
 
     def _evaluate(self, state: TrainState, metrics: Metrics) -> dict[str, float]:
         if not self.settings.eval_episodes:
@@ -211,7 +214,7 @@ class Loop:
             self.compile_seconds += self.now() - began
             began = self.now()
         self.scores = Scores(task, [(each.trial, each(agent, EVALUATION_SEED)) for each in self.players])
-        self.closing_seconds = self.now() - began + 0.5  # and a moment to save and exit
+        self.closing_seconds = self.now() - began + 0.5  # and a moment to exit
         score = [self.scores.get("success_rate", 0.0), self.scores["return_mean"]]
         if progress.best_score is None or score >= progress.best_score:
             progress.best_steps, progress.best_score = progress.steps, score

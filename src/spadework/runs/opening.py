@@ -39,13 +39,14 @@ def open_new(
 ) -> Opening:
     if (name := request.task) is None:
         raise InputError("name a task (see `spadework list`) or a run to resume")
-    algo = request.algo or _default_algo(name, dataset)
+    algo = request.algo or ("rfcl" if request.demos else _default_algo(name, dataset))
     kind = learner_class(algo)
     if dataset and not kind.OFFLINE:
         raise InputError(f"{algo} learns from its own experience, not from a dataset; try --algo bc or iql")
     given = merge(
         given,
         dataset and {f"{algo}.dataset": dataset},
+        _demos(request, algo),
         network and {f"{algo}.network.own": code.name_of(network)},
     )
     parent = None if init is None else load(init, network=network)
@@ -84,20 +85,26 @@ def open_new(
     )
 
 
+def _demos(request: Request, algo: str) -> dict[str, str]:
+    if request.demos and not learner_class(algo).DEMOS:
+        raise InputError(f"{algo} takes no demonstrations; use --algo rfcl, or bc with --dataset")
+    return {f"{algo}.demos": request.demos} if request.demos else {}
+
+
 def _default_algo(task: str, dataset: PathLike | None) -> str:
     algo = tasks.entry(task).algo
     return "bc" if dataset and not learner_class(algo).OFFLINE else algo
 
 
 def open_resumed(request: Request, checkpoint: Path, network: Callable[..., Any] | None) -> Opening:
-    """A task or a network that was an object in a Python program is given again."""
+    """A task or a network that was an object in a Python program is given again, as are moved demos."""
     policy, header = load(checkpoint, network=network), archive.read_header(checkpoint)
     about, progress = header["run"], Progress(**header["progress"])
     if request.task and request.task != about["task"] and not code.is_live(about["task"]):
         raise InputError(f"a resumed run keeps its settings, and this one's task is {about['task']}")
     about["task"] = name = request.task or about["task"]
     own = {f"{about['algo']}.network.own": policy.actor.blueprint.network.own}
-    settings = merge(about["settings"], tasks.entry(name).settings, own)
+    settings = merge(about["settings"], tasks.entry(name).settings, own, _demos(request, about["algo"]))
     code.trust(tasks.named_code(request.task or "", {}))
     code.check_trusted(tasks.named_code(name, settings))
     if request.steps:

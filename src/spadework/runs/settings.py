@@ -31,6 +31,7 @@ class Request(Settings):
     minutes: float | None = Field(None, gt=0)
     seed: int = Field(0, ge=0, lt=2**32)
     devices: int | None = Field(None, ge=1)
+    demos: str | None = Field(None, min_length=1)
 
 
 class Resolved(NamedTuple):
@@ -59,7 +60,7 @@ def resolve(name: str, algo: str, given: Mapping[str, Any]) -> Resolved:
     """Check every setting, and fill in the task's tuned ones."""
     sections: dict[str, Any] = {algo: (learner_class(algo).Settings, None), "run": (RunSettings, None)}
     everything = cast(Any, create_model("Settings", __base__=tasks.task_class(name).Settings, **sections))
-    given = merge(given)
+    given = merge(tasks.task_class(name).settings_for(algo), given)
     for other in given.keys() & LEARNERS.keys() - {algo}:
         raise InputError(f"there are settings for {other}, but the learner is {algo}; add --algo {other}")
     everything.read(tasks.entry(name).settings, {key: value for key, value in given.items() if key != algo})

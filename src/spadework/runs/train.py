@@ -21,8 +21,8 @@ from spadework.core.stopping import stop_requests
 from spadework.core.task import HostedTask, Problem
 from spadework.learners import learner_class
 from spadework.learners.learner import Learner
-from spadework.runs import archive, tracking
 from spadework.runs import hosts as several
+from spadework.runs import tracking
 from spadework.runs.folder import RunFolder
 from spadework.runs.hosted import HostedTrainer
 from spadework.runs.logs import Display, Metrics
@@ -65,6 +65,7 @@ def train(
     init: PathLike | Policy | None = None,
     sites: PathLike | None = None,
     dataset: PathLike | None = None,
+    demos: PathLike | None = None,
     config: PathLike | None = None,
     settings: Mapping[str, Any] | None = None,
     resume: PathLike | None = None,
@@ -83,7 +84,7 @@ def train(
     hardware.prepare()
     name = task and tasks.name_of(task)
     flags = {"task": name, "algo": algo, "steps": steps, "minutes": minutes, "seed": seed, "devices": devices}
-    request, given = read_request(flags, config, with_sites(settings, sites))
+    request, given = read_request(flags | {"demos": demos}, config, with_sites(settings, sites))
     if hosts:
         several.join(hosts)
     leading = jax.process_index() == 0
@@ -115,7 +116,7 @@ def train(
 
         began, first_steps = time.monotonic(), progress.steps
         trainer.check_memory(blank := trainer.blank(networks))
-        saved = archive.read(checkpoint, {"state": blank})["state"] if checkpoint else None
+        saved = trainer.read(checkpoint, blank) if checkpoint else None
         if isinstance(trainer, several.SharedTrainer):
             trainer.agree(about, progress.steps, stop)
         display = stack.enter_context(Display(quiet or not leading))
@@ -188,6 +189,8 @@ def _trainer_class(task: Problem, kind: type[Learner]) -> type[Trainer]:
         return several.SharedTrainer
     if kind.OFFLINE:
         return pkgutil.resolve_name("spadework.runs.offline:OfflineTrainer")
+    if kind.DEMOS:
+        return pkgutil.resolve_name("spadework.runs.curriculum.trainer:CurriculumTrainer")
     return HostedTrainer if isinstance(task, HostedTask) else CompiledTrainer
 
 

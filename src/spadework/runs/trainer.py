@@ -5,6 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
@@ -23,6 +24,7 @@ from spadework.core.packed import Packed
 from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Tree
 from spadework.learners.learner import Learner
+from spadework.runs import archive
 
 WHOLE, SHARED_OUT = PartitionSpec(), PartitionSpec(AXIS)
 BUNDLE = {"cpu": 2**16}  # decisions that are worth a call of their own
@@ -41,7 +43,7 @@ class Outcome(NamedTuple):
     tally: Tally
     """Summed over the rounds and the devices."""
     figures: dict[str, float]
-    """The learner's, of the last round."""
+    """The learner's, of the last round. Others have their section in their name, as in `curriculum/stage`."""
 
 
 class Trainer(ABC):
@@ -74,6 +76,13 @@ class Trainer(ABC):
     def whole(self, state: TrainState) -> TrainState:
         """With every array readable here."""
         return state
+
+    def read(self, checkpoint: Path, blank: TrainState) -> TrainState:
+        """What `whole` gave for this checkpoint."""
+        return archive.read(checkpoint, {"state": blank})["state"]
+
+    def draw(self, folder: Path) -> None:  # noqa: B027
+        """Bring its own pictures in a run's folder up to date."""
 
     def close(self) -> None:  # noqa: B027
         """End whatever it started."""

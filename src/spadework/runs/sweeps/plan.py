@@ -17,7 +17,7 @@ from spadework.core.settings import Settings, merge, read_yaml
 from spadework.learners import LEARNERS
 from spadework.runs.sweeps.space import Draw, Parameter
 
-FLAGS = ("task", "algo", "steps", "minutes", "seed", "devices", "init", "dataset")  # of `train`
+FLAGS = ("task", "algo", "steps", "minutes", "seed", "devices", "init", "dataset", "demos")  # of `train`
 IGNORED = (  # what only Weights & Biases' service reads
     *("program", "command", "name", "description", "project", "entity"),
     *("controller", "job", "image_uri", "apiVersion", "kind"),
@@ -87,6 +87,7 @@ class Header(Settings):
     devices: Any = None
     init: Any = None
     dataset: Any = None
+    demos: Any = None
     parameters: None = None
 
     @field_validator("seeds", mode="before")

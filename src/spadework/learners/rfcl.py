@@ -1,0 +1,147 @@
+"""The learner of RFCL (Tao et al., arXiv 2405.03379): SAC that takes half of each batch from a second buffer.
+
+The curricula, which choose where episodes start, are in `runs/curriculum`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+from pydantic import Field, create_model
+
+from spadework.core.rollout import Moment, Rollout
+from spadework.core.settings import Settings
+from spadework.core.task import Tree
+from spadework.learners.learner import Rates
+from spadework.learners.networks import NetworkSettings
+from spadework.learners.offpolicy import OffPolicyState
+from spadework.learners.replay import Replay, Transition
+from spadework.learners.sac import SAC, SACSettings
+
+PRIOR = 50_000  # rows that the demonstrations count as in the statistics of observations, to steady them
+CPU_PRESET = {
+    "envs": 16,
+    "utd": 0.25,
+    "replay": 500_000,
+    "warmup": 2000,
+    "rate": 1e-3,
+    "n_step": 3,
+    "tau": 0.02,
+    "policy_delay": 2,
+    "scale_observations": True,
+    "layer_norm": True,
+    "temperature": 0.3,
+    "target_entropy": -0.5,
+    "backup_entropy": False,
+}
+
+
+class ReverseSettings(Settings):
+    method: Literal["each", "global"] = Field(
+        "each", description="each demonstration's frontier moves alone, or all together"
+    )
+    starts: Literal["geometric", "frontier", "uniform"] = Field(
+        "geometric", description="geometric (up to 4 steps past the frontier), frontier or uniform"
+    )
+    step: int | None = Field(
+        None, ge=1, lt=2**30, description="by which a frontier moves; by default from the demonstrations"
+    )
+    successes: int = Field(3, ge=1, le=1000, description="in a row at a frontier, before it moves")
+    ratio: float = Field(0.75, description="cut an episode after 16 + states left / this steps; 0 for never")
+    steps: int | None = Field(None, ge=0, description="if set, hand over after this many, solved or not")
+
+
+class ForwardSettings(Settings):
+    seeds: int = Field(1000, ge=1, le=100_000, description="of ordinary starts, that it chooses among")
+    window: int = Field(5, ge=1, le=100, description="last episodes of a seed that its score counts")
+    threshold: float = Field(0.75, gt=0, le=1, description="share of them with a success, for it to be easy")
+    temperature: float = Field(0.1, gt=0, description="a rank's weight is its power of -1 / this")
+    staleness: float = Field(0.5, ge=0, le=1, description="share of draws that go by time since the last")
+    ratio: float = Field(0.5, description="as reverse.ratio, for the longest demonstration")
+    warmup: int = Field(1000, ge=0, lt=2**30, description="the policy's decisions before learning goes on")
+
+
+def _with_defaults(base: type[Settings], defaults: dict[str, Any]) -> Any:
+    """The same fields, checks and help."""
+    fields: dict[str, Any] = {}
+    for name, default in defaults.items():
+        field = base.model_fields[name]
+        fields[name] = field.rebuild_annotation(), Field(default, description=field.description)
+    return create_model(base.__name__, __base__=base, **fields)
+
+
+class RFCLSettings(_with_defaults(SACSettings, CPU_PRESET)):  # type: ignore[misc]
+    discount: float | None = Field(
+        None, ge=0, le=1, description="for each decision; by default from the demonstrations"
+    )
+    network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(128, 128)))
+    demos: str | None = Field(None, description="the demonstrations, as --demos names them")
+    demo_count: int | None = Field(None, ge=1, description="if set, use only so many of them")
+    demo_actions: bool = Field(True, description="learn from their steps, as well as starting from them")
+    reverse: ReverseSettings = Field(default_factory=ReverseSettings)
+    forward: ForwardSettings = Field(default_factory=ForwardSettings)
+
+    def fitted(self, lengths: Sequence[int]) -> Self:
+        """With what was left open decided for demonstrations of these many steps."""
+        length = sum(lengths) / len(lengths)
+        discount = round(min(0.99, max(0.9, 1 - 1 / length)), 3) if self.discount is None else self.discount
+        step = self.reverse.step or max(min(8, -(-round(length) // 4)), round(length / 12))
+        return self.model_copy(
+            update={"discount": discount, "reverse": self.reverse.model_copy(update={"step": step})}
+        )
+
+
+class Buffers(NamedTuple):
+    online: Replay
+    offline: Replay
+    """The demonstrations, and after the hand-over all that the reverse curriculum gathered."""
+    handed_over: Array
+
+    def add(self, rollout: Rollout) -> "Buffers":
+        return self._replace(online=self.online.add(rollout))
+
+
+class RFCL(SAC):
+    Settings = RFCLSettings
+    DEMOS = True
+
+    def init(self, **networks: Tree) -> OffPolicyState:
+        """Among the `networks` are `demos`: a `Rollout` of one environment that played them all in turn."""
+        demos = networks.pop("demos")
+        actor = networks["actor"].seeing(demos.observation)
+        scalers = {name: replace(s, count=jnp.maximum(s.count, PRIOR)) for name, s in actor.scalers.items()}
+        state = super().init(**networks | {"actor": replace(actor, scalers=scalers)})
+        offline = state.replay.add(demos) if self.settings.demo_actions else state.replay
+        return state._replace(replay=Buffers(state.replay, offline, jnp.bool(False)))  # type: ignore[arg-type]
+
+    def hand_over(self, state: Any) -> OffPolicyState:
+        """From the reverse curriculum to the forward one. Networks, optimisers and temperature stay."""
+        online = state.replay.online
+        return state._replace(
+            replay=Buffers(optax.tree.zeros_like(online), online, jnp.bool(True)),
+            warmup=jnp.int32(self.settings.forward.warmup),
+        )
+
+    def acting(self, state: Any) -> Tree:
+        return *super().acting(state), state.replay.handed_over
+
+    def act(
+        self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
+    ) -> tuple[Array, None, Tree]:
+        """Only the first warm-up is random."""
+        own, warmup, handed_over = weights
+        return super().act((own, jnp.where(handed_over, 0, warmup)), now, memory, rates, key)
+
+    def sample(self, replay: Buffers, key: Array, count: int, rates: Rates) -> Transition:
+        keys, half, settings = jax.random.split(key), count // 2, self.settings
+        online = super().sample(replay.online, keys[0], count - half, rates)
+        envs = jnp.where(replay.handed_over, settings.envs, 1)
+        offline = replay.offline.sample(keys[1], half, rates["discount"], settings.n_step, envs)
+        if not settings.demo_actions:  # so there is no offline row until the hand-over
+            more = super().sample(replay.online, keys[1], half, rates)
+            offline = optax.tree.where(replay.handed_over, offline, more)
+        return jax.tree.map(lambda *halves: jnp.concatenate(halves), online, offline)

@@ -1,0 +1,67 @@
+"""A run's way through the two curricula, drawn from its metrics."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from spadework.core.files import atomic
+from spadework.core.traces import FAINT, INK, LINES
+from spadework.runs.curriculum.reverse import SHOWN
+
+POINTS = 60  # of the training episodes' curve
+SEEDS = {"easy": "#86efac", "learning": "#fdba74", "unsolved": "#e5e7eb"}
+
+
+def plot_curriculum(metrics: Path, path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import EngFormatter, PercentFormatter
+
+    rows = [json.loads(line) for line in metrics.read_text().splitlines()]
+
+    def series(name: str, stage: int | None = None) -> np.ndarray:
+        """[steps or value, row]. The reverse stage takes in the row that ends it."""
+        pairs = [(row["steps"], row[name]) for row in rows if name in row]
+        return np.array([pair for pair in pairs if stage != 1 or pair[0] <= hand_over]).reshape(-1, 2).T
+
+    hand_over = next((row["steps"] for row in rows if row.get("curriculum/stage") == 2), np.inf)
+    figure = Figure((12, 3.6), dpi=100)
+    figure.subplots_adjust(0.06, 0.14, 0.98, 0.9, 0.25)
+    reverse, forward, success = panels = figure.subplots(1, 3)
+
+    for demo in range(SHOWN):
+        steps, share = series(f"curriculum/frontier_{demo}", 1)
+        if len(steps):
+            reverse.step([0, *steps], [1, *share], where="post", color=LINES[demo % len(LINES)], linewidth=1)
+    reverse.plot(*series("curriculum/frontier", 1), color=INK, linewidth=2, label="mean")
+    reverse.set(title="Reverse: each demonstration's frontier", ylabel="of the way through it")
+    reverse.legend(frameon=False, loc="upper right")
+
+    forward.set(title="Forward: ordinary starts")
+    if np.isfinite(hand_over):
+        shares = [series(f"curriculum/seeds_{name}") for name in SEEDS]
+        labels = "easy", "being learnt", "unsolved or untried"
+        forward.stackplot(shares[0][0], *(s[1] for s in shares), colors=SEEDS.values(), labels=labels)
+        forward.legend(loc="upper left")
+        success.axvline(hand_over, color=FAINT, linestyle="--", label="hand-over")
+    else:
+        forward.text(0.5, 0.5, "not begun", color=FAINT, ha="center", transform=forward.transAxes)
+
+    success.plot(*_thinned(series("train/success")), color=LINES[1], label="from the curriculum's starts")
+    success.plot(*series("eval/success_rate"), "o-", color=LINES[0], label="from ordinary starts")
+    success.set(title="Success at an episode's end")
+    success.legend(loc="lower right")
+    for panel in panels:
+        panel.set(xlabel="steps", ylim=(-0.02, 1.02), xmargin=0.01)
+        panel.xaxis.set_major_formatter(EngFormatter(sep=""))
+        panel.yaxis.set_major_formatter(PercentFormatter(1))
+    with atomic(path) as partial:
+        figure.savefig(partial)
+
+
+def _thinned(series: np.ndarray) -> Any:
+    """Means of neighbouring rows, since each holds only a few episodes."""
+    if series.shape[1] <= POINTS:
+        return series
+    return np.transpose([part.mean(1) for part in np.array_split(series, POINTS, 1)])
