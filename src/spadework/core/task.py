@@ -79,6 +79,8 @@ class Problem(ABC):
     """The settings that give observations and actions their meaning. Fine-tuning inherits them."""
     VARIANTS: ClassVar[bool] = False
     """The members of its family are views of one problem, so a policy's settings carry over between them."""
+    RECORDS_STATES: ClassVar[bool] = True
+    """`collect` adds snapshots unless it is told not to."""
     name: str = ""
     """That it was made by."""
     observation_space: Space
@@ -237,7 +239,7 @@ class HostedTask(Problem):
     factory: Callable[[], Env]
     """Makes one environment. Workers get it pickled, so it should need no JAX."""
     restorable: bool = False
-    """Its environments have `snapshot()`, and a reset takes the options `start`, `resume` and `time_limit`."""
+    """Its environments have `snapshot()`, and a reset has the options `start`, `resume` and `time_limit`."""
     slots: int = 16
     """The episodes that an evaluation plays at once."""
 

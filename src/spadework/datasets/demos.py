@@ -21,6 +21,7 @@ from spadework.datasets.takes import Take, read_takes
 TAIL = 10  # successful steps that a demonstration keeps, from its first
 TOLERANCE = 1e-4  # of a replay: absolute, and as a share of the value
 LOOSE = 2e-2  # for a suite's own states, which leave out the solver's
+_HARMLESS = {"id", "sparse", "continuing", "time_limit", "action_scale", "workers", "route", "critic_only"}
 
 
 class Demo(NamedTuple):
@@ -62,7 +63,7 @@ def read_demos(path: PathLike, task: Any, count: int | None = None) -> list[Demo
             except _Failed as error:
                 failed.append(f"{path}, {take.name}: {error}")
             except Exception as error:
-                raise InputError(str(failure(error, f"{path}, {take.name}"))) from None
+                raise InputError(f"{failure(error, f'{path}, {take.name}')}{_hint(take, task)}") from None
             if len(demos) == count or (failed and not count):
                 break
     if failed and len(demos) != count:
@@ -104,27 +105,27 @@ def _check_task(take: Take, task: Any) -> None:
     if take.task and task.name and stem(take.task) != stem(task.name):
         raise InputError(f"it is from another task: {take.task}, not {task.name}")
     if (given := list(take.actions.shape[1:])) != (wanted := list(task.action_space.shape)):
-        hint = "".join(f"; it was recorded with {key}={value}" for key, value in _differences(take, task))
-        raise InputError(f"it is from another task: its actions are {given}, not {wanted}{hint}")
+        raise InputError(f"it is from another task: its actions are {given}, not {wanted}")
 
 
-def _differences(take: Take, task: Any) -> Iterator[tuple[str, Any]]:
-    ours = task.settings.model_dump(mode="json")
-    return ((key, value) for key, value in take.settings.items() if ours.get(key, value) != value)
+def _hint(take: Take, task: Any) -> str:
+    """The recording's settings that differ from the task's, and could matter."""
+    ours, theirs = parts(task.settings.model_dump(mode="json")), parts(take.settings)
+    differing = (key for key, value in theirs.items() if key not in _HARMLESS and ours.get(key) != value)
+    pairs = " ".join(f"{key.replace('/', '.')}={theirs[key]}" for key in differing)
+    return f"; it was recorded with {pairs:.200}" if pairs else ""
 
 
 def _steps(take: Take, task: Any, env: Any) -> Iterator[tuple[Parts, Snapshot, tuple[float, bool]]]:
     """Each observation and state. Recorded states are taken up at every step, so rounding cannot pile up."""
-    snapshot, world = env.get_wrapper_attr("snapshot"), env.get_wrapper_attr("world")
+    snapshot, adopt, world = map(env.get_wrapper_attr, ("snapshot", "adopt", "world"))
     observation, _ = env.reset(seed=take.seed, options=take.options or None)
-    own = bool(take.states) and _fits(take, task, snapshot())
-    if own:
-        observation, _ = env.reset(options={"start": snapshots.row(take.states, 0)})
-    native = not own and bool(take.native) and env.get_wrapper_attr("adopt")(snapshots.row(take.native, 0))
-    if native:
-        observation, _ = env.reset(options={"start": snapshot()})
+    own = bool(take.states) and _fits(take, snapshot())
+    native = not own and bool(take.native) and adopt(snapshots.row(take.native, 0))
     if not (own or native) and take.seed is None:
         raise InputError("it has no states, nor a seed to rebuild them from")
+    if native or (own and _news(take, 0, snapshot())):
+        observation, _ = env.reset(options={"start": snapshots.row(take.states, 0) if own else snapshot()})
     shapes = {name: part.shape for name, part in task.interface.observations.items()}
     comparable = shapes == {name: rows.shape[1:] for name, rows in take.observations.items()}
     if take.observations and not (comparable or own or native):
@@ -135,55 +136,51 @@ def _steps(take: Take, task: Any, env: Any) -> Iterator[tuple[Parts, Snapshot, t
     reward, terminated = 0.0, False
     for step in range(len(take.actions) + 1):
         if step:
-            observation, reward, terminated, *_ = env.step(
-                take.actions[step - 1].astype(env.action_space.dtype)
-            )
-        state, shown = snapshot(), task.interface.arrays(_arrays(observation))
-        if comparable and not native:
-            _compare(shown, take.observations, step, TOLERANCE, cause)
-        if own:
-            _compare(
-                {k: v for k, v in state.items() if "observation" in k}, take.states, step, TOLERANCE, cause
-            )
-            state |= snapshots.lasting(snapshots.row(take.states, step)) | _kept(state)
-            env.reset(options={"resume": state})
-        elif take.native and hasattr(world, "export"):
-            _compare(world.export(), take.native, step, LOOSE, cause)
-            if native:
-                env.get_wrapper_attr("adopt")(snapshots.row(take.native, step))
-                state |= {key: array for key, array in snapshot().items() if key.startswith("world/")}
+            action = take.actions[step - 1].astype(env.action_space.dtype)
+            observation, reward, terminated, *_ = env.step(action)
+        state = snapshot()
+        shown = task.interface.arrays({name: np.asarray(part) for name, part in parts(observation).items()})
+        if hasattr(world, "export") and (take.native or (own and not getattr(world, "exact", True))):
+            _compare(world.export(), take.native or snapshots.under("world", take.states), step, LOOSE, cause)
+        elif not native:
+            seen = {key: part for key, part in state.items() if key.startswith("observation")}
+            _compare(shown, take.observations if comparable else {}, step, TOLERANCE, cause)
+            _compare(seen, take.states if own else {}, step, TOLERANCE, cause)
+        if own and (news := _news(take, step, state)):
+            env.reset(options={"resume": (state := state | news)})
+        elif native:
+            adopt(snapshots.row(take.native, step))
+            state |= {key: array for key, array in snapshot().items() if key.startswith("world/")}
         yield shown, state, (reward, terminated)
 
 
-def _kept(state: Snapshot) -> Snapshot:
-    """Whether a JAX task rests at its end depends on the settings, not on the recording."""
-    return {key: state[key] for key in state.keys() & {"world/rest"}}
+def _news(take: Take, step: int, state: Snapshot) -> Snapshot:
+    """What was recorded of the simulator, where the replay differs. Resting depends on the settings."""
+    keys = (key for key in snapshots.lasting(state) if key.startswith("world/") and key != "world/rest")
+    recorded = {key: take.states[key][step] for key in keys}
+    return {key: array for key, array in recorded.items() if not np.array_equal(array, state[key])}
 
 
-def _arrays(observation: Any) -> Parts:
-    return {name: np.asarray(part) for name, part in parts(observation).items()}
-
-
-def _fits(take: Take, task: Any, state: Snapshot) -> bool:
+def _fits(take: Take, state: Snapshot) -> bool:
     """States from another version of a suite may still be rebuilt from their seed."""
     try:
         shapes = {key: array.shape for key, array in snapshots.lasting(state).items()}
         snapshots.check(snapshots.row(take.states, 0), shapes)
-    except InputError as error:
-        if take.seed is not None:
-            return False
-        hint = " ".join(f"{key}={value}" for key, value in _differences(take, task))
-        raise InputError(f"{error}" + (f"; it was recorded with {hint:.200}" if hint else "")) from None
+    except InputError:
+        if take.seed is None:
+            raise
+        return False
     return True
 
 
 def _compare(found: Parts, recorded: Mapping[str, np.ndarray], step: int, within: float, cause: str) -> None:
+    """Where `found` has NaN, anything will do."""
     for name in sorted(found.keys() & recorded.keys()):
         ours, theirs = np.asarray(found[name], float), recorded[name][step].astype(float)
         if ours.shape != theirs.shape:
             raise InputError(
                 f"it is from another task: {name} is {list(theirs.shape)}, not {list(ours.shape)}"
             )
-        if not np.allclose(ours, theirs, within, within):
-            gap = np.abs(ours - theirs).max()
+        if ((gaps := np.abs(ours - theirs)) > within * (1 + np.abs(theirs))).any():
+            gap = np.nanmax(gaps)
             raise InputError(f"{cause} at step {step:,}: {name or 'the observation'} is off by {gap:.2g}")

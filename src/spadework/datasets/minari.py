@@ -4,7 +4,7 @@ import importlib.metadata
 import json
 import math
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -81,7 +81,7 @@ class Encoded(Minari):
         return None
 
     def notes(self, arrays: Any, group: str) -> dict[str, Any]:
-        [notes] = arrays.storage.get_episode_metadata([int(group.strip("episode_/"))])
+        [notes] = arrays.storage.get_episode_metadata([int(group[len("episode_") : -1])])
         return parts(notes)
 
 
@@ -158,9 +158,16 @@ def open_minari(folder: Path) -> Minari:
 
 
 def write_minari(
-    folder: Path, observations: Space, actions: Space, episodes: Iterable[Recording], about: Mapping[str, Any]
+    folder: Path,
+    observations: Space,
+    actions: Space,
+    episodes: Iterable[Recording] | Callable[[Path], Iterable[Recording]],
+    about: Mapping[str, Any],
 ) -> None:
-    """Write episodes as they come, without loss. `about` has the `policy`, and whatever else made them."""
+    """Write episodes as they come, without loss. `about` has the `policy`, and whatever else made them.
+
+    A function that gives the episodes gets the unfinished folder, to add files of its own.
+    """
     h5py, serialize = need("h5py", "data"), need("minari.serialization", "data").serialize_space
     name = re.sub(r"[^-\w]", "-", folder.absolute().name)
     keys, kinds = _keys(observations, "observations"), parts(observations)
@@ -168,7 +175,7 @@ def write_minari(
         (data := partial / "data").mkdir(parents=True)
         count = steps = 0
         with h5py.File(data / MAIN, "w", track_order=True) as file:
-            for episode in episodes:
+            for episode in episodes(partial) if callable(episodes) else episodes:
                 last = np.arange(length := len(episode.rewards)) == length - 1
                 arrays = {
                     keys[part]: rows.astype(kinds[part].dtype) for part, rows in episode.observations.items()

@@ -1,16 +1,17 @@
-"""Recording a policy's episodes as a Minari dataset."""
+"""Recording a policy's episodes as a Minari dataset, with their states and their videos."""
 
+import math
 import time
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
 
 from spadework import tasks
-from spadework.core.errors import InputError
+from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.files import PathLike, check_new_folder
 from spadework.core.snapshots import SUCCESS
 from spadework.core.statistics import describe, describe_rate
@@ -18,15 +19,19 @@ from spadework.core.task import Episode, HostedTask, Step, Tree
 from spadework.datasets.minari import write_minari
 from spadework.datasets.records import Recording
 from spadework.runs.evaluate import MAX_EPISODES, Entrant, enter
+from spadework.runs.filming import Videos
 from spadework.runs.play import player
 from spadework.runs.policy import Policy, TaskLike, load
 from spadework.tasks.outside import view
+
+ROUNDS = 10  # of as many episodes as are wanted, in search of successful ones
 
 
 class Recorded(NamedTuple):
     trial: Any
     number: int
     episode: Episode
+    """With the records that draw it, if it is to be filmed."""
     recording: Recording
 
 
@@ -40,6 +45,10 @@ def collect(
     sites: Any = None,
     sample: bool = False,
     settings: Mapping[str, Any] | None = None,
+    states: bool | None = None,
+    successful: bool = False,
+    videos: int | Literal["all"] = 0,
+    info: bool = False,
 ) -> dict[str, Any]:
     """Record whole episodes in a new folder. The arguments are the flags of `spadework collect`.
 
@@ -48,48 +57,88 @@ def collect(
     started, path = time.monotonic(), check_new_folder(path)
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
+    if videos != "all" and not (isinstance(videos, int) and videos >= 0):
+        raise InputError(f"videos must be a number or `all`, not {videos!r}")
+    if info and not videos:
+        raise InputError("--info is drawn on videos; add --videos 1 or --videos all")
     entrant = enter(policy, task, settings, sites, sample)
     made = entrant.task
-    name = tasks.name_of(task) if task else load(policy).task if entrant.trained else None
+    restorable = not isinstance(made, HostedTask) or made.restorable
+    if states and not restorable:
+        raise InputError(f"the state of {made.name} cannot be saved")
+    states = restorable and made.RECORDS_STATES if states is None else states
     who = "policy" if isinstance(policy, Policy) else Path(policy).name or "policy"
+    name = tasks.name_of(task) if task else load(policy).task if entrant.trained else made.name
     about = {"task": name, "settings": made.settings.model_dump(mode="json"), "policy": who, "seed": seed}
+    films = Videos(made, math.inf if videos == "all" else videos, info)
     outcomes: list[Episode] = []
-    own_seed = int(np.random.SeedSequence(seed, spawn_key=tuple(b"collect")).generate_state(1)[0])
-    states = not isinstance(made, HostedTask) or made.restorable
 
-    def recordings() -> Iterator[Recording]:
-        for _, _, episode, recording in _recordings(entrant, episodes, own_seed, states):
+    def recordings(folder: Path) -> Iterator[Recording]:
+        for trial, number, episode, recording in _chosen(entrant, episodes, seed, states, successful, films):
+            films.write(folder / "videos", len(outcomes), trial, number, episode, recording.states)
             outcomes.append(Episode(np.array([episode.total_reward]), len(episode.rewards), episode.metrics))
             yield recording
+        films.finish(folder / "videos")
 
-    write_minari(path, made.observation_space, made.action_space, recordings(), about)
+    write_minari(path, made.observation_space, made.action_space, recordings, about)
     scores = describe("return", [episode.total_reward for episode in outcomes], "return_mean")
     if any("success" in episode.metrics for episode in outcomes):
         scores |= describe_rate([episode.metrics.get("success", 0) for episode in outcomes])
-    counts = {"episodes": len(outcomes), "steps": sum(episode.steps for episode in outcomes)}
+        scores["success_once"] = float(np.mean(list(map(_succeeded, outcomes))))
+    counts = {
+        "episodes": len(outcomes),
+        "steps": sum(episode.steps for episode in outcomes),
+        "states": states,
+    }
     return {"path": str(path), **counts, **scores, "seconds": time.monotonic() - started}
 
 
-def _recordings(entrant: Entrant, episodes: int | None, seed: int, states: bool) -> Iterator[Recorded]:
+def _succeeded(episode: Episode) -> bool:
+    return bool(episode.metrics.get("success_once") or episode.metrics.get("success"))
+
+
+def _chosen(
+    entrant: Entrant, episodes: int | None, seed: int, states: bool, successful: bool, films: Videos
+) -> Iterator[Recorded]:
+    """One round of episodes, or as many successful ones from further rounds."""
+    found = wanted = 0
+    for own_seed in np.random.SeedSequence(seed, spawn_key=tuple(b"collect")).generate_state(ROUNDS).tolist():
+        trials = entrant.task.recordings(episodes, own_seed)
+        wanted = sum(trial.episodes for trial in trials)
+        for place, trial in enumerate(trials):
+            for recorded in _recordings(
+                entrant, trial, (place, episodes or 0, own_seed), states, films.count > 0
+            ):
+                films.see(*recorded[:3])
+                if not successful or _succeeded(recorded.episode):
+                    yield recorded
+                    if (found := found + 1) == wanted:
+                        return
+    raise SpadeworkError(f"only {found:,} of {ROUNDS * wanted:,} episodes had a success; nothing was written")
+
+
+def _recordings(
+    entrant: Entrant, trial: Any, stage: tuple[int, int, int], states: bool, drawn: bool
+) -> Iterator[Recorded]:
     """As they end, so that memory does not grow with their number."""
-    for place, trial in enumerate(entrant.task.recordings(episodes, seed)):
-        agent, hosted = entrant.agent(trial, seed), isinstance(trial, HostedTask)
-        play = player(trial, partial(_keep, states), states)
-        for number, episode in play.episodes(agent, seed, range(trial.episodes)):
-            now, after, action, terminated, truncated = episode.records
-            seen, mask, kept = jax.tree.map(lambda rows, more: np.concatenate([rows, more[-1:]]), now, after)
-            if states and not hosted:
-                kept = view.recorded(seen, *kept, (place, episodes or 0, seed))
-            infos = {} if mask is None else {"action_mask": mask}
-            infos |= {"success": kept[SUCCESS]} if states and "success" in episode.metrics else {}
-            options = trial.start(number, seed)[1] if hosted else None
-            ends = bool(terminated[-1]), bool(truncated[-1]) or episode.cut
-            notes = {f"metrics/{name}": value for name, value in episode.metrics.items()}
-            about = episode.seed, options, infos, notes, kept
-            yield Recorded(trial, number, episode, Recording(seen, action, episode.rewards, *ends, *about))
+    seed, hosted = stage[-1], isinstance(trial, HostedTask)
+    agent = entrant.agent(trial, seed)
+    play = player(trial, partial(_keep, states, drawn), states)
+    for number, episode in play.episodes(agent, seed, range(trial.episodes)):
+        now, after, action, terminated, truncated, drawing = episode.records
+        seen, mask, kept = jax.tree.map(lambda rows, more: np.concatenate([rows, more[-1:]]), now, after)
+        if states and not hosted:
+            kept = view.recorded(seen, *kept, stage)
+        infos = {} if mask is None else {"action_mask": mask}
+        infos |= {"success": kept[SUCCESS]} if states and "success" in episode.metrics else {}
+        options = trial.start(number, seed)[1] if hosted else None
+        ends = bool(terminated[-1]), bool(truncated[-1]) or episode.cut
+        notes = {f"metrics/{name}": value for name, value in episode.metrics.items()}
+        recording = Recording(seen, action, episode.rewards, *ends, episode.seed, options, infos, notes, kept)
+        yield Recorded(trial, number, episode._replace(records=drawing), recording)
 
 
-def _keep(states: bool, trial: Any, now: Step, action: Any, after: Step) -> Tree:
+def _keep(states: bool, drawn: bool, trial: Any, now: Step, action: Any, after: Step) -> Tree:
     def state(step: Step) -> Tree:
         if isinstance(trial, HostedTask):
             return step.state
@@ -99,4 +148,11 @@ def _keep(states: bool, trial: Any, now: Step, action: Any, after: Step) -> Tree
         (trial.interface.arrays(step.observation), step.mask, state(step) if states else None)
         for step in (now, after)
     )
-    return first, second, action, after.terminated, after.truncated
+    return (
+        first,
+        second,
+        action,
+        after.terminated,
+        after.truncated,
+        trial.record(now, action) if drawn else None,
+    )

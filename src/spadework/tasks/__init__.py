@@ -75,8 +75,19 @@ def task_class(name: str) -> "type[Problem]":
     return getattr(importlib.import_module(module), attribute)
 
 
-def make(name: str | Callable[..., Any], settings: Mapping[str, Any] | None = None, /, **more: Any) -> Any:
-    """A `Task` or `HostedTask` by name or from a factory, with nested or dotted settings."""
+def make(
+    name: str | Callable[..., Any],
+    settings: Mapping[str, Any] | None = None,
+    /,
+    *,
+    num_envs: int | None = None,
+    seed: int | None = None,
+    **more: Any,
+) -> Any:
+    """A `Task` or `HostedTask` by name or from a factory, with nested or dotted settings.
+
+    With `num_envs` or `seed`, a Gymnasium vector environment of that task, which has it as `task`.
+    """
     from spadework.core.devices import prepare
 
     prepare()
@@ -88,7 +99,11 @@ def make(name: str | Callable[..., Any], settings: Mapping[str, Any] | None = No
             raise InputError(f"{name} has {key}={value}, not {given}; choose the task that has")
     task = kind.create(checked)
     task.name = name
-    return task
+    if num_envs is None and seed is None:
+        return task
+    from spadework.tasks.outside.vector import vector
+
+    return vector(task, 1 if num_envs is None else num_envs, seed)
 
 
 def as_hosted(

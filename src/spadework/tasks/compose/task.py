@@ -19,13 +19,18 @@ IQL = {"discount": 0.95, "tau": 0.02, "rate": 1e-3, "critic_rate": 1e-3, "beta":
 
 class Compose(SuiteTask):
     Settings = ComposeSettings
-    slots = 64
+    slots, restorable = 64, True
+    RECORDS_STATES = False  # its datasets are large, and a seed rebuilds an episode
 
     def __init__(self, settings: Any = None) -> None:
         need("mujoco", "mujoco")
-        from spadework.tasks.compose.env import ComposeEnv
+        from spadework.tasks.compose import world
 
-        super().__init__(settings, ComposeEnv)
+        super().__init__(settings, world.make)
+
+    @classmethod
+    def settings_for(cls, algo: str) -> dict[str, Any]:
+        return {"shaped": False} if algo == "rfcl" else {}
 
     def tuned(self, algo: str) -> dict[str, Any]:
         own = IQL if algo.endswith("iql") else {}

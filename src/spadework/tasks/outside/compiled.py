@@ -33,6 +33,7 @@ class Compiled(Around, Task):
             raise InputError(f"{name} are for Gymnasium environments, and {settings.id} is a JAX task")
         if settings.continuing and not settings.time_limit:
             raise InputError(f"for {settings.id}, continuing needs a time_limit")
+        self.suite = "own" if ":" in settings.id else "gymnax"
         self.controls = Controls(inner.action_space, settings.action_scale)
         self.sight = Sight(inner.observation_space, settings.frames)
         self.set_spaces(self.sight.space, self.controls.space, inner.critic_only)

@@ -73,8 +73,8 @@ class Episodes(TimeLimit):
                 Env.reset(member, seed=seed)
         self.steps, self.limit, self.success, self.once = 0, self._max_episode_steps, False, False
         if state is not None:
-            self._restore(state, ours.get("resume") is not None)
-            info = self.world.restored(self.observation) if hasattr(self.world, "restored") else {}
+            self._restore(state, whole := ours.get("resume") is not None)
+            info = self.world.restored(self.observation, not whole) if hasattr(self.world, "restored") else {}
         if (limit := ours.get("time_limit")) is not None:
             self.limit = min(int(limit), self._max_episode_steps)
         return self.observation, info

@@ -2,29 +2,34 @@
 
 import contextlib
 import math
+import textwrap
 import warnings
 from collections.abc import Iterator
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from gymnasium import Env
-from PIL import Image, ImageOps
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
+from spadework.core.errors import InputError
 from spadework.core.film import write_film
+from spadework.core.snapshots import Snapshot, row
 from spadework.core.spaces import parts
 from spadework.core.task import Episode, Played
-from spadework.core.traces import HEADING, PAPER, cell_side, heading, moments, tile
+from spadework.core.traces import HEADING, INK, PAPER, cell_side, heading, moments, tile
 from spadework.tasks.outside.common import foreign
+from spadework.tasks.outside.screens import drawer
 
 MAX_RATE = 25  # frames a second
 
 
 class Replay:
-    """An episode played again from its seed and actions."""
+    """An episode played again from its seed and actions, or from its snapshots."""
 
-    def __init__(self, trial: Any, number: int, episode: Episode) -> None:
-        self.env, self.episode = trial.make_drawing(), episode
+    def __init__(self, trial: Any, number: int, episode: Episode, states: Snapshot | None = None) -> None:
+        self.env, self.episode, self.states = trial.make_drawing(), episode, states
         self.options = trial.start(number, 0)[1]
         self.actions = np.asarray(episode.records["action"], self.env.action_space.dtype)
 
@@ -36,12 +41,15 @@ class Replay:
         return all(np.allclose(part, recorded[name][last], atol=1e-4) for name, part in found.items())
 
     def rewind(self) -> None:
-        self.observation, _ = self.env.reset(seed=self.episode.seed, options=self.options)
+        self.observation, self.info = self.env.reset(seed=self.episode.seed, options=self.options)
         self.steps = 0
 
     def advance(self, steps: int) -> Any:
+        if self.states and steps > self.steps:
+            self.steps = min(steps, len(self.actions)) - 1
+            self.env.reset(options={"resume": row(self.states, self.steps)})
         for action in self.actions[self.steps : steps]:
-            self.observation = self.env.step(action.copy())[0]
+            self.observation, *_, self.info = self.env.step(action.copy())
             self.steps += 1
         return self.observation
 
@@ -60,14 +68,50 @@ def film(played: Played, path: Path, grid: tuple[int, int]) -> bool:
                 "the environment does not repeat an episode from its seed; drawing traces", stacklevel=1
             )
             return False
-        fps = replays[0].env.metadata.get("render_fps") or MAX_RATE
-        shown = moments(max(len(replay.actions) for replay in replays), math.ceil(fps / MAX_RATE))
+        shown, rate = _pace(replays)
         cells = [_cells(replay, number, shown, side) for number, replay in enumerate(replays)]
-        rate = min(
-            MAX_RATE, max(1, round(fps / shown[1] if shown[1] <= math.ceil(fps / MAX_RATE) else MAX_RATE))
-        )
-        write_film((tile(row, grid) for row in zip(*cells, strict=True)), path, rate)
+        write_film((tile(moment, grid) for moment in zip(*cells, strict=True)), path, rate)
     return True
+
+
+def video(trial: Any, number: int, episode: Episode, states: Snapshot | None, path: Path, info: bool) -> None:
+    """One episode's own frames, with or without what each step gave written on them."""
+    with foreign("the environment cannot be drawn"), (replay := Replay(trial, number, episode, states)).env:
+        if not (states or replay.repeats()):
+            raise InputError(
+                "the environment does not repeat an episode from its seed, so it cannot be filmed"
+            )
+        replay.rewind()
+        _lighten(replay.env, cell_side((1, 1)))
+        shown, rate = _pace([replay])
+        write_film((_frame(replay, step, info) for step in shown), path, rate)
+
+
+def _pace(replays: list[Replay]) -> tuple[list[int], int]:
+    """The steps to show, and how many a second."""
+    fps = replays[0].env.metadata.get("render_fps") or MAX_RATE
+    shown = moments(max(len(replay.actions) for replay in replays), stride := math.ceil(fps / MAX_RATE))
+    return shown, min(MAX_RATE, max(1, round(fps / shown[1] if shown[1] <= stride else MAX_RATE)))
+
+
+def _frame(replay: Replay, step: int, info: bool) -> Image.Image:
+    replay.advance(step)
+    frame = Image.fromarray(np.asarray(replay.env.render(), np.uint8)).convert("RGB")
+    frame = frame.crop((0, 0, frame.width // 2 * 2, frame.height // 2 * 2))
+    if info:
+        rewards = replay.episode.rewards[:step]
+        lines = [f"step {step}", f"return {rewards.sum(dtype=float):.4g}"]
+        if step:
+            action = " ".join(f"{value:.2g}" for value in np.ravel(replay.actions[step - 1]).round(2))
+            lines += [f"reward {rewards[-1]:.4g}", *textwrap.wrap(f"action {action}", 40)]
+        lines += [
+            f"{key} {float(value):.3g}"
+            for key, value in replay.info.items()
+            if isinstance(value, Real | np.bool_)
+        ]
+        font = ImageFont.load_default(13)
+        ImageDraw.Draw(frame).text((6, 4), "\n".join(lines), PAPER, font, stroke_width=1, stroke_fill=INK)
+    return frame
 
 
 def _cells(replay: Replay, number: int, shown: list[int], side: int) -> Iterator[Image.Image]:
@@ -87,7 +131,6 @@ def _cells(replay: Replay, number: int, shown: list[int], side: int) -> Iterator
 
 def _lighten(env: Env, side: int) -> None:
     """MuJoCo often draws on the CPU, where shadows, reflections and unused pixels take most of the time."""
-    base: Any = env.unwrapped
-    if (renderer := getattr(base, "mujoco_renderer", None)) and renderer.viewer is None:
+    if (base := drawer(env)) and (renderer := base.mujoco_renderer) and renderer.viewer is None:
         renderer.width = renderer.height = min(side, renderer.width or side, renderer.height or side)
         base.model.light_castshadow[:] = base.model.mat_reflectance[:] = 0

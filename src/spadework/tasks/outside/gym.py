@@ -38,7 +38,7 @@ class Gym(Hosted):
         super().__init__(settings, base, drawing=partial(base, render_mode="rgb_array"))
 
     def expert(self) -> Controller | None:
-        return mazes.point_expert(self.maze) if self.maze and not self.ant else None
+        return (mazes.ant_expert if self.ant else mazes.point_expert)(self.maze) if self.maze else None
 
 
 def find_spec(name: str) -> EnvSpec:

@@ -24,13 +24,19 @@ class OwnContext(gymnasium.Wrapper):
         self.env.close()
 
     def _take_context(self) -> None:
-        if viewer := self.get_wrapper_attr("mujoco_renderer").viewer:
+        if viewer := drawer(self).mujoco_renderer.viewer:
             viewer.make_context_current()
+
+
+def drawer(env: gymnasium.Env) -> Any:
+    """What has the MuJoCo renderer, if anything: the environment, or one that it holds, as a maze does."""
+    members = env.unwrapped, *vars(env.unwrapped).values()
+    return next((m for m in members if isinstance(m, gymnasium.Env) and hasattr(m, "mujoco_renderer")), None)
 
 
 def ready_to_draw(env: gymnasium.Env) -> gymnasium.Env:
     """Call before it first draws."""
-    mujoco = hasattr(env.unwrapped, "mujoco_renderer")
+    mujoco = drawer(env) is not None
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
     if sys.platform == "linux" and not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):

@@ -181,7 +181,7 @@ class Viewed(Env):
         if self.mask is not None:
             self.mask = self.engines[self.stage].mask(self.bits)
 
-    def restored(self, observation: Any) -> dict[str, Any]:
+    def restored(self, observation: Any, anew: bool) -> dict[str, Any]:
         """The info of a reset to a snapshot with this observation."""
         self.seen = observation
         return self.info()

@@ -9,6 +9,7 @@ import numpy as np
 
 from spadework.core.errors import InputError
 from spadework.core.task import Controller, Step
+from spadework.tasks.suites.gait import trot
 
 Cell = tuple[int, int]
 WALL = 1
@@ -77,3 +78,10 @@ def point_expert(maze: Maze) -> Controller:
         return (10 * maze.errors(now) - now.observation["observation"][:, 2:]).clip(-1, 1), memory
 
     return Controller(act)
+
+
+def ant_expert(maze: Maze) -> Controller:
+    def act(now: Step, step: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+        return trot(now.observation["observation"], maze.errors(now), step), step + 1
+
+    return Controller(act, 0)

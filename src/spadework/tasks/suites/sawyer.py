@@ -22,7 +22,10 @@ def make(name: str, **arguments: Any) -> Env:
 
 @cache
 def _class(name: str) -> type:
-    return type(classes()[name].__name__, (Seeded, classes()[name]), {})
+    task = classes()[name]
+    from spadework.tasks.suites import quick
+
+    return type(task.__name__, (Seeded, quick.Quick, task), quick.methods(task))
 
 
 class Seeded:
@@ -32,7 +35,6 @@ class Seeded:
         super().__init__(**arguments)
         self._set_task_called = self.seeded_rand_vec = True
         self._freeze_rand_vec = self._partially_observable = False
-        self.max_path_length = 2**50  # the time limit is kept outside, where an episode's start can reset it
         del self.sawyer_observation_space
         self.observation_space = self.sawyer_observation_space
         self.world = Physics(self)

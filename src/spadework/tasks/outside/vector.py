@@ -1,0 +1,110 @@
+"""A task as one of Gymnasium's vector environments."""
+
+from numbers import Integral
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from spadework.core import snapshots
+from spadework.core.errors import InputError
+from spadework.core.pool import Pool, Seen
+from spadework.core.spaces import parts
+from spadework.core.task import HostedTask
+from spadework.tasks.outside.as_gym import TaskVectorEnv
+from spadework.tasks.outside.common import Outside
+
+MAX_ENVS = 2**20
+
+
+def vector(task: Any, num_envs: int, seed: int | None) -> VectorEnv:
+    """`seed` decides every episode, until a reset is given another."""
+    if not (isinstance(num_envs, Integral) and 1 <= num_envs <= MAX_ENVS):
+        raise InputError(f"num_envs must be from 1 to {MAX_ENVS:,}, not {num_envs!r}")
+    if not (seed is None or (isinstance(seed, Integral) and seed >= 0)):
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}")
+    hosted = isinstance(task, HostedTask)
+    envs: Any = (
+        PoolVectorEnv(task, num_envs) if hosted else TaskVectorEnv(task, num_envs, AutoresetMode.SAME_STEP)
+    )
+    envs.suite = task.suite if isinstance(task, Outside) else "spadework"
+    envs.np_random = np.random.default_rng(seed)
+    envs.action_space.seed(seed)
+    return envs
+
+
+class PoolVectorEnv(VectorEnv):
+    """An episode that ends is reset in the same step, and its last observation is `info["final_obs"]`.
+
+    `info["episode"]` then has its return `r`, its length `l`, `success`, `success_once` and other metrics.
+    """
+
+    def __init__(self, task: HostedTask, num_envs: int) -> None:
+        self.task, self.num_envs, self.slots = task, num_envs, np.arange(num_envs)
+        self.metadata = {"autoreset_mode": AutoresetMode.SAME_STEP, "render_modes": []}
+        self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
+        self.observation_space = batch_space(task.observation_space, num_envs)
+        self.action_space = batch_space(task.action_space, num_envs)
+        self._kinds = {name: space.dtype for name, space in parts(task.observation_space).items()}
+        self._returns, self._lengths = np.zeros(num_envs), np.zeros(num_envs, int)
+        self._begun = False
+        self.pool = Pool(task.factory, num_envs, task.workers)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
+        """`seed` is one for all or a list. The options `start` and `resume` have a row for each slot."""
+        listed = isinstance(seed, list | tuple | np.ndarray)
+        super().reset(seed=None if listed else seed)
+        seeds = seed if listed else self.np_random.integers(2**31, size=self.num_envs)
+        states = {key: value for key, value in (options or {}).items() if key in ("start", "resume")}
+        each = [
+            options and options | {key: snapshots.row(rows, slot) for key, rows in states.items()}
+            for slot in self.slots
+        ]
+        seen = self.pool.reset(self.slots, seeds, each)
+        self._returns[:], self._begun = 0, True
+        self._lengths[:] = states.get("resume", {}).get("episode/steps", 0)
+        return self._nested(seen.observation), self._masks(seen)
+
+    def step(self, actions: Any) -> Any:
+        if not self._begun:
+            raise gymnasium.error.ResetNeeded("call reset before step")
+        seen = self.pool.step(self.slots, actions)
+        self._returns += seen.reward
+        self._lengths += 1
+        info: dict[str, Any] = {}
+        if seen.metrics:
+            for slot, metrics in seen.metrics.items():
+                episode = {"r": self._returns[slot], "l": self._lengths[slot], **metrics}
+                last = self._nested(snapshots.row(seen.observation, slot))
+                self._add_info(info, {"final_obs": last, "episode": episode}, slot)
+            fresh = self.pool.reset(ended := sorted(seen.metrics))
+            self._returns[ended] = self._lengths[ended] = 0
+            for name, rows in fresh.observation.items():
+                seen.observation[name][ended] = rows
+            if seen.mask is not None:
+                seen.mask[ended] = fresh.mask
+        info |= self._masks(seen)
+        return (
+            self._nested(seen.observation),
+            seen.reward.astype(float),
+            seen.terminated,
+            seen.truncated,
+            info,
+        )
+
+    def snapshot(self) -> snapshots.Snapshot:
+        return self.pool.snapshot(self.slots)
+
+    def close_extras(self, **_: Any) -> None:
+        self.pool.close()
+
+    def _nested(self, observation: dict[str, np.ndarray]) -> Any:
+        typed = {name: rows.astype(self._kinds[name], copy=False) for name, rows in observation.items()}
+        return snapshots.assemble(self.single_observation_space, typed)
+
+    def _masks(self, seen: Seen) -> dict[str, Any]:
+        if seen.mask is None:
+            return {}
+        return {"action_mask": seen.mask.astype(np.int8), "_action_mask": np.ones(self.num_envs, bool)}

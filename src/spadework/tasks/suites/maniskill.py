@@ -1,0 +1,24 @@
+"""`maniskill:ID`: a ManiSkill 3 task, with state observations and PhysX on the CPU."""
+
+from functools import partial
+from typing import Any
+
+from spadework.core.settings import unknown
+from spadework.tasks.outside.common import foreign
+from spadework.tasks.outside.hosted import Hosted
+from spadework.tasks.outside.settings import OutsideSettings
+from spadework.tasks.suites import sapien
+
+
+class ManiSkill(Hosted):
+    suite, slots = "maniskill", 4
+
+    def __init__(self, settings: OutsideSettings) -> None:
+        with foreign("cannot import ManiSkill"):
+            if settings.id not in sapien.specs():
+                raise unknown("ManiSkill task", settings.id, sapien.specs())
+        super().__init__(settings, partial(sapien.make, settings.id, **settings.kwargs))
+
+    @classmethod
+    def settings_for(cls, algo: str) -> dict[str, Any]:
+        return super().settings_for(algo) | ({"time_limit": 100} if algo == "rfcl" else {})
