@@ -12,6 +12,7 @@ from spadework.core.collect import Tally, not_finite
 from spadework.core.errors import SpadeworkError
 from spadework.core.pool import Pool, Seen
 from spadework.core.rollout import Moment, Rollout
+from spadework.core.snapshots import row
 from spadework.core.spaces import Parts
 from spadework.core.task import HostedTask, Tree
 
@@ -43,7 +44,7 @@ class Gatherer:
 
     def restore(self, saved: dict[str, Tree]) -> None:
         """Go on in the middle of the saved episodes."""
-        snapshots = (row_of(saved["snapshots"], slot) for slot in self.slots)
+        snapshots = (row(saved["snapshots"], slot) for slot in range(len(self.slots)))
         self.pool.reset(self.slots, options=[{"resume": snapshot} for snapshot in snapshots])
         self.now, self.decisions = saved["now"], int(saved["decisions"])
         self.began, self.total_reward = saved["began"].copy(), saved["total_reward"].copy()
@@ -91,8 +92,8 @@ class Gatherer:
         self.now = Moment(observation, mask, self.now.fresh)
 
     def _check(self, seen: Seen, slots: np.ndarray) -> None:
-        if (row := first_fault(seen.observation, seen.reward)) is not None:
-            raise not_finite(slots[row], self.decisions)
+        if (bad := first_fault(seen.observation, seen.reward)) is not None:
+            raise not_finite(slots[bad], self.decisions)
 
 
 def first_fault(observation: Parts, reward: np.ndarray) -> int | None:
@@ -102,10 +103,6 @@ def first_fault(observation: Parts, reward: np.ndarray) -> int | None:
         return None
     sound = np.all([np.isfinite(x).reshape(len(x), -1).all(1) for x in floats], 0)
     return None if sound.all() else int(sound.argmin())
-
-
-def row_of(arrays: dict[str, np.ndarray], row: int) -> dict[str, np.ndarray]:
-    return {name: array[row, ...] for name, array in arrays.items()}
 
 
 def put(array: Any, rows: np.ndarray, values: np.ndarray) -> np.ndarray:

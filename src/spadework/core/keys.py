@@ -5,6 +5,7 @@ This one is a keyed hash of a counter, made of Chris Wellons' 32-bit mixer, and 
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +13,7 @@ import numpy as np
 from jax import Array
 from jax.extend.random import define_prng_impl
 
-_BITS, _SPLIT, _FOLD = np.uint32([0x243F6A88, 0x85A308D3, 0x13198A2E])  # digits of pi, to keep uses apart
+_BITS, _SPLIT, _FOLD = map(np.uint32, (0x243F6A88, 0x85A308D3, 0x13198A2E))  # from pi, to keep uses apart
 
 
 def _mixed(x: Array) -> Array:
@@ -35,10 +36,9 @@ def _bits(key: Array, width: int, shape: Sequence[int]) -> Array:
     return _hashed(key, _counters(shape), _BITS).astype(f"uint{width}")
 
 
-def _fold_in(key: Array, data: Array) -> Array:
-    return _hashed(key, data.astype(jnp.uint32), _FOLD) ^ _hashed(
-        key[::-1], _counters((2,)) + 2 * data.astype(jnp.uint32), _FOLD
-    )
+def _fold_in(key: Array, data: Any) -> Array:
+    data = data.astype(jnp.uint32)
+    return _hashed(key, data, _FOLD) ^ _hashed(key[::-1], _counters((2,)) + 2 * data, _FOLD)
 
 
 _QUICK = define_prng_impl(

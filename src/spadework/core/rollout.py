@@ -1,7 +1,7 @@
 """The record of experience that every learner reads."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,13 +10,15 @@ from jax import Array, lax
 from spadework.core.spaces import Parts
 from spadework.core.task import Tree
 
+Column = Any  # a JAX array, or in the hosted collector a NumPy one
+
 
 class Moment(NamedTuple):
     """What a batch of environments shows a learner."""
 
     observation: Parts
-    mask: Array | None
-    fresh: Array
+    mask: Column | None
+    fresh: Column
     """The observation is an episode's first, so memories start anew."""
 
 
@@ -24,15 +26,15 @@ class Rollout(NamedTuple):
     """Every array is [time, env, ...]. Row t is what was seen, what was done, and what came of it."""
 
     observation: Parts
-    mask: Array | None
-    fresh: Array
-    action: Array
+    mask: Column | None
+    fresh: Column
+    action: Column
     """[time, env, size], as the learner gave it."""
     extras: Tree
     """Whatever the learner noted when it acted."""
-    reward: Array
-    terminated: Array
-    truncated: Array
+    reward: Column
+    terminated: Column
+    truncated: Column
     next_observation: Parts
     """The true successor, never the first observation of the next episode."""
 

@@ -34,9 +34,9 @@ def stack(snapshots: Iterable[Mapping[str, Any]]) -> Snapshot:
     return {key: np.array([row[key] for row in rows]) for key in rows[0]} if rows else {}
 
 
-def row(snapshots: Mapping[str, np.ndarray], index: int) -> Snapshot:
+def row(snapshots: Mapping[str, np.ndarray], index: int | np.integer) -> Snapshot:
     """One out of stacked snapshots."""
-    return {key: rows[index] for key, rows in snapshots.items()}
+    return {key: rows[index, ...] for key, rows in snapshots.items()}
 
 
 def check(snapshot: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]]) -> None:

@@ -65,7 +65,7 @@ Played = list[tuple[Any, list[Episode]]]  # each trial with its episodes
 class Controller(NamedTuple):
     """A policy written by hand: for one environment of a JAX task, or for a hosted task's batch in NumPy."""
 
-    act: Callable[[Step, Tree, Tree], tuple[Array, Tree]]
+    act: Callable[[Step, Tree, Tree], tuple[Any, Tree]]
     """(now, memory, params) -> action in the task's units, memory. A hosted task's params are a Generator."""
     memory: Tree = None
     """At the start of an episode."""

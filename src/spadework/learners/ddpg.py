@@ -1,7 +1,7 @@
 """Deep deterministic policy gradient (Lillicrap et al., arXiv 1509.02971)."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -36,7 +36,7 @@ class DDPGSettings(OffPolicySettings):
 class DDPG(OffPolicy):
     """`own` is the spread of parameter noise. Each environment draws its own noise for each episode."""
 
-    Settings: Any = DDPGSettings
+    Settings: ClassVar[Any] = DDPGSettings
     HEAD = "tanh"
     TARGET_ACTOR = True
 
@@ -83,6 +83,7 @@ class DDPG(OffPolicy):
     def next_action(
         self, state: OffPolicyState, features: Parts, noise: Array, rates: Rates
     ) -> tuple[Array, Any]:
+        assert state.target_actor
         return jnp.tanh(replace(state.actor, network=state.target_actor).outputs(features)), 0
 
     def actor_loss(self, state: OffPolicyState, features: Parts, noise: Array) -> tuple[Array, Figures]:

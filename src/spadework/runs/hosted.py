@@ -38,6 +38,11 @@ class HostedTrainer(Trainer):
     more than a small one computes.
     """
 
+    structure: Any
+    """Of the learner's state."""
+    acting: Any
+    """Of the part that acts, whose arrays are at `places` in the list."""
+
     def __init__(self, task: HostedTask, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         super().__init__(task, learner, devices, seed)
         self.hosted = task
@@ -86,7 +91,8 @@ class HostedTrainer(Trainer):
         now, numbers = self.gatherer.now, self._numbers(0)
         act = self._act.trace(self._weights(leaves), now, self.memory, self._first(numbers), np.uint32(0))
         flags = np.zeros(settings.envs, np.float32), now.fresh, now.fresh
-        row = Rollout(*now, *act.out_info[:2], *flags, now.observation)
+        action, extras, _ = act.out_info
+        row = Rollout(*now, action, extras, *flags, now.observation)
         rollout = jax.tree.map(lambda x: jax.ShapeDtypeStruct((settings.rollout, *x.shape), x.dtype), row)
         with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
             acting = pool.submit(build, act.lower())

@@ -14,7 +14,7 @@ from jax.sharding import PartitionSpec
 
 from spadework import tasks
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS, describe, memory
+from spadework.core.devices import AXIS, build, describe, memory
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.spaces import Parts
@@ -89,7 +89,7 @@ class OfflineTrainer(Trainer):
             seen = {name: rows[: self.filled] for name, rows in steps.observation.items()}
             saved = self._start(networks | {"actor": _standardising(networks["actor"], seen)})
         state = self.place(saved)
-        self._update = self._update.lower(state, *self._arguments(number, 0, 1)).compile()
+        self._update = build(self._update.lower(state, *self._arguments(number, 0, 1)))
         return state
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:

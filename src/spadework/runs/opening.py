@@ -45,7 +45,7 @@ def open_new(
         raise InputError(f"{algo} learns from its own experience, not from a dataset; try --algo bc or iql")
     given = merge(
         given,
-        dataset and {f"{algo}.dataset": dataset},
+        {f"{algo}.dataset": dataset} if dataset else None,
         _demos(request, algo),
         network and {f"{algo}.network.own": code.name_of(network)},
     )

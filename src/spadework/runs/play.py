@@ -99,8 +99,8 @@ class CompiledPlayer(Player):
                 rows[slot].append([leaf[:end, slot] for leaf in leaves])
                 cut = not done[end - 1, slot]
                 if not cut or len(rows[slot]) * self.chunk >= self.trial.longest:
-                    rewards, durations, kept = structure.unflatten(
-                        map(np.concatenate, zip(*rows[slot], strict=True))
+                    rewards, durations, kept = jax.tree.unflatten(
+                        structure, map(np.concatenate, zip(*rows[slot], strict=True))
                     )
                     if not np.isfinite(rewards).all():
                         raise _not_finite(number, int(np.isfinite(rewards).argmin()) + 1)
@@ -193,7 +193,7 @@ class HostedPlayer(Player):
                     rows[slot].append([leaf[slot] for leaf in leaves])
                     if row in seen.metrics or decision[slot] >= trial.longest:
                         number, metrics = int(episode[slot]), seen.metrics.get(row)
-                        rewards, kept = structure.unflatten(stacked(rows[slot]))
+                        rewards, kept = jax.tree.unflatten(structure, stacked(rows[slot]))
                         start = trial.start(number, seed)[0]
                         yield (
                             number,

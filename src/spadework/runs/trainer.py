@@ -52,7 +52,7 @@ class Trainer(ABC):
     def __init__(self, task: Any, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         self.task, self.learner, self.devices, self.seed = task, learner, devices, np.uint32(seed)
         self.mesh = Mesh(np.array(devices), (AXIS,))
-        self.code = (
+        self.code: Any = (
             type(learner),
             fingerprint(task.settings, task.values()),
             type(task),

@@ -10,9 +10,10 @@ from jax import Array
 
 from spadework import tasks
 from spadework.core.errors import InputError
-from spadework.core.hosted import Gatherer, row_of
+from spadework.core.hosted import Gatherer
 from spadework.core.pool import Seen
 from spadework.core.rollout import Rollout
+from spadework.core.snapshots import row
 from spadework.core.spaces import Interface
 from spadework.core.task import HostedTask, Tree
 from spadework.datasets.demos import Demo, read_demos
@@ -54,7 +55,7 @@ class Guided(Gatherer):
         else:
             self.origins[slots] = starts = [self.reverse.draw(rng) for _ in slots]
             options = [
-                {"start": row_of(self.demos[demo].states, start), **_cut(self.reverse.limit(demo, start))}
+                {"start": row(self.demos[demo].states, start), **_cut(self.reverse.limit(demo, start))}
                 for demo, start in starts
             ]
         return self.pool.reset(slots, seeds, options)
