@@ -17,6 +17,7 @@ from spadework.core.task import Tree
 from spadework.datasets import DataSettings, Transitions
 from spadework.learners.actor import Actor, Blueprint
 from spadework.learners.descent import Optimiser, averaged
+from spadework.learners.layers import Stack
 from spadework.learners.learner import Figures, Learner, LearnerSettings, Rates
 from spadework.learners.networks import NetworkSettings
 
@@ -28,6 +29,7 @@ class OfflineSettings(LearnerSettings):
     rate: float = Field(1e-3, ge=0, description="the learning rate")
     decay: bool = Field(True, description="lower the rate along a cosine, to 0 at the run's end")
     scale_observations: bool = Field(True, description="standardise vectors by the dataset's statistics")
+    shrink: float = Field(1.0, gt=0, description="divides the hidden layers' first weights")
     network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(256, 256)))
 
     @field_validator("dataset")
@@ -60,7 +62,17 @@ class Offline(Learner):
         head = "choices" if actions.choices else self.BOUNDED_HEAD if actions.bounded else "gaussian"
         scaled = settings.scale_observations
         blueprint = Blueprint(interface=self.interface, network=settings.network, head=head, scaled=scaled)
-        return {"actor": blueprint.build(rng)}
+        return {"actor": self.shrunk(blueprint.build(rng))}
+
+    def shrunk(self, networks: Tree) -> Tree:
+        """Smaller first weights give smoother functions. Dividing by the root of 6 gives PyTorch's spread."""
+
+        def shrink(part: Any) -> Any:
+            if not isinstance(part, Stack):
+                return part
+            return jax.tree.map(lambda x: x / np.float32(self.settings.shrink) if x.ndim == 2 else x, part)
+
+        return jax.tree.map(shrink, networks, is_leaf=lambda part: isinstance(part, Stack))
 
     def rates(self, progress: float) -> Rates:
         rates, left = super().rates(progress), (1 + math.cos(math.pi * progress * self.settings.decay)) / 2

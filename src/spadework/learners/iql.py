@@ -1,5 +1,6 @@
 """Implicit Q-learning (Kostrikov et al., arXiv 2110.06169)."""
 
+import math
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -29,6 +30,7 @@ class IQLSettings(OfflineSettings):
     expectile: float = Field(0.7, gt=0, lt=1, description="of Q that V fits; 0.5 is the mean")
     beta: float = Field(3.0, ge=0, description="an action's weight is exp(beta x advantage)")
     max_weight: float = Field(100.0, gt=0, description="the limit on that weight")
+    shrink: float = Field(math.sqrt(6), gt=0, description="divides the hidden layers' first weights")
     reward_scale: float = Field(1.0, gt=0, description="multiplies the rewards")
 
 
@@ -54,7 +56,8 @@ class IQL(Offline):
         value = rng, self.interface.observations, [VALUE_GAIN], shape
         width = sum(actions.choices) or actions.size
         critics = [networks.build(*value, width) for _ in range(self.settings.critics)]
-        return super().networks(rng) | {"critic": critics, "value": networks.build(*value)}
+        actor = super().networks(rng)
+        return actor | self.shrunk({"critic": critics, "value": networks.build(*value)})
 
     def init(self, **networks: Tree) -> IQLState:
         return IQLState(
