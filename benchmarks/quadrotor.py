@@ -3,12 +3,13 @@
 python benchmarks/quadrotor.py physics           steps a second beside crazyflow, which it installs
 python benchmarks/quadrotor.py tasks             steps a second of whole tasks
 python benchmarks/quadrotor.py learn             one minute of training from an empty cache, and its score
-python benchmarks/quadrotor.py transfer          the shipped hover policy in MuJoCo and in rotorpy
+python benchmarks/quadrotor.py transfer          the shipped hover policy in MuJoCo, or in rotorpy
 python benchmarks/quadrotor.py table POLICY...   success under stress and a change of payload
 """
 
 import argparse
 import json
+import math
 import os
 import subprocess
 import sys
@@ -169,18 +170,16 @@ def transfer(args: argparse.Namespace) -> None:
     def act(now, memory):
         return policy.actor(parts(now.observation), None, memory)
 
-    for name, reference, count, settings in (
-        ("MuJoCo", flying.InMujoco(airframe, 100), args.episodes, {}),
-        ("rotorpy", flying.in_rotorpy, 100, {"ranges.rotors": 1}),  # it has one thrust coefficient
-    ):
-        keys, found = jax.random.split(jax.random.key(args.seed), (max(1, count // 100), 100)), []
-        for fly in None, flying.in_place_of_ours(reference):
-            task = policy.make_task(settings=settings)
-            task.fly = fly or task.fly
-            play = flying.flights(task, act, policy.actor.network.memory(100))
-            metrics = jax.tree.map(lambda *x: float(sum(x).mean()) / len(x), *map(play, keys))
-            found.append(f"{metrics['success']:.1%}, final error {metrics['final_error']:.4f} m")
-        print(f"{keys.size} episodes: here {found[0]}; in {name} {found[1]}", flush=True)
+    batch = math.gcd(args.episodes, 500)
+    keys = jax.random.split(jax.random.key(args.seed), (args.episodes // batch, batch))
+    other = flying.in_rotorpy if args.rotorpy else flying.InMujoco(airframe, batch, substeps=2)
+    for name, fly in ("spadework", None), ("rotorpy" if args.rotorpy else "MuJoCo", other):
+        # rotorpy has one thrust coefficient for all rotors.
+        task = policy.make_task(settings={"ranges.rotors": 1} if args.rotorpy else None)
+        task.fly = flying.in_place_of_ours(fly) if fly else task.fly
+        play = flying.flights(task, act, policy.actor.network.memory(batch))
+        metrics = jax.tree.map(lambda *x: float(sum(x).mean()) / len(x), *map(play, keys))
+        print(f"{name}: {metrics['success']:.1%}, final error {metrics['final_error']:.4f} m", flush=True)
 
 
 def table(args: argparse.Namespace) -> None:
@@ -223,7 +222,8 @@ def learn(args: argparse.Namespace) -> None:
             wall, scores = time.perf_counter() - began, spadework.evaluate(run["path"], seed=args.seed)
         print(
             f"seed {seed}: {scores['success_rate']:.1%} after {wall:.1f} s, "
-            f"{run['compile_seconds']:.0f} compiling; {run['steps']:,} steps at {run['steps_per_second']:,.0f} a second",
+            f"{run['compile_seconds']:.0f} compiling; "
+            f"{run['steps']:,} steps at {run['steps_per_second']:,.0f} a second",
             flush=True,
         )
 
@@ -238,6 +238,7 @@ if __name__ == "__main__":
         "--peer", type=Path, default=Path(tempfile.gettempdir(), "crazyflow"), help="its folder"
     )
     parser.add_argument("--alone", action="store_true", help="without crazyflow")
+    parser.add_argument("--rotorpy", action="store_true", help="transfer to it; a second for each episode")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0], help="of training")
     parser.add_argument("--seed", type=int, default=2027, help="of evaluation")
     parser.add_argument("--episodes", type=int, default=1000)

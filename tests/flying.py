@@ -3,9 +3,12 @@
 The benchmark uses them too. Each takes a batch in NumPy: (body, craft, command, wind) -> body.
 """
 
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from spadework.tasks.quadrotor.sim.dynamics import Body
 
@@ -13,7 +16,7 @@ SPAN = 0.01
 
 
 def row(tree, number):
-    return jax.tree.map(lambda column: np.asarray(column[number], float), tree)
+    return jax.tree.map(lambda column: np.asarray(column, float)[number], tree)
 
 
 def rotorpy_model(craft, lag=None):
@@ -56,39 +59,45 @@ class InMujoco:
         import mujoco
 
         arms = [" ".join(map(str, arm)) for arm in airframe.rotors]
+        together = math.gcd(count, 5)  # a model's cost grows with the square of its bodies
         bodies, motors = "", ""
-        for i in range(count):
+        for i in range(together):
             sites = "".join(f'<site name="r{i}_{j}" pos="{arm}"/>' for j, arm in enumerate(arms))
             bodies += f'<body><freejoint/><inertial pos="0 0 0" mass="1" diaginertia="1 1 1"/>{sites}</body>'
             for j in range(4):
                 for gear in "1 0 0 0 0 0", "0 1 0 0 0 0", "0 0 1 0 0 0", "0 0 0 0 0 1":
                     motors += f'<motor site="r{i}_{j}" gear="{gear}"/>'
-        option = f'<option timestep="{SPAN / substeps}" integrator="RK4"/>'
+        option = f'<size memory="200K"/><option timestep="{SPAN / substeps}" integrator="RK4"/>'
         xml = f"<mujoco>{option}<worldbody>{bodies}</worldbody><actuator>{motors}</actuator></mujoco>"
-        self.mujoco, self.model, self.substeps = mujoco, mujoco.MjModel.from_xml_string(xml), substeps
-        self.data = mujoco.MjData(self.model)
+        self.models = [mujoco.MjModel.from_xml_string(xml) for _ in range(count // together)]
+        self.data = list(map(mujoco.MjData, self.models))
+        self.mujoco, self.count, self.substeps, self.masses = mujoco, count, substeps, None
+
+    def get(self, name):
+        return np.array([getattr(data, name) for data in self.data]).reshape(self.count, -1)
+
+    def set(self, name, values):
+        for data, own in zip(self.data, values.reshape(len(self.data), -1), strict=True):
+            setattr(data, name, own)
 
     def put(self, body, craft):
-        model, data = self.model, self.data
-        if not (
-            np.array_equal(model.body_mass[1:], craft.mass)
-            and (model.body_inertia[1:] == craft.inertia).all()
-        ):
-            model.body_mass[1:], model.body_inertia[1:] = craft.mass, craft.inertia
-            self.mujoco.mj_setConst(model, data)
-        data.qpos = np.hstack([body.position, body.attitude]).ravel()
-        data.qvel = np.hstack([body.velocity, body.rate]).ravel()
+        masses = np.column_stack([craft.mass, craft.inertia]).reshape(len(self.data), -1, 4)
+        if not np.array_equal(masses, self.masses):
+            for model, data, own in zip(self.models, self.data, masses, strict=True):
+                model.body_mass[1:], model.body_inertia[1:] = own[:, 0], own[:, 1:]
+                self.mujoco.mj_setConst(model, data)
+        self.masses = masses
+        self.set("qpos", np.hstack([body.position, body.attitude]))
+        self.set("qvel", np.hstack([body.velocity, body.rate]))
 
     def drive(self, craft, speeds, wind):
-        from scipy.spatial.transform import Rotation
-
-        pose, motion = self.data.qpos.reshape(-1, 7), self.data.qvel.reshape(-1, 6)
+        pose, motion = self.get("qpos"), self.get("qvel")
         air = Rotation.from_quat(pose[:, 3:], scalar_first=True).apply(motion[:, :3] - wind, inverse=True)
         local = air[:, None] + np.cross(motion[:, None, 3:], craft.rotors)
         force = -speeds[..., None] * craft.rotor_drag[:, None, [0, 0, 1]] * local
         force[..., 2] += craft.thrust_coefficient * speeds**2
         twist = craft.spins * craft.torque_coefficient[:, None] * speeds**2
-        self.data.ctrl = np.concatenate([force, twist[..., None]], axis=-1).ravel()
+        self.set("ctrl", np.concatenate([force, twist[..., None]], axis=-1))
 
     def __call__(self, *given):
         body, craft, command, wind = row(given, slice(None))
@@ -100,8 +109,9 @@ class InMujoco:
 
         for step in range(self.substeps):
             self.drive(craft, speeds((step + 0.5) * SPAN / self.substeps), wind)
-            self.mujoco.mj_step(self.model, self.data)
-        pose, motion = self.data.qpos.reshape(-1, 7).copy(), self.data.qvel.reshape(-1, 6).copy()
+            for model, data in zip(self.models, self.data, strict=True):
+                self.mujoco.mj_step(model, data)
+        pose, motion = self.get("qpos"), self.get("qvel")
         return Body(pose[:, :3], motion[:, :3], pose[:, 3:], motion[:, 3:], speeds(SPAN))
 
 

@@ -159,9 +159,10 @@ def test_derivatives_agree_with_mujoco(preset):
     other = flying.InMujoco(load_airframe(preset), 20)
     other.put(batch, crafts)
     other.drive(crafts, batch.rotors, CALM)
-    mujoco.mj_forward(other.model, other.data)
+    for model, data in zip(other.models, other.data, strict=True):
+        mujoco.mj_forward(model, data)
     ours = np.array([accelerations(now, own, CALM) for now in bodies])
-    assert ours.ravel() == pytest.approx(other.data.qacc, abs=1e-9)
+    assert ours.ravel() == pytest.approx(other.get("qacc").ravel(), abs=1e-9)
 
 
 @pytest.mark.parametrize("preset", ["iris", "crazyflie"])
