@@ -29,7 +29,9 @@ def test_the_layouts():
     assert sensors.observe(NOW, 24, 300) == pytest.approx(np.minimum(head, 1))
     assert sensors.observe(NOW, 60, 300) == pytest.approx([*np.minimum(head, 1), *NOW.opponents / 200])
     logs = np.log(200 / np.minimum([*NOW.rays, *NOW.opponents], 200)) / 2
-    assert sensors.observe(NOW, 115, 300) == pytest.approx([*sensors.observe(NOW, 60, 300), *logs], abs=1e-6)
+    assert sensors.observe(NOW, 115, 300) == pytest.approx(
+        np.append(sensors.observe(NOW, 60, 300), logs), abs=1e-6
+    )
     off = NOW._replace(rays=np.full(19, -1.0))
     assert (sensors.observe(off, 29, 50)[1], sensors.observe(off, 24, 50)[1]) == pytest.approx((-0.005, 0))
 
@@ -46,6 +48,7 @@ def test_positive_steering_turns_left():
     assert play(on(), (0.2, 0.3, 0)).observation[100, 20] > 0.02
 
 
+@pytest.mark.slow
 def test_noise_has_its_deviations_and_follows_the_seed():
     task = on(observation=60, noise={"rays": 0.1, "opponents": 0.02, "action": 0.01})
     steps = play(task, (0, 0, 1))

@@ -54,7 +54,7 @@ class Log(NamedTuple):
     """Of the last tick and the one before."""
     laps: Array
     last_lap: Array
-    ended: Array
+    ended: Any
     """0, or 1 + the place in `REASONS`."""
 
     @property
@@ -74,7 +74,7 @@ def open_log(first: Readings) -> Log:
     )  # fmt: skip
 
 
-def judge(log: Log, now: Readings, rules: Rules, lap_length: Array) -> tuple[Log, Array]:
+def judge(log: Log, now: Readings, rules: Rules, lap_length: Any) -> tuple[Log, Array]:
     """The log after one more tick, and that tick's reward."""
     ticks, contested = log.ticks + 1, log.contested | (now.position > 1)
     events = rewards.Events(

@@ -21,9 +21,9 @@ def tuned(algo: str, hold: int) -> dict[str, Any]:
         }  # fmt: skip
     if algo not in ("ddpg", "td3", "sac"):
         return {}
-    own: dict[str, Any] = {"temperature": 0.05} if algo == "sac" else {"noise": "normal_0.3,ou_0.1"}
+    own: dict[str, Any] = {"temperature": 0.05} if algo == "sac" else {"noise": "normal_0.1,ou_0.2"}
     if algo == "ddpg":  # with one critic, an actor that moves any faster drives into its errors
-        own["rate"] = 1.5e-5
+        own = {"noise": "normal_0.3,ou_0.1", "rate": 1.5e-5}
     return {
         "envs": 64, "rollout": 4, "utd": 1 / 32, "batch": 256, "replay": 1_000_000, "warmup": 10_000,
         "rate": 3e-4, "critic_rate": 1e-3, "decay": True, "discount": discount, "n_step": max(1, 10 // hold),

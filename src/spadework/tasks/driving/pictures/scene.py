@@ -89,7 +89,8 @@ class Scene:
         draw = ImageDraw.Draw(inset)
         for slot in np.flatnonzero(self.records["present"][row])[::-1]:
             at = self._on_map(self.cars[row, slot])
-            draw.circle((at.real, at.imag), 2 if slot else 4, TRAFFIC if slot else LEARNER, INK)
+            corners = at + (2 if slot else 4) * np.array([-1 - 1j, 1 + 1j])
+            draw.ellipse(_flat(corners), TRAFFIC if slot else LEARNER, INK)
         cell.paste(inset, (self.side - self.map_side - 4, 26))
 
     def _dashboard(self, cell: Image.Image, row: int, tick: int) -> None:

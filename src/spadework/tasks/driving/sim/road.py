@@ -128,9 +128,8 @@ def lay_out(tracks: Sequence[Track]) -> Roads:
     gates = np.array([len(track.left) for track in tracks], np.int32)
     first = (gates + 2 * sight).cumsum(dtype=np.int32) - gates - sight
     length = np.array([track.length for track in tracks], np.float32)
-    return Roads(
-        Rows(*map(_roomy, table)), *map(_roomy, (first, gates, length)), np.int32(len(tracks)), sight
-    )
+    first, gates, length = map(_roomy, (first, gates, length))
+    return Roads(Rows(*map(_roomy, table)), first, gates, length, np.int32(len(tracks)), sight)
 
 
 def local(track: Track) -> tuple[np.ndarray, np.ndarray]:

@@ -69,7 +69,7 @@ def _layouts(rng: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]
     turns = np.insert(turns, 0, 0, axis=-1).reshape(_BATCH, -1) * rng.choice([-1, 1], (_BATCH, 1))
     headings = turns.cumsum(1) - turns
 
-    drawn = np.exp(rng.uniform(*np.log(STRAIGHTS), shape)) * used
+    drawn = np.exp(rng.uniform(np.log(STRAIGHTS[0]), np.log(STRAIGHTS[1]), shape)) * used
     straights, gap = _close(drawn, np.exp(1j * headings[:, ::4]), chords(lengths, turns, headings).sum(1))
     lengths[:, ::4] = straights
     total = lengths.sum(1)

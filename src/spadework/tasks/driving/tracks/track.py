@@ -22,7 +22,7 @@ MIN_WIDTH, MAX_WIDTH = 3.0, 100.0  # m
 class Flaw(InputError):
     """A circuit cannot be driven near one of its points."""
 
-    def __init__(self, message: str, point: int) -> None:
+    def __init__(self, message: str, point: int | np.integer) -> None:
         super().__init__(message)
         self.point = int(point)
 

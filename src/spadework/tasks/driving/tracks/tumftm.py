@@ -47,7 +47,8 @@ def read_tumftm(name: str, text: str) -> Track:
 
 def _table(text: str) -> tuple[np.ndarray, np.ndarray]:
     """The line numbers of the points, and their `COLUMNS`."""
-    lines, rows = [], []
+    lines: list[int] = []
+    rows: list[list[float]] = []
     places: list[int] | None = None
     header = 0  # its number of cells, up to the last that is not empty
     for number, line in enumerate(text.splitlines(), 1):
