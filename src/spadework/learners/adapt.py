@@ -124,7 +124,7 @@ class Adapt(Learner):
         self, state: AdaptState, rollout: Rollout, rates: Rates, key: Array
     ) -> tuple[AdaptState, Figures]:
         (notes, examples), (learning, fitting) = rollout.extras, jax.random.split(key)
-        estimator, optimiser, error = self._fit(state, *flat(examples), rates, fitting)
+        estimator, optimiser, error = self._fit(state, flat(examples), rates, fitting)
 
         @jax.jit  # so that it is traced once
         def improve(inner: PPOState) -> tuple[PPOState, Figures]:
@@ -138,11 +138,12 @@ class Adapt(Learner):
             lambda n: (n.estimator, n.pilot), state.actor.network, (estimator, told.network.pilot)
         )
         actor = replace(state.actor, scalers=told.scalers, head=told.head, network=network)
-        state = AdaptState(actor, told.network.encoder, *inner[1:], optimiser)
+        state = AdaptState._make([actor, told.network.encoder, *inner[1:], optimiser])
         return state, figures | {"estimator_error": error, "adapting": rates["adapting"]}
 
-    def _fit(self, state: AdaptState, history: Array, physics: Array, rates: Rates, key: Array) -> Tree:
+    def _fit(self, state: Tree, examples: Tree, rates: Rates, key: Array) -> Tree:
         """One pass of regression. Its error is a share of the latent's variance."""
+        history, physics = examples
         latent = state.encoder({"": physics})
 
         def loss(estimator: Mlp, history: Array, latent: Array) -> Array:

@@ -92,11 +92,12 @@ def test_waypoints_are_read_as_users_save_them(tmp_path, name, text):
         (b"x;y;z\n1,5;2;3\n", "decimal points"),
         (b"1,5;2,5;3\n", "decimal points"),
         (b"x,y,z\n1,5,2,3\n", "more cells than the header"),
+        (b"x,y,z\n#DIV/0!,2,3\n4,5,6\n", "point 1 is not three numbers"),
         (b"1,2,-3\n", "height above the ground"),
         (b"1,nan,3\n", "not within"),
         (b"\x89PNG\xff", "not a CSV file in UTF-8"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_bad_waypoints_are_refused(tmp_path, content, reason):
     (tmp_path / "a.csv").write_bytes(content)

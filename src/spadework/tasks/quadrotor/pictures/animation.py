@@ -38,9 +38,9 @@ def animate(
                     sheet.paste(scene.frame(time), (number % cols * width, number // cols * height))
             yield sheet.copy()
 
-    # A GIF's colours come from a finished flight, whose trail and goals the first frame lacks.
-    samples = Image.new("RGB", (2 * width, height))
-    for side, time in enumerate((0, last)):
+    # A GIF's colours come from all through a flight, since the first frame lacks its trail and goals.
+    samples = Image.new("RGB", (4 * width, height))
+    for side, time in enumerate(scenes[0].length * third // 3 for third in range(4)):
         samples.paste(scenes[0].frame(time), (side * width, 0))
     table = bytes(samples.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1).getpalette() or [])
     write_film(frames(), path, FRAMES, [f"#{table[i : i + 3].hex()}" for i in range(0, len(table), 3)])

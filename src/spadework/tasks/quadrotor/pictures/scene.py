@@ -72,8 +72,9 @@ class Scene:
         sights = np.concatenate([rim, heads, everything + (0, 0, margin / 2)])  # noqa: RUF005
         self.camera = Camera(sights, FINE * np.array(size), *view)
         self.stroke = max(2, round(FINE * size[1] / 300))
-        self.font: Any = ImageFont.load_default(max(10, size[1] // 28))
-        self.label = self.font.font_variant(size=0.8 * FINE * self.font.size)
+        letters = max(10, size[1] // 28)
+        self.font: Any = ImageFont.load_default(letters)
+        self.label: Any = ImageFont.load_default(0.8 * FINE * letters)
         self.ground = Image.new("RGB", (FINE * size[0], FINE * size[1]), SKY)
         self._draw_ground(rim)
 

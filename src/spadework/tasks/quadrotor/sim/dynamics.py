@@ -91,7 +91,8 @@ def advance(
     span = seconds / substeps
     target = tuple(jnp.clip(speed, 0, craft.max_speed) for speed in command)
     # A rotor never passes its target, so it rises or falls for the whole time.
-    haste = [1 / jnp.where(to > now, *craft.lag) for to, now in zip(target, body.rotors, strict=True)]
+    rising, falling = craft.lag
+    haste = [1 / jnp.where(to > now, rising, falling) for to, now in zip(target, body.rotors, strict=True)]
     halfway = [jnp.exp(-span / 2 * each) for each in haste]
     whole, one = v.product(halfway, halfway), craft.mass / craft.mass
 

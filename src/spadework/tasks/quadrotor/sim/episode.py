@@ -38,11 +38,11 @@ class Simulator(NamedTuple):
     def reset(self, key: Array, params: Params) -> Step:
         seed = jax.random.bits(key, (2,), jnp.uint32)
         ends = np.cumsum([randomise.DRAWS, courses.LAUNCH_DRAWS, 3, self.generator.draws])
-        physics, launch, gust, course = jnp.split(noise.uniform(seed, -1, ends[-1]), ends[:-1])
+        physics, launch, gust, layout = jnp.split(noise.uniform(seed, -1, ends[-1]), ends[:-1])
         drawn = randomise.draw(physics, params.ranges, params.craft)
-        position, course = self.generator.lay_out(course, params)
+        position, course = self.generator.lay_out(layout, params)
         if self.generator.at_rest:
-            velocity, attitude, speed = (0, 0, 0), (1, 0, 0, 0), 0
+            velocity, attitude, speed = (0, 0, 0), (1, 0, 0, 0), jnp.float32(0)
             actions = -jnp.ones(4, jnp.float32)
         else:
             velocity, attitude = courses.launch(launch, params)
@@ -66,7 +66,7 @@ class Simulator(NamedTuple):
         body, target = moved.body, point(state, params)
         before, after = (v.minus(target, each.position) for each in (state.body, body))
         distance, upright = v.norm(after), v.axes(body.attitude)[2][2]
-        height, clearance = body.position[2], np.float32(np.inf)
+        height, clearance = body.position[2], jnp.float32(np.inf)
         if state.course.pillars is not None:
             clearance = pillars.clearance(state.course.pillars / params.scale, body.position / params.scale)
         strayed = (height < params.floor) | (height > params.ceiling) | (distance > params.leash)

@@ -34,7 +34,7 @@ def place(uniform: Array, start: Vector, goal: Vector) -> Array:
     ends = jnp.array([[start[0], goal[0]], [start[1], goal[1]], [0, 0]], jnp.float32)
     taken = jnp.concatenate([np.tile(_UNUSED[:, None], PILLARS), ends], axis=1)
     tries = uniform.reshape(PILLARS, 3, TRIES)
-    return lax.scan(add, taken, (np.arange(PILLARS), tries))[0][:, :PILLARS]
+    return lax.scan(add, taken, (jnp.arange(PILLARS), tries))[0][:, :PILLARS]
 
 
 def clearance(pillars: Array, position: Vector) -> Array:

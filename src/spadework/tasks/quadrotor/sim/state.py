@@ -28,7 +28,7 @@ class State(NamedTuple):
     seed: Array
     time: Array
     """Steps so far."""
-    count: Array
+    count: Array  # type: ignore[assignment]
     """Points reached or, when hovering, steps in a row at the goal."""
 
 
