@@ -180,7 +180,7 @@ def test_every_learner_learns_to_finish_laps(algo, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "pid_seconds"), [("Norisring", 76.4)])
+@pytest.mark.parametrize(("name", "pid_seconds"), [("Norisring", 77.5), ("Spielberg", 129.5)])
 def test_the_shipped_policy_on_real_circuits(name, pid_seconds):
     """The PID driver's times are the best that benchmarks/driving.py finds."""
     scores = spadework.evaluate(
