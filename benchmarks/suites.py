@@ -74,7 +74,7 @@ def rate(env, actions):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tasks", nargs="*", default=["gym:AdroitHandDoor-v1", "metaworld:pick-place-v3"])
-    parser.add_argument("--envs", type=int, default=8, help="an even number")
+    parser.add_argument("--envs", type=int, default=16, help="an even number")
     parser.add_argument("--turns", type=int, default=3)
     args = parser.parse_args()
     for name in args.tasks:

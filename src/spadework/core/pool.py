@@ -109,7 +109,7 @@ class Pool:
 
     def _spawn(self, shares: list[range], layout: Layout, pickled: bytes) -> Board:
         """Start workers, without waiting for them: they load while the caller compiles."""
-        spin = len(shares) < count_cores()
+        spin, eager = len(shares) < count_cores(), len(shares) <= count_cores()  # this process, and workers
         with ExitStack() as stack:
             if hasattr(os, "memfd_create"):
                 stack.callback(os.close, memory := os.memfd_create("spadework"))
@@ -119,7 +119,7 @@ class Pool:
             for slots in shares:
                 ours, theirs = socket.socketpair()
                 with theirs:
-                    arguments = json.dumps([list(map(str, sys.path)), theirs.fileno(), memory, spin])
+                    arguments = json.dumps([list(map(str, sys.path)), theirs.fileno(), memory, eager])
                     process = subprocess.Popen(
                         [sys.executable, "-P", "-c", _START, arguments],
                         stdin=subprocess.PIPE,

@@ -40,7 +40,7 @@ class Recording(NamedTuple):
     """Further [T + 1, ...] arrays, such as `action_mask`."""
     notes: Mapping[str, Any] | None = None
     """Numbers and text about the whole episode."""
-    states: Mapping[str, np.ndarray] | None = None
+    states: dict[str, np.ndarray] | None = None
     """[T + 1, ...] snapshots."""
 
 

@@ -128,7 +128,7 @@ def _recordings(
         now, after, action, terminated, truncated, drawing = episode.records
         seen, mask, kept = jax.tree.map(lambda rows, more: np.concatenate([rows, more[-1:]]), now, after)
         if states and not hosted:
-            kept = view.recorded(seen, *kept, stage)
+            kept = view.recorded(seen, kept[0], kept[1], stage)
         infos = {} if mask is None else {"action_mask": mask}
         infos |= {"success": kept[SUCCESS]} if states and "success" in episode.metrics else {}
         options = trial.start(number, seed)[1] if hosted else None

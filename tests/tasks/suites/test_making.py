@@ -87,3 +87,8 @@ def test_bad_settings_are_refused(name, settings, message):
 def test_a_sparse_reward_needs_a_success_flag():
     with pytest.raises(spadework.InputError, match="needs `success`"):
         spadework.evaluate("random", "gym:Pendulum-v1", episodes=1, settings={"sparse": True})
+
+
+def test_the_ant_trots_round_the_bend():
+    scores = spadework.evaluate("expert", "gym:AntMaze_UMaze-v5", episodes=1, settings={"route": "far"})
+    assert scores["success_once"] == 1

@@ -30,7 +30,7 @@ def test_seeds_reach_later_episodes_and_a_state_is_restored():
             second.reset(options={"resume": first.snapshot()})
         action = pick(seen, step)
         seen, copied = first.step(action)[0], second.step(action)[0]
-        assert step < 5 or np.abs(seen - copied)[19:].max() < 5e-3
+        assert step < 5 or np.abs(seen - copied)[-6:].max() < (1e-5 if step < 10 else 5e-3)
 
 
 def test_maniskills_own_recording_is_read(tmp_path):

@@ -23,7 +23,7 @@ _PLAIN = (
 
 def world_of(env: Any) -> Any:
     """What has `save() -> arrays` and `load(arrays)` for a bare environment: its own `world`, if any."""
-    if hasattr(own := getattr(env, "world", None), "load"):
+    if hasattr(own := getattr(env, "world", None), "load") and hasattr(own, "save"):
         return own
     if type(env).__module__.startswith(_PLAIN) and hasattr(env, "data"):
         from spadework.tasks.outside.physics import Physics
@@ -50,7 +50,8 @@ class Episodes(TimeLimit):
     def step(self, action: Any) -> Any:
         self.observation, reward, terminated, truncated, info = self.env.step(action)
         self.steps += 1
-        if (flag := info.get("success", info.get("is_success"))) is not None:
+        flag = info.get("success", info.get("is_success"))
+        if flag is not None and getattr(flag, "size", 1) == 1:
             self.success = success = bool(flag)
             info["success_once"] = self.once = success or self.once
             if self.sparse:
@@ -65,9 +66,12 @@ class Episodes(TimeLimit):
         if isinstance(options, Mapping) and self.world is not None:
             ours = {key: options[key] for key in ("start", "resume", "time_limit") if key in options}
             theirs = {key: value for key, value in options.items() if key not in ours} or None
-        state, info = ours.get("resume") or ours.get("start"), {}
+        state = ours.get("resume") or ours.get("start")
+        info: dict[str, Any] = {}
         if state is None or self.observation is None:
             self.observation, info = self.env.reset(seed=seed, options=theirs)
+            if self.world is not None and not self._shapes:  # now, before steps can add attributes
+                self._shapes = {key: array.shape for key, array in self.snapshot().items()}
         elif seed is not None:
             for member in self._members:
                 Env.reset(member, seed=seed)
@@ -106,7 +110,6 @@ class Episodes(TimeLimit):
         return getattr(self.world, "members", [self.env])
 
     def _restore(self, state: Snapshot, whole: bool) -> None:
-        self._shapes = self._shapes or {key: array.shape for key, array in self.snapshot().items()}
         snapshots.check(state, self._shapes if whole else snapshots.lasting(self._shapes))
         self.world.load(snapshots.under("world", state))
         self.observation = snapshots.assemble(self.observation_space, state, "observation")

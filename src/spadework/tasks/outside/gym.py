@@ -2,6 +2,7 @@
 
 import importlib
 from functools import partial
+from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
@@ -21,12 +22,18 @@ class Gym(Hosted):
 
     def __init__(self, settings: GymSettings) -> None:
         spec = find_spec(settings.id)
-        arguments = {"max_episode_steps": settings.time_limit, "disable_env_checker": True} | settings.kwargs
+        arguments: dict[str, Any] = {
+            "max_episode_steps": settings.time_limit,
+            "disable_env_checker": True,
+        } | settings.kwargs
         package, self.ant = str(spec.entry_point).partition(".")[0], "ant_maze" in str(spec.entry_point)
         self.suite = "gymnasium-robotics" if package == "gymnasium_robotics" else "gymnasium"
         if package == "gymnasium_robotics" and "maze_map" in spec.kwargs:
             with foreign("kwargs.maze_map is not a maze"):
                 self.maze = mazes.Maze((spec.kwargs | arguments)["maze_map"], 4 if self.ant else 1)
+            self.camera = self.maze.overhead()
+        if settings.sparse and "adroit_hand" in str(spec.entry_point):
+            arguments["reward_type"] = "sparse"  # the dense reward would be worked out for nothing
         if settings.route:
             if not self.maze:
                 raise InputError(f"route is for mazes, and {settings.id} is not one")

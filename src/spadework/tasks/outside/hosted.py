@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from gymnasium import Env
 from spadework.core.task import Controller, HostedTask, Played, Problem, Step
 from spadework.tasks.outside.common import Around, Outside, foreign
 from spadework.tasks.outside.episodes import world_of
+from spadework.tasks.outside.screens import drawer
 from spadework.tasks.outside.settings import OutsideSettings
 from spadework.tasks.outside.wrappers import STATELESS, Recipe, bare
 
@@ -24,6 +25,8 @@ class Hosted(Outside, HostedTask):
     """
 
     factory: Recipe
+    camera: Mapping[str, Any] | None = None
+    """For MuJoCo's free camera, where the suite's own view hides the task. A camera in `kwargs` wins."""
 
     def __init__(
         self,
@@ -67,6 +70,9 @@ class Hosted(Outside, HostedTask):
     def make_drawing(self) -> Env:
         env = (self.drawing or self.factory.base)()
         env.unwrapped.render_mode = "rgb_array"
+        if self.camera and not any("camera" in name for name in self.settings.kwargs):
+            renderer = drawer(env).mujoco_renderer
+            renderer.camera_id, renderer.default_cam_config = -1, dict(self.camera)
         return self.factory.wrap(env)
 
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:

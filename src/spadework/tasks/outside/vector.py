@@ -60,7 +60,7 @@ class PoolVectorEnv(VectorEnv):
         states = {key: value for key, value in (options or {}).items() if key in ("start", "resume")}
         each = [
             options and options | {key: snapshots.row(rows, slot) for key, rows in states.items()}
-            for slot in self.slots
+            for slot in range(self.num_envs)
         ]
         seen = self.pool.reset(self.slots, seeds, each)
         self._returns[:], self._begun = 0, True

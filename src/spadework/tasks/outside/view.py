@@ -105,7 +105,8 @@ class Engine:
 
     def _outcome(self, now: Step) -> Outcome:
         now = settled(now)
-        numbers = now.reward, now.terminated, now.truncated, *(now.metrics[name] for name in self.metrics)
+        metrics = now.metrics or {}
+        numbers = now.reward, now.terminated, now.truncated, *(metrics[name] for name in self.metrics)
         observation = self.task.interface.arrays(now.observation)
         return Outcome(words(now), observation, now.mask, jnp.array(numbers, jnp.float32))
 

@@ -49,6 +49,11 @@ class Maze:
             for i, row in enumerate(self.rows)
         ]
 
+    def overhead(self) -> dict[str, Any]:
+        """A camera that sees the whole maze."""
+        height = 1.25 * self.cell_size * max(len(self.rows), len(self.rows[0]))
+        return {"lookat": np.zeros(3), "distance": height, "azimuth": 90, "elevation": -89.9}
+
     def aim(self, position: np.ndarray, goal: np.ndarray) -> np.ndarray:
         """The middle of the next cell on the way, or in the last cell the goal itself."""
         here, distances = self._cell(position), self.distances(self._cell(goal))
@@ -74,14 +79,14 @@ def _neighbours(cell: Cell) -> list[Cell]:
 
 
 def point_expert(maze: Maze) -> Controller:
-    def act(now: Step, memory: Any, _: Any) -> tuple[np.ndarray, Any]:
+    def act(now: Step, memory: Any, _: Any) -> tuple[Any, Any]:
         return (10 * maze.errors(now) - now.observation["observation"][:, 2:]).clip(-1, 1), memory
 
     return Controller(act)
 
 
 def ant_expert(maze: Maze) -> Controller:
-    def act(now: Step, step: np.ndarray, _: Any) -> tuple[np.ndarray, np.ndarray]:
+    def act(now: Step, step: np.ndarray, _: Any) -> tuple[Any, Any]:
         return trot(now.observation["observation"], maze.errors(now), step), step + 1
 
     return Controller(act, 0)

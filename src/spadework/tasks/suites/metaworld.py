@@ -2,6 +2,7 @@
 
 import warnings
 from functools import partial
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from spadework.tasks.outside.settings import OutsideSettings
 
 class MetaWorld(Hosted):
     suite = "metaworld"
+    camera = MappingProxyType(
+        {"lookat": np.array([0, 0.6, 0.15]), "distance": 1.3, "azimuth": -135, "elevation": -25}
+    )
 
     def __init__(self, settings: OutsideSettings) -> None:
         need("mujoco", "suites")
@@ -32,7 +36,7 @@ class MetaWorld(Hosted):
     def expert(self) -> Controller:
         policy = need("metaworld.policies", "suites").ENV_POLICY_MAP[self.settings.id]()
 
-        def act(now: Step, memory: Any, _: Any) -> tuple[np.ndarray, Any]:
+        def act(now: Step, memory: Any, _: Any) -> tuple[Any, Any]:
             with warnings.catch_warnings(action="ignore"):  # that its gains reach past the actions' bounds
                 actions = [policy.get_action(seen) for seen in now.observation[""].astype(float)]
             return np.clip(actions, -1, 1), memory

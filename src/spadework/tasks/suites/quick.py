@@ -92,7 +92,7 @@ def norm(x: Any, ord: Any = None, **others: Any) -> Any:
 
 
 def tolerance(
-    x: Any, bounds: Any = (0.0, 0.0), margin: Any = 0.0, sigmoid: str = "gaussian", **others: Any
+    x: Any, bounds: Any = (0.0, 0.0), margin: Any = 0.0, sigmoid: Any = "gaussian", **others: Any
 ) -> Any:
     lower, upper = bounds
     if others or sigmoid != "long_tail" or not (isinstance(x, float) and margin > 0 and lower <= upper):
