@@ -1,7 +1,7 @@
 """Meta-World's step with the same arithmetic and less Python. Workers import this, so it loads no JAX.
 
-Physics is a seventh of that step. The rest is NumPy and SciPy called on a few numbers at a time, and
-look-ups by name. Nothing of the package is changed: its classes are subclassed.
+Most of that step is not physics, but NumPy and SciPy called on a few numbers at a time, and look-ups
+by name. Nothing of the package is changed: its classes are subclassed.
 """
 
 import math
