@@ -120,8 +120,8 @@ def _entry(entry: Any) -> tuple[int, int | None, dict[str, Any], bool]:
 
 def _seed(given: Any) -> int | None:
     """ManiSkill may give a batch of one, and Minari the text `None`."""
-    given = np.ravel(given).tolist()
-    return given[0] if len(given) == 1 and isinstance(given[0], int) and given[0] >= 0 else None
+    text = " ".join(map(str, np.ravel(given).tolist())).removesuffix(".0")
+    return int(text) if text.isdecimal() else None
 
 
 def _tree(arrays: Arrays, key: str, rows: int) -> Snapshot:
