@@ -32,6 +32,7 @@ ROWS = {
     "reach": Row("metaworld:reach-v3", 10, 0.9),
     "pick-place": Row("metaworld:pick-place-v3", 60, 0.85, seeds=(0,)),
 }
+LOOKS = 5  # evaluations in a run of so many steps
 CLONING = 10_000  # updates
 
 
@@ -49,7 +50,10 @@ def measure(name: str, row: Row, algo: str, seed: int, args: argparse.Namespace)
     common = "--seed", seed, *(("--set", *row.settings) if row.settings else ())
     if not demos.exists():
         spadework("collect", "expert", "--task", row.task, "--episodes", 5, "-o", demos, *common)
-    budget = ("--steps", args.steps) if args.steps else ("--minutes", row.minutes)
+    budget: tuple = "--minutes", row.minutes
+    if args.steps:
+        looks = f"run.checkpoint_steps={args.steps // LOOKS}", "run.eval_episodes=20"
+        budget = "--steps", args.steps, "--set", *looks
     words = {"rfcl": ("--demos", demos, *budget), "bc": ("--dataset", demos, "--steps", CLONING)}
     began = cpu_seconds()
     done = spadework("train", row.task, "--algo", algo, "--out", run, *words.get(algo, budget), *common)

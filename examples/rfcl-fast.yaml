@@ -16,6 +16,8 @@ rfcl:
   discount: 0.99
   n_step: 1
   tau: 0.005
+  reward_scale: 1
+  averaging: null
   critics: 10
   layer_norm: true
   scale_observations: false

@@ -21,7 +21,14 @@ class Corridor(Task):
 
     def tuned(self, algo):
         small = {"envs": 8, "utd": 0.5, "batch": 64, "replay": 20_000, "warmup": 200, "network.widths": [32]}
-        quick = {"rate": 0.01, "tau": 0.05, "discount": 0.8, "temperature": 0.1, "layer_norm": True}
+        quick = {
+            "rate": 0.01,
+            "tau": 0.05,
+            "discount": 0.8,
+            "temperature": 0.1,
+            "layer_norm": True,
+            "reward_scale": 1,
+        }
         return small | quick | {"run.eval_episodes": 10}
 
     def controllers(self):

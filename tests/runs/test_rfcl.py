@@ -80,6 +80,16 @@ def test_a_run_that_is_extended_in_each_stage_equals_an_unbroken_one(whole, demo
     jax.tree.map(np.testing.assert_array_equal, arrays(run), arrays(whole.path))
 
 
+def test_the_saved_policy_is_the_average_of_the_actor(whole, tmp_path):
+    before, run = arrays(whole.path), shutil.copytree(whole.path, tmp_path / "run")
+    after = arrays(spadework.train(resume=run, steps=STEPS + 8).path)
+    old, name = before["actor/network/output/weight"], "network/output/weight"
+    share = 1 - (1 - 10 / (10 + int(after["state/learner/updates"]))) ** 4
+    change = share * (after[f"state/learner/actor/{name}"] - old)
+    assert abs(change).max() > 1e-4
+    np.testing.assert_allclose(after[f"actor/{name}"] - old, change, atol=1e-6)
+
+
 def test_a_resume_refuses_other_demonstrations(whole, tmp_path):
     spadework.collect("expert", tmp_path / "other", task=TASK, episodes=1)
     with pytest.raises(spadework.InputError, match="other demonstrations than the run began with"):
@@ -148,12 +158,15 @@ def test_half_of_a_batch_is_offline_and_no_transition_leaves_its_episode(demo_ac
 
 
 @pytest.mark.parametrize(
-    ("lengths", "discount", "step"), [([1], 0.9, 1), ([40, 60], 0.98, 8), ([360], 0.99, 30)]
+    ("lengths", "expected"),
+    [([1], (0.9, 3, 5, 1)), ([40, 60], (0.98, 3, 1, 8)), ([400], (0.9975, 12, 0.125, 33))],
 )
-def test_the_discount_and_the_step_follow_the_demonstrations_unless_given(lengths, discount, step):
+def test_horizons_follow_the_demonstrations_unless_given(lengths, expected):
     fitted = RFCLSettings().fitted(lengths)
-    assert (fitted.discount, fitted.reverse.step) == (discount, step)
-    given = RFCLSettings.read({"discount": 0, "reverse.step": 2})
+    assert (fitted.discount, fitted.n_step, fitted.reward_scale, fitted.reverse.step) == pytest.approx(
+        expected
+    )
+    given = RFCLSettings.read({"discount": 0, "n_step": 1, "reward_scale": 1, "reverse.step": 2})
     assert given.fitted(lengths) == given
 
 

@@ -43,6 +43,9 @@ class OffPolicySettings(OnlineSettings):
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
     n_step: int = Field(1, ge=1, le=32, description="rewards summed before a target bootstraps")
     tau: float = Field(0.005, gt=0, le=1, description="the share by which targets follow, at each update")
+    averaging: float | None = Field(
+        None, gt=0, le=1, description="if set, the saved policy follows the actor by this share an update"
+    )
     critics: int = Field(2, ge=1, le=64, description="Q functions; a target takes the least of two")
     policy_delay: int = Field(1, ge=1, description="critic steps for each actor step")
     reward_scale: float = Field(1.0, gt=0, description="multiplies the rewards that are learnt from")
@@ -78,6 +81,8 @@ class OffPolicyState(NamedTuple):
     warmup: Array
     """Decisions of it that are left."""
     replay: Replay
+    average: Network | None
+    """Of the actor's weights over time."""
 
 
 def judge(critics: list[Mlp], features: Parts, action: Array) -> Array:
@@ -166,7 +171,11 @@ class OffPolicy(Learner):
             updates=jnp.uint32(0),
             warmup=jnp.int32(self.settings.warmup),
             replay=Replay.empty(self.interface, self.settings.replay),
+            average=network if self.settings.averaging else None,
         )
+
+    def policy(self, state: OffPolicyState) -> Actor:
+        return replace(state.actor, network=state.average or state.actor.network)
 
     def rates(self, progress: float) -> Rates:
         rates, left = super().rates(progress), 1 - progress * self.settings.decay
@@ -205,6 +214,10 @@ class OffPolicy(Learner):
         state, figures = lax.fori_loop(
             0, count, lambda number, carry: step(carry[0], replay, number), (state, idle)
         )
+        if state.average:  # a new run's average follows faster, so that it soon forgets the first weights
+            share = jnp.maximum(rates["averaging"], 10 / (10 + state.updates.astype(jnp.float32)))
+            average = polyak(state.average, state.actor.network, 1 - (1 - share) ** self.steps)
+            state = state._replace(average=average)
         return state._replace(replay=replay), figures
 
     def sample(self, replay: Any, key: Array, count: int, rates: Rates) -> Transition:

@@ -3,6 +3,7 @@
 The curricula, which choose where episodes start, are in `runs/curriculum`.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple, Self
@@ -23,14 +24,15 @@ from spadework.learners.replay import Replay, Transition
 from spadework.learners.sac import SAC, SACSettings
 
 PRIOR = 50_000  # rows that the demonstrations count as in the statistics of observations, to steady them
+WORTH = 50  # of succeeding at every step from now on, by default, whatever the discount
 CPU_PRESET = {
     "envs": 16,
     "utd": 0.25,
     "replay": 500_000,
     "warmup": 2000,
     "rate": 1e-3,
-    "n_step": 3,
     "tau": 0.02,
+    "averaging": 0.001,
     "policy_delay": 2,
     "scale_observations": True,
     "layer_norm": True,
@@ -78,6 +80,12 @@ class RFCLSettings(_with_defaults(SACSettings, CPU_PRESET)):  # type: ignore[mis
     discount: float | None = Field(
         None, ge=0, le=1, description="for each decision; by default from the demonstrations"
     )
+    n_step: int | None = Field(
+        None, ge=1, le=32, description="rewards summed in a target; by default from the demonstrations"
+    )
+    reward_scale: float | None = Field(
+        None, gt=0, description="multiplies the rewards; by default lasting success is worth 50"
+    )
     network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(128, 128)))
     demos: str | None = Field(None, description="the demonstrations, as --demos names them")
     demo_count: int | None = Field(None, ge=1, description="if set, use only so many of them")
@@ -88,11 +96,15 @@ class RFCLSettings(_with_defaults(SACSettings, CPU_PRESET)):  # type: ignore[mis
     def fitted(self, lengths: Sequence[int]) -> Self:
         """With what was left open decided for demonstrations of these many steps."""
         length = sum(lengths) / len(lengths)
-        discount = round(min(0.99, max(0.9, 1 - 1 / length)), 3) if self.discount is None else self.discount
-        step = self.reverse.step or max(min(8, -(-round(length) // 4)), round(length / 12))
-        return self.model_copy(
-            update={"discount": discount, "reverse": self.reverse.model_copy(update={"step": step})}
-        )
+        discount = round(max(0.9, 1 - 1 / length), 4) if self.discount is None else self.discount
+        step = self.reverse.step or max(min(8, math.ceil(length / 4)), round(length / 12))
+        chosen = {
+            "discount": discount,
+            "n_step": self.n_step or min(16, max(3, round(length / 32))),
+            "reward_scale": self.reward_scale or WORTH * (1 - discount) or 1.0,
+            "reverse": self.reverse.model_copy(update={"step": step}),
+        }
+        return self.model_copy(update=chosen)
 
 
 class Buffers(NamedTuple):
