@@ -1,7 +1,7 @@
 """Meta-World's step with the same arithmetic and less Python. Workers import this, so it loads no JAX.
 
-Physics is a seventh of that step. The rest is NumPy and SciPy called on a few numbers at a time, and
-look-ups by name. Nothing of the package is changed: its classes are subclassed.
+Most of that step is not physics, but NumPy and SciPy called on a few numbers at a time, and look-ups
+by name. Nothing of the package is changed: its classes are subclassed.
 """
 
 import math
@@ -92,7 +92,7 @@ def norm(x: Any, ord: Any = None, **others: Any) -> Any:
 
 
 def tolerance(
-    x: Any, bounds: Any = (0.0, 0.0), margin: Any = 0.0, sigmoid: str = "gaussian", **others: Any
+    x: Any, bounds: Any = (0.0, 0.0), margin: Any = 0.0, sigmoid: Any = "gaussian", **others: Any
 ) -> Any:
     lower, upper = bounds
     if others or sigmoid != "long_tail" or not (isinstance(x, float) and margin > 0 and lower <= upper):
