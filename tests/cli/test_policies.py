@@ -34,13 +34,15 @@ def test_a_few_seconds_of_training_finish_most_simple_sites(tmp_path, capsys):
         "curriculum.levels=[single,foundations]",
         "ppo.envs=128",
         "run.eval_episodes=0",
+        "run.log_seconds=0",
     )
     status, done = command(capsys, "train", TRACKED, "--steps", "6e5", "--out", tmp_path, "--set", *few)
     assert status == 0
     assert 600_000 <= done["steps"] < 620_000
     assert done["steps_per_second"] > done["steps"] / (done["seconds"] - done["compile_seconds"])
     rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
-    assert rows[0].get("train/success", 0) < 0.5 < 0.8 < rows[-1]["train/success"]
+    rates = [row["train/success"] for row in rows if "train/success" in row]
+    assert np.mean(rates[2:10]) < 0.5 < 0.8 < np.mean(rates[-3:])  # only successes end in the first updates
 
 
 @pytest.mark.parametrize("task", [TRACKED, "earthworks-wheeled"])

@@ -90,6 +90,7 @@ REFUSED = {
     "line 9: the road must be 3 to 100 m wide": with_line(9, "35,0,0,0"),
     "line 9: y_m is 'nan'": with_line(9, "35,nan,5,6"),
     "line 9: x_m is '1e99'": with_line(9, "1e99,0,5,6"),
+    "line 9: x_m is '#DIV/0!'": with_line(9, "#DIV/0!,0,5,6"),
     "line 9: only 3 values": with_line(9, "35,0,5"),
     "line 9: 6 values": with_line(9, "35,0,5,5,6,5"),
     "line 9: the centre line doubles back": with_line(9, "100,0,5,6"),

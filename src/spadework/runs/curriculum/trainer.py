@@ -159,7 +159,7 @@ def in_turn(demos: list[Demo], interface: Interface) -> Rollout:
         before, after = ({k: x[first : first + steps] for k, x in observation.items()} for first in (0, 1))
         action = interface.actions.from_task(demo.action).clip(-1, 1).astype(np.float32)
         reward, last = demo.reward.astype(np.float32), np.arange(steps) == steps - 1
-        return Rollout(before, None, None, action, None, reward, demo.terminated, last, after)  # type: ignore[arg-type]
+        return Rollout(before, None, None, action, None, reward, demo.terminated, last, after)
 
     return jax.tree.map(lambda *column: np.concatenate(column)[:, None], *map(rows, demos))
 

@@ -8,11 +8,11 @@ from typing import Any
 
 from spadework.core.errors import InputError
 from spadework.core.settings import parse_yaml
+from spadework.core.spreadsheets import COMMENT
 
 MAX_POINTS = 1000
 MAX_BYTES = 2**20
 MAX_METRES = 2000  # single precision then resolves a tenth of a millimetre
-_COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's error is a bad point, not a comment
 
 Points = tuple[tuple[float, float, float], ...]
 
@@ -37,7 +37,7 @@ def load_route(source: Any) -> Points:
 
 def _rows(lines: list[str]) -> list[list[str]]:
     """The columns headed x, y and z, below any title. Without that header, every row holds three numbers."""
-    lines = [line for line in lines if line.strip(' \t,;|"') and not _COMMENT.match(line)]
+    lines = [line for line in lines if line.strip(' \t,;|"') and not COMMENT.match(line)]
     tables = [list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in ",;\t| "]
     for table in tables:
         for number, row in enumerate(table):

@@ -7,6 +7,7 @@ import re
 import numpy as np
 
 from spadework.core.errors import InputError
+from spadework.core.spreadsheets import COMMENT
 from spadework.tasks.driving.tracks.track import MAX_WIDTH, MIN_WIDTH, Flaw, Track, ahead
 
 COLUMNS = ("x_m", "y_m", "w_tr_right_m", "w_tr_left_m")
@@ -59,7 +60,7 @@ def _table(text: str) -> tuple[np.ndarray, np.ndarray]:
                 what = "widths: " * ("y_m" not in absent)
                 raise InputError(f"line {number}: no {what}{' or '.join(absent)} in the header")
             places, header = [names.index(column) for column in COLUMNS], len(cells)
-        elif not cells or cells[0].startswith("#"):
+        elif not cells or COMMENT.match(cells[0]):
             continue
         elif rows or places or sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) > max(1, len(cells) / 2):
             lines.append(number)
