@@ -71,7 +71,7 @@ def ours(integrator: str, worlds: int, devices: list) -> float:
     import jax
     import numpy as np
 
-    from spadework.core.devices import compiled
+    from spadework.core.devices import build
     from spadework.tasks.quadrotor.airframe import load_airframe
     from spadework.tasks.quadrotor.sim.dynamics import Body, Craft, advance_all
 
@@ -83,7 +83,8 @@ def ours(integrator: str, worlds: int, devices: list) -> float:
         jax.tree.map(lambda x: np.repeat(x[None], worlds, 0), one), jax.NamedSharding(mesh, jax.P("worlds"))
     )
     own = partial(advance_all, seconds=STEPS / FREQUENCY, substeps=STEPS, integrator=integrator)
-    step = compiled(jax.shard_map(own, mesh=mesh, in_specs=jax.P("worlds"), out_specs=jax.P("worlds")))
+    step = jax.shard_map(own, mesh=mesh, in_specs=jax.P("worlds"), out_specs=jax.P("worlds"))
+    step = build(jax.jit(step).lower(body, *rest))
 
     def call() -> None:
         nonlocal body

@@ -27,7 +27,7 @@ def measure(task: str, side: int, envs: int, settings: dict) -> tuple[float, flo
     def act(now, memory, key):
         return head.sample(jnp.zeros(now.mask.shape), now.mask, head.noise(key, envs)), None, memory
 
-    @partial(devices.compiled, donate_argnums=0)
+    @partial(jax.jit, donate_argnums=0)
     def advance(batch, params, seed):
         batch, _, tally = collect.collect(made, params, batch, act, jax.random.key(seed), LENGTH)
         return batch, tally.steps

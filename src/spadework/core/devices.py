@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,7 +15,7 @@ from spadework.core.cores import count_cores
 
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
-CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}  # where the processor has such vectors
+CHECKED_WIDE = ("0.10.2", "0.12.2")  # by tests/core/test_devices.py
 TURNS: list[Callable[[Any], contextlib.AbstractContextManager]] = []  # how a sweep's workers take turns
 
 
@@ -32,19 +33,18 @@ def prepare() -> None:
             jax.config.update("jax_num_cpu_devices", min(count_cores(), MAX_CPU_DEVICES))
 
 
-def compiled(function: Callable, **options: Any) -> Any:
-    """`jax.jit`, with the options that suit long loops of small steps."""
-    return jax.jit(
-        function, compiler_options=CPU_OPTIONS if jax.default_backend() == "cpu" else None, **options
-    )
+def build(lowered: Any, wide: bool = True) -> Any:
+    """Compile ahead of time, inside each of `TURNS`.
 
-
-def build(lowered: Any) -> Any:
-    """Compile ahead of time, inside each of `TURNS`."""
+    `wide` takes 512-bit vectors where a CPU has them, which gains a tenth. With them XLA gives wrong arc
+    tangents, so code that has one, and any release whose other functions were not checked, goes without.
+    """
+    wide = wide and jax.default_backend() == "cpu" and jax.__version__ in CHECKED_WIDE
+    wide = wide and not re.search(r"hlo\.a(tan|sin|cos)", lowered.as_text())
     with contextlib.ExitStack() as stack:
         for turn in TURNS:
             stack.enter_context(turn(lowered))
-        return lowered.compile()
+        return lowered.compile({"xla_cpu_prefer_vector_width": 512} if wide else None)
 
 
 def describe(devices: list[jax.Device]) -> str:

@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS, build, compiled
+from spadework.core.devices import AXIS, build
 from spadework.core.hosted import Gatherer
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
@@ -50,7 +50,7 @@ class HostedTrainer(Trainer):
         self._start = self.spread(lambda networks: TrainState(learner.init(**networks)), WHOLE, WHOLE)
         layout = WHOLE, PartitionSpec(None, AXIS), WHOLE, WHOLE
         self._learn = self.spread(self._next, layout, WHOLE, donate_argnums=0)
-        self._act = kept((self.code, "act"), lambda: compiled(self._decide))
+        self._act = kept((self.code, "act"), lambda: jax.jit(self._decide))
 
     def blank(self, networks: dict[str, Tree]) -> TrainState:
         return self._start.eval_shape(networks)

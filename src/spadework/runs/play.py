@@ -75,11 +75,10 @@ class CompiledPlayer(Player):
 
     def compile(self, agent: Agent) -> None:
         fresh = np.full(self.slots, -1, np.int32)
-        build(
-            self._advance.lower(
-                self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
-            )
+        lowered = self._advance.lower(
+            self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
         )
+        build(lowered, wide=False)  # as the calls will ask for it
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         carry, agent = self._blank(agent), jax.device_put(agent)

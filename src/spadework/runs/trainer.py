@@ -17,7 +17,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core import collect
 from spadework.core.collect import SOUND, Tally
-from spadework.core.devices import AXIS, build, compiled, describe, memory
+from spadework.core.devices import AXIS, build, describe, memory
 from spadework.core.errors import InputError
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
@@ -105,7 +105,7 @@ class Trainer(ABC):
     def spread(self, function: Callable, inputs: Any, outputs: Any, **options: Any) -> Any:
         """Compiled to run on every device, with these layouts."""
         mapped = jax.shard_map(function, mesh=self.mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
-        return kept((self.code, function.__name__), lambda: compiled(mapped, **options))
+        return kept((self.code, function.__name__), lambda: jax.jit(mapped, **options))
 
     def place(self, tree: Tree, layout: Any = WHOLE) -> Tree:
         return jax.device_put(tree, jax.tree.map(partial(NamedSharding, self.mesh), layout))
