@@ -1,6 +1,6 @@
 """RFCL from five demonstrations, through the command line. Run it on an idle machine.
 
-    python benchmarks/rfcl.py --out runs/rfcl                      every row, on the clock: three hours
+    python benchmarks/rfcl.py --out runs/rfcl                      every row, on the clock: 2.5 hours
     python benchmarks/rfcl.py reach --out runs/reach --seeds 0
     python benchmarks/rfcl.py maze --out runs/maze --steps 300000  a budget in steps, which repeats exactly
 
