@@ -70,6 +70,7 @@ def test_eval_and_plan_agree_on_a_policys_work(sites, tmp_path, capsys):
     )
 
 
+@pytest.mark.slow
 def test_sampling_follows_the_seed(sites):
     first, again, other = (spadework.evaluate(TRACKED, sites=sites, sample=True, seed=s) for s in (1, 1, 2))
     assert first == again != other
@@ -107,6 +108,7 @@ def test_an_mp4_is_encoded_without_forking_jax(sites, tmp_path, recwarn):
     assert [warning for warning in recwarn if "fork" in str(warning.message)] == []
 
 
+@pytest.mark.slow
 def test_a_policy_works_a_large_oblong_site():
     settings = {"generator.rows": 100, "generator.cols": 150, "curriculum.levels": ["foundations", "double"]}
     assert spadework.evaluate(TRACKED, episodes=20, settings=settings)["success_rate"] >= 0.9

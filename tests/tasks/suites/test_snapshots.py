@@ -1,5 +1,6 @@
 """A snapshot, restored in a second environment with another seed, goes on bit for bit."""
 
+import os
 import sys
 
 import numpy as np
@@ -106,11 +107,11 @@ def test_what_remembers_outside_the_snapshot_is_not_restorable():
 
 @pytest.mark.parametrize("name", [MAZE, "metaworld:reach-v3"])
 def test_snapshots_pass_between_workers_that_load_no_jax(name):
-    factory = spadework.make(name).factory
+    factory, parent = spadework.make(name).factory, os.getpid()
 
     def without_jax():
         env = factory()
-        assert sys.argv[0] != "-c" or "jax" not in sys.modules
+        assert os.getpid() == parent or "jax" not in sys.modules
         return env
 
     with Pool(without_jax, 3, 1) as there, Pool(factory, 3, 0) as here:
