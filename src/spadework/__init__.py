@@ -10,7 +10,7 @@ from spadework.core.lazy import after_import, lazy
 if TYPE_CHECKING:
     from spadework.core.code import trust
     from spadework.core.settings import Settings
-    from spadework.core.task import Step, Task
+    from spadework.core.task import HostedTask, Step, Task
     from spadework.runs.collect import collect
     from spadework.runs.compare import compare
     from spadework.runs.evaluate import evaluate, render
@@ -21,7 +21,9 @@ if TYPE_CHECKING:
     from spadework.runs.train import train
     from spadework.tasks import make
 
+__version__ = "0.1.0"
 __all__ = [
+    "HostedTask",
     "InputError",
     "Settings",
     "SpadeworkError",
@@ -42,10 +44,11 @@ __all__ = [
 ]
 __getattr__ = lazy(
     __name__,
+    __name__,
     {
         "core.code": ["trust"],
         "core.settings": ["Settings"],
-        "core.task": ["Step", "Task"],
+        "core.task": ["HostedTask", "Step", "Task"],
         "runs.collect": ["collect"],
         "runs.compare": ["compare"],
         "runs.export": ["export"],

@@ -36,6 +36,7 @@ __all__ = [
     "write_report",
 ]
 __getattr__ = lazy(
+    __name__,
     "spadework.tasks.earthworks",
     {
         "drawings": ["DrawingSettings", "read_drawing"],

@@ -3,87 +3,122 @@
 A command imports the library inside `run`, so that `--help` loads none of it.
 """
 
-import argparse
 import atexit
 import contextlib
 import gc
 import importlib
-import json
+import io
 import os
 import sys
+import warnings
 from collections.abc import Sequence
-from typing import NoReturn
 
+from spadework.cli.common import print_json
+from spadework.cli.parser import parse
 from spadework.core.errors import InputError, LostHostError, SpadeworkError
 
-COMMANDS = {
-    "list": "show tasks, learners and shipped policies",
-    "train": "train a policy, or resume a run",
-    "eval": "score a policy",
-    "render": "draw a policy at work, as a GIF or MP4",
-    "sites": "generate, import, convert and show earthworks sites",
-    "plan": "make a dig plan for sites or a drawing",
-    "check": "replay a plan and name the first step that fails",
-    "report": "draw a plan as a page, PNG or PDF",
-    "collect": "record episodes as a Minari dataset",
-    "sweep": "train many runs over a range of settings",
-    "compare": "tabulate and plot runs or a sweep",
-    "export": "write a policy as ONNX",
-    "import": "read a policy that another library trained",
-}
-
-
-class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message} (see {self.prog} --help)")
+FAULT, INTERRUPTED, UNREAD = 3, 130, 141  # exit statuses; the last two are a shell's for those signals
+DETAILS = "SPADEWORK_TRACEBACK"
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if argv is None:
-        _own_the_process()
-    argv = sys.argv[1:] if argv is None else [*argv]
-    parser = _Parser(prog="spadework", description="Train and score robot policies, and plan earthworks.")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, summary in COMMANDS.items():
-        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if argv[:1] == [name]:
-            module = importlib.import_module(f"spadework.cli.{name}")
-            module.configure(command)
+    """The exit status. With `argv`, the process is left as it is, and an unplanned exception is raised."""
+    if argv is not None:
+        return _answer([*argv])
+    if "_ARGCOMPLETE" in os.environ:
+        importlib.import_module("spadework.cli.completion").complete()
+    argv = sys.argv[1:]
+    _own_the_process(argv)
     try:
-        if argv[:1] == ["train"]:
-            from spadework.runs.tracking import from_agent
+        return _answer(argv)
+    except Exception as error:
+        return _unplanned(error, argv)
+    finally:
+        _let_go()
 
-            argv = ["train", *from_agent(argv[1:], [*vars(parser.parse_args(["train"])), "help"])]
-        args = parser.parse_args(argv)
+
+def _answer(argv: list[str]) -> int:
+    try:
+        args = parse(argv)
         if names := vars(args).pop("trust", None):
             importlib.import_module("spadework.core.code").trust(names)
         with contextlib.redirect_stdout(sys.stderr):  # what users' own code prints
-            reply = module.run(args)
+            reply = importlib.import_module(f"spadework.cli.{args.command}").run(args)
     except LostHostError as error:
         os._exit(_fail(str(error), error.status, argv))
     except SpadeworkError as error:
         return _fail(str(error), error.status, argv)
     except OSError as error:
-        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 2, argv)
+        message = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+        return _fail(message, InputError.status, argv)
     except KeyboardInterrupt:
-        return _fail("interrupted", 130, argv)
-    if args.json:
-        print(json.dumps(reply.data, allow_nan=False))
-    else:
-        reply.show()
+        return _fail("interrupted", INTERRUPTED, argv)
+    try:
+        print_json(reply.data) if args.json else reply.show()
+        sys.stdout.flush()
+    except (BrokenPipeError, KeyboardInterrupt):  # as under `head` or a pager
+        return UNREAD
+    except OSError as error:
+        return _fail(f"cannot write the standard output: {error.strerror}", InputError.status, [])
     return reply.status
 
 
-def _own_the_process() -> None:
-    gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
-    atexit.register(gc.freeze)
-    if "--json" in sys.argv:  # libraries in C print to the descriptor itself
-        sys.stdout = os.fdopen(os.dup(1), "w")
-        os.dup2(2, 1)
+def _unplanned(error: Exception, argv: Sequence[str]) -> int:
+    from spadework.core.faults import failure, own_frames
+
+    if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+        said = str(error).partition("\n")[0][:200]
+        return _fail(f"out of memory{f' ({said})' * bool(said)}; try a smaller job", InputError.status, argv)
+    if own_frames(error):
+        return _fail(f"{failure(error, 'your code failed')}{_saved(error)}", InputError.status, argv)
+    return _fail(f"{failure(error, 'unexpected fault')}{_saved(error)}", FAULT, argv)
+
+
+def _saved(error: Exception) -> str:
+    """Keep the traceback, since a fault may take hours to meet again, and say where it is."""
+    import tempfile
+    import traceback
+
+    try:
+        with tempfile.NamedTemporaryFile(
+            "w", encoding="utf-8", errors="replace", prefix="spadework-", suffix=".log", delete=False
+        ) as file:
+            print(*sys.argv, f"\nPython {sys.version}\n", file=file)
+            traceback.print_exception(error, file=file)
+    except OSError:
+        return f". For the details, set {DETAILS}=1"
+    return f". The details are in {file.name}"
 
 
 def _fail(message: str, status: int, argv: Sequence[str]) -> int:
-    print(f"spadework: {message}", file=sys.stderr)
-    if "--json" in argv:
-        print(json.dumps({"error": message}), flush=True)
+    with contextlib.suppress(OSError):
+        if os.environ.get(DETAILS, "0") not in ("", "0"):
+            importlib.import_module("traceback").print_exc()
+        print(f"spadework: {message}", file=sys.stderr)
+    with contextlib.suppress(OSError):
+        if "--json" in argv:
+            print_json({"error": message})
     return status
+
+
+def _own_the_process(argv: Sequence[str]) -> None:
+    gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
+    atexit.register(gc.freeze)
+    warnings.formatwarning = lambda message, *_, **__: f"spadework: warning: {message}\n"  # type: ignore[assignment]
+    if sys.stdout is None or sys.stderr is None:  # closed by the caller
+        nowhere = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
+        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
+    elif "--json" in argv:  # libraries in C print to the descriptor itself
+        sys.stdout = os.fdopen(os.dup(1), "w")
+        os.dup2(2, 1)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a character of a name or a unit
+        sys.stdout.reconfigure(errors="backslashreplace")
+
+
+def _let_go() -> None:
+    """Drop what a stream could not take. Otherwise Python tries again at exit, and prints the error."""
+    for stream in sys.stdout, sys.stderr:
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -1,6 +1,7 @@
 """Flags and replies that commands share."""
 
 import argparse
+import json
 from typing import Any, NamedTuple
 
 
@@ -18,7 +19,16 @@ class Reply(NamedTuple):
             else:
                 from rich.console import Console
 
-                Console(markup=False, emoji=False, highlight=False).print(part)
+                console = Console(markup=False, emoji=False, highlight=False)
+                with console.capture() as text:  # Rich would end the process at a broken pipe
+                    console.print(part)
+                print(text.get(), end="")
+
+
+def print_json(data: dict[str, Any]) -> None:
+    """JSON has no NaN or infinity, so those become null."""
+    text = json.dumps(data, default=lambda other: other.tolist() if hasattr(other, "tolist") else str(other))
+    print(json.dumps(json.loads(text, parse_constant=lambda _: None)), flush=True)
 
 
 def add_json(parser: argparse.ArgumentParser) -> None:
@@ -26,9 +36,8 @@ def add_json(parser: argparse.ArgumentParser) -> None:
 
 
 def add_set(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change dotted settings"
-    )
+    text = "change settings; may be repeated"
+    parser.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help=text)
 
 
 def add_trust(parser: argparse.ArgumentParser) -> None:
@@ -42,8 +51,8 @@ def add_seed(parser: argparse.ArgumentParser, default: int | None = 0) -> None:
 
 
 def seed(text: str) -> int:
-    if not 0 <= int(text) < 2**32:
-        raise argparse.ArgumentTypeError(f"must be from 0 to {2**32 - 1}")
+    if not (text.isdecimal() and int(text) < 2**32):
+        raise argparse.ArgumentTypeError(f"must be a whole number from 0 to {2**32 - 1}, not {text}")
     return int(text)
 
 

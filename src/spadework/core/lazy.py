@@ -3,17 +3,29 @@
 import importlib
 import sys
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 
-def lazy(package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:
-    """A module's `__getattr__` that finds each name in its module of `package`."""
+def lazy(face: str, package: str, modules: dict[str, list[str]]) -> Callable[[str], Any]:
+    """The `__getattr__` of the module `face`, which finds each name in its module of `package`.
+
+    A function is given out with a check of its arguments' types.
+    """
+    homes = {name: f"{package}.{module}" for module, names in modules.items() for name in names}
+    public = vars(sys.modules[face])
+    public["__dir__"] = lambda: public["__all__"]
 
     def find(name: str) -> Any:
-        for module, names in modules.items():
-            if name in names:
-                return getattr(importlib.import_module(f"{package}.{module}"), name)
-        raise AttributeError(f"there is no attribute {name!r}", name=name)
+        if name not in homes:
+            raise AttributeError(f"module {face!r} has no attribute {name!r}")
+        found = getattr(importlib.import_module(homes[name]), name)
+        if isinstance(found, FunctionType):
+            from spadework.core.arguments import checked
+
+            found = checked(found)
+            found.__module__ = face  # where pickle will look for it
+        return public.setdefault(name, found)
 
     return find
 

@@ -11,9 +11,9 @@ import gymnasium
 
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import missing
+from spadework.core.faults import failure
 from spadework.core.spaces import parts
 from spadework.core.task import Played, Problem
-from spadework.core.worker import failure
 from spadework.tasks.outside.settings import OutsideSettings
 from spadework.tasks.outside.tuning import tuned
 

@@ -1,0 +1,97 @@
+"""Completion in bash, zsh and fish. The shell runs `spadework` at each Tab, and argcomplete answers."""
+
+import argparse
+import contextlib
+import hashlib
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from spadework.cli.common import Reply, add_json
+from spadework.cli.parser import make_parser
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh", "fish"], help="that is to read the script")
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Reply:
+    import argcomplete
+
+    script = argcomplete.shellcode(["spadework"], shell=args.shell)
+    return Reply({"script": script}, [script])
+
+
+def complete() -> None:
+    """Answer the shell, and end the process."""
+    from argcomplete import CompletionFinder
+    from argcomplete.completers import FilesCompleter
+
+    files = FilesCompleter()
+
+    def policies(**asked: Any) -> list[str]:
+        return [*_shipped(), "planner", "expert", "random", *files(**asked)]
+
+    by_name: dict[str, Callable[..., Iterable[str]]] = {
+        "task": _tasks, "algo": _learners, "set": _settings, "policy": policies, "init": policies,
+        "machine": lambda **asked: ["tracked", "wheeled", *files(**asked)],
+    }  # fmt: skip
+    parser = make_parser()
+    for command in parser.family():
+        for action in command._actions:
+            if action.dest in by_name:
+                action.completer = by_name[action.dest]  # type: ignore[attr-defined]
+    CompletionFinder()(parser, always_complete_options=False)
+
+
+def _tasks(**_: Any) -> list[str]:
+    from spadework.tasks import FAMILIES, TASKS
+
+    return [*TASKS, *(f"{form.partition(':')[0]}:" for form in FAMILIES if form[0].islower())]
+
+
+def _shipped() -> list[str]:
+    from spadework.tasks import TASKS, shipped_policy
+
+    return [name for name in TASKS if shipped_policy(name).exists()]
+
+
+def _learners(**_: Any) -> list[str]:
+    from spadework.learners import LEARNERS
+
+    return [*LEARNERS]
+
+
+def _settings(parsed_args: argparse.Namespace, **_: Any) -> list[str]:
+    """Finding the names loads JAX, so they are kept until spadework is installed again."""
+    from platformdirs import user_cache_path
+
+    from spadework import tasks
+    from spadework.core.errors import InputError
+    from spadework.core.files import atomic
+
+    given = vars(parsed_args)
+    task = given.get("task") or given.get("policy") or ""
+    with contextlib.suppress(InputError, OSError):
+        entry = tasks.entry(task)
+        algo = (given.get("algo") or entry.algo) if "algo" in given else None
+        key = repr((entry.factory, algo, __file__, Path(sys.argv[0]).stat().st_mtime))
+        kept = user_cache_path("spadework") / "names" / hashlib.sha256(key.encode()).hexdigest()[:16]
+        if not kept.exists():
+            with atomic(kept) as partial:
+                partial.write_text(" ".join(setting_names(task, algo)))
+        return [f"{name}=" for name in kept.read_text().split() if name != "id"]
+    return []
+
+
+def setting_names(task: str, algo: str | None) -> list[str]:
+    """The task's, and with a learner also its own and the loop's. No user's code runs."""
+    from spadework import tasks
+    from spadework.learners import learner_class
+    from spadework.runs.settings import RunSettings
+
+    sections = {algo: learner_class(algo).Settings, "run": RunSettings} if algo else {}
+    inner = (f"{section}.{name}" for section, kind in sections.items() for name in kind.names())
+    return [*tasks.task_class(task).Settings.names(), *inner]

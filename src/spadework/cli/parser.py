@@ -1,0 +1,133 @@
+"""The commands, with their help and examples."""
+
+import argparse
+import difflib
+import importlib
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NoReturn
+
+from spadework.core.errors import InputError
+
+COMMANDS = {
+    "list": "show tasks, learners and shipped policies, or a task's settings",
+    "train": "train a policy, or resume a run",
+    "eval": "score a policy",
+    "render": "draw a policy at work, as a GIF or MP4",
+    "sites": "generate, import, convert and show earthworks sites",
+    "plan": "make a dig plan for sites or a drawing",
+    "check": "replay a plan and name the first step that fails",
+    "report": "draw a plan as a page, PNG or PDF",
+    "collect": "record episodes as a Minari dataset",
+    "sweep": "train many runs over a range of settings",
+    "compare": "tabulate and plot runs or a sweep",
+    "export": "write a policy as ONNX",
+    "import": "read a policy that another library trained",
+    "completion": "print the script that completes commands in a shell",
+}
+EXAMPLES = """\
+spadework list
+spadework list quadrotor-hover --algo sac
+spadework train earthworks-tracked --minutes 5 --out runs/a
+spadework train gym:Pendulum-v1 --algo sac --steps 5000 --set sac.rate=0.003
+spadework train --resume runs/a --minutes 10
+spadework eval runs/a --episodes 100
+spadework eval quadrotor-hover --plot flights.png
+spadework render runs/a --grid 3x3 -o rollouts.gif
+spadework sites generate foundations --count 100 -o sites.npz
+spadework sites import plot.dxf --layer C-EXC=dig -o site.npz
+spadework sites convert terra-maps/ -o sites.npz
+spadework sites show sites.npz -o sites.png
+spadework plan plot.dxf -o plan.json
+spadework plan sites.npz --machine wheeled -o plans/
+spadework check plan.json
+spadework report plan.json -o plan.html
+spadework collect expert --task metaworld:reach-v3 --episodes 5 -o demos/
+spadework sweep rates.yaml --out sweeps/rates --workers 2
+spadework compare runs/a runs/b -o runs.html
+spadework export runs/a -o policy.onnx
+spadework import skrl agent_8000.pt --task quadrotor-hover -o hover.safetensors
+spadework completion bash >> ~/.bashrc
+spadework completion zsh >> ~/.zshrc
+spadework completion fish > ~/.config/fish/completions/spadework.fish
+""".splitlines()
+_START = """\
+to begin:
+  spadework train earthworks-tracked --minutes 2 --out runs/a
+  spadework plan plot.dxf -o plan.json
+  spadework COMMAND --help
+
+exit status:
+  0 done, 1 a negative answer, 2 bad input, 3 a fault in spadework"""
+
+
+class Parser(argparse.ArgumentParser):
+    """Its errors are `InputError`s, and its help ends with the examples of its command."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options | {"allow_abbrev": False})
+        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        own = [line for line in EXAMPLES if f"{line} ".startswith(f"{self.prog} ")]
+        self.epilog = self.epilog or "\n  ".join(["examples:" if own[1:] else "example:", *own])
+
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        """A stray word is refused by the command that met it, which knows the nearest flag."""
+        found, stray = super().parse_known_args(args, namespace)
+        if stray:
+            near = _nearest(stray[0].partition("=")[0], self._option_string_actions)
+            self.error(f"unrecognized arguments: {' '.join(stray)}{near}")
+        return found, stray
+
+    def family(self) -> Iterator["Parser"]:
+        """Itself, and the parsers of all commands below it."""
+        yield self
+        for action in self._actions:
+            if isinstance(action, argparse._SubParsersAction):
+                for command in action.choices.values():
+                    yield from command.family()
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        import spadework
+
+        print("spadework", spadework.__version__)
+        parser.exit()
+
+
+def make_parser(named: Iterable[str] = COMMANDS) -> Parser:
+    """Only the `named` commands get their flags, so that no other's module is loaded."""
+    about = "Train, score and draw robot policies, and plan earthworks."
+    parser = Parser(prog="spadework", description=about, epilog=_START)
+    parser.add_argument(
+        "--version", action=_Version, nargs=0, default=argparse.SUPPRESS, help="show the version and exit"
+    )
+    commands = parser.add_subparsers(
+        dest="command", required=True, metavar="COMMAND", title="commands", prog="spadework"
+    )
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        if name in named:
+            importlib.import_module(f"spadework.cli.{name}").configure(command)
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = make_parser(words[:1])
+    if not words:
+        parser.print_help(sys.stderr)
+        parser.exit(InputError.status)
+    if words[0] not in COMMANDS and not words[0].startswith("-"):
+        parser.error(f"unknown command {words[0]!r}{_nearest(words[0], COMMANDS)}")
+    if words[0] == "train":
+        from spadework.runs.tracking import from_agent
+
+        words = ["train", *from_agent(words[1:], [*vars(parser.parse_args(["train"])), "help"])]
+    return parser.parse_args(words)
+
+
+def _nearest(word: str, known: Iterable[str]) -> str:
+    return "".join(f"; the nearest is {near!r}" for near in difflib.get_close_matches(word, known, 1))
