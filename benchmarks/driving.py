@@ -16,7 +16,7 @@ import numpy as np
 import spadework
 from spadework.core import collect, devices
 from spadework.core.reuse import reusing
-from spadework.tasks.driving.driver import Driver
+from spadework.tasks.driving.controller import Driver
 from spadework.tasks.driving.tracks.generate import generate
 from spadework.tasks.driving.tracks.track import Track
 

@@ -16,14 +16,14 @@ from jax.extend.random import define_prng_impl
 _BITS, _SPLIT, _FOLD = map(np.uint32, (0x243F6A88, 0x85A308D3, 0x13198A2E))  # from pi, to keep uses apart
 
 
-def _mixed(x: Array) -> Array:
+def mixed(x: Any) -> Any:
     x = (x ^ (x >> 16)) * np.uint32(0x21F0AAAD)
     x = (x ^ (x >> 15)) * np.uint32(0x735A2D97)
     return x ^ (x >> 15)
 
 
 def _hashed(key: Array, counter: Array, use: np.uint32) -> Array:
-    return _mixed(_mixed(_mixed(counter + use) ^ key[0]) + key[1])
+    return mixed(mixed(mixed(counter + use) ^ key[0]) + key[1])
 
 
 def _counters(shape: Sequence[int]) -> Array:
@@ -43,7 +43,7 @@ def _fold_in(key: Array, data: Any) -> Array:
 
 _QUICK = define_prng_impl(
     key_shape=(2,),
-    seed=lambda seed: _mixed(seed.astype(jnp.uint32) + np.array([_BITS, _SPLIT])),
+    seed=lambda seed: mixed(seed.astype(jnp.uint32) + np.array([_BITS, _SPLIT])),
     split=lambda key, shape: _hashed(key, _counters((*shape, 2)), _SPLIT),
     random_bits=_bits,
     fold_in=_fold_in,

@@ -3,8 +3,6 @@ import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
-from spadework.tasks.driving.control import Command
-from spadework.tasks.driving.sensors import TICK
 from spadework.tasks.driving.sim.car import (
     CARS,
     GRAVITY,
@@ -16,6 +14,8 @@ from spadework.tasks.driving.sim.car import (
     engine_speed,
     turning_rates,
 )  # fmt: skip
+from spadework.tasks.driving.sim.control import Command
+from spadework.tasks.driving.sim.observe import TICK
 
 RACER, SALOON = (Car(*np.float32(CARS[kind])) for kind in ("racer", "saloon"))
 

@@ -8,11 +8,11 @@ from circuits import at, ending, figure_of_eight, moved, on, play, stadium, star
 
 import spadework
 from spadework import InputError
-from spadework.tasks.driving import control, referee, sensors
-from spadework.tasks.driving.control import Loops, Pid
-from spadework.tasks.driving.race import RaceSettings
-from spadework.tasks.driving.sensors import Glance, Readings
+from spadework.tasks.driving.sim import control, observe, referee
 from spadework.tasks.driving.sim.contact import VERGE
+from spadework.tasks.driving.sim.control import Loops, Pid
+from spadework.tasks.driving.sim.observe import Glance, Readings
+from spadework.tasks.driving.sim.race import RaceSettings
 
 NOW = Readings(
     angle=0.1, rays=np.linspace(20, 220, 19), offset=-0.25, forward=72.0, leftward=-3.0, upward=1.0,
@@ -25,15 +25,17 @@ _judge = jax.jit(referee.judge)
 
 def test_the_layouts():
     head = [0.1 / 3.1416, *NOW.rays / 200, -0.25, 0.24, -0.01, 1 / 300]
-    assert sensors.observe(NOW, 29, 300) == pytest.approx([*head, 0.61, 0.62, 0.63, 0.64, 0.5])
-    assert sensors.observe(NOW, 24, 300) == pytest.approx(np.minimum(head, 1))
-    assert sensors.observe(NOW, 60, 300) == pytest.approx([*np.minimum(head, 1), *NOW.opponents / 200])
+    assert observe.observation(NOW, 29, 300) == pytest.approx([*head, 0.61, 0.62, 0.63, 0.64, 0.5])
+    assert observe.observation(NOW, 24, 300) == pytest.approx(np.minimum(head, 1))
+    assert observe.observation(NOW, 60, 300) == pytest.approx([*np.minimum(head, 1), *NOW.opponents / 200])
     logs = np.log(200 / np.minimum([*NOW.rays, *NOW.opponents], 200)) / 2
-    assert sensors.observe(NOW, 115, 300) == pytest.approx(
-        np.append(sensors.observe(NOW, 60, 300), logs), abs=1e-6
+    assert observe.observation(NOW, 115, 300) == pytest.approx(
+        np.append(observe.observation(NOW, 60, 300), logs), abs=1e-6
     )
     off = NOW._replace(rays=np.full(19, -1.0))
-    assert (sensors.observe(off, 29, 50)[1], sensors.observe(off, 24, 50)[1]) == pytest.approx((-0.005, 0))
+    assert (observe.observation(off, 29, 50)[1], observe.observation(off, 24, 50)[1]) == pytest.approx(
+        (-0.005, 0)
+    )
 
 
 def test_what_a_moving_car_observes():

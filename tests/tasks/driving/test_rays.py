@@ -7,9 +7,9 @@ import shapely
 from circuits import figure_of_eight, stadium, stadium_line
 from support import shared
 
-from spadework.tasks.driving.sensors import RAYS, REACH
 from spadework.tasks.driving.sim import rays
 from spadework.tasks.driving.sim.car import Motion
+from spadework.tasks.driving.sim.observe import RAYS, REACH
 from spadework.tasks.driving.sim.road import lay_out, local
 from spadework.tasks.driving.tracks.files import load_track
 from spadework.tasks.driving.tracks.generate import generate

@@ -16,7 +16,7 @@ from spadework.tasks.driving.scr import wire
 from spadework.tasks.driving.scr.__main__ import main
 from spadework.tasks.driving.scr.client import Client, RaceOver
 from spadework.tasks.driving.scr.server import Server
-from spadework.tasks.driving.sensors import RAYS
+from spadework.tasks.driving.sim.observe import RAYS
 
 LOOPBACK = "127.0.0.1"
 TRACK = stadium(straight=100, radius=30)

@@ -6,7 +6,7 @@ import numpy as np
 
 from spadework.core.statistics import describe
 from spadework.core.task import Episode
-from spadework.tasks.driving.referee import REASONS
+from spadework.tasks.driving.sim.referee import REASONS
 
 
 def summarise(episodes: list[Episode]) -> dict[str, Any]:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from pydantic import Field, field_validator, model_validator
 
 from spadework.core.settings import Settings
-from spadework.tasks.driving.driver import Driver
-from spadework.tasks.driving.race import RaceSettings
+from spadework.tasks.driving.controller import Driver
 from spadework.tasks.driving.sim.car import CARS, Car
+from spadework.tasks.driving.sim.race import RaceSettings
 from spadework.tasks.driving.sim.traffic import Traffic
 from spadework.tasks.driving.tracks.files import pin
 

@@ -10,10 +10,11 @@ from jax import Array
 
 from spadework.core.errors import InputError
 from spadework.core.task import Controller, Played, Step, Task
-from spadework.tasks.driving import driver, race, scores, sensors
-from spadework.tasks.driving.control import Loops, Pid
+from spadework.tasks.driving import controller, scores
 from spadework.tasks.driving.settings import MAX_TRACKS, DrivingSettings
+from spadework.tasks.driving.sim import observe, race
 from spadework.tasks.driving.sim.car import Car
+from spadework.tasks.driving.sim.control import Loops, Pid
 from spadework.tasks.driving.sim.episode import Params, Simulator, State
 from spadework.tasks.driving.sim.road import lay_out
 from spadework.tasks.driving.tracks.files import load_pinned
@@ -25,7 +26,7 @@ from spadework.tasks.driving.tuning import tuned
 class Driving(Task):
     """One lap of a track, from a standing start in an evaluation. A step is a tick of 0.02 s.
 
-    Observation: 29, 24, 60 or 115 values (`sensors.observe`). Action: steer, accelerator and brake, or a
+    Observation: 29, 24, 60 or 115 values (`observe.observation`). Action: steer, accelerator and brake, or a
     lane and a speed (`control.obey`). Reward and endings: `rewards.terms` and `referee.judge`.
     """
 
@@ -74,7 +75,7 @@ class Driving(Task):
 
     def controllers(self) -> dict[str, Controller]:
         def act(now: Step, loops: Loops, params: Params) -> tuple[Array, Loops]:
-            return driver.act(
+            return controller.act(
                 now.observation, loops, params.driver, params.race, self.settings.control == "lane"
             )
 
@@ -95,12 +96,12 @@ class Driving(Task):
         cars, present = world.cars, np.ones(1, bool) if world.drivers is None else world.drivers.present
         return {
             "x": cars.x, "y": cars.y, "heading": cars.heading, "present": present, "speed": cars.speed[0],
-            "rays": sensors.unpack(now.observation)[1], "action": action, "ticks": world.ticks,
+            "rays": observe.unpack(now.observation)[1], "action": action, "ticks": world.ticks,
             "gate": world.places.gate[0],
         }  # fmt: skip
 
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
-        from spadework.tasks.driving.pictures.film import animate
+        from spadework.tasks.driving.pictures.animation import animate
 
         animate(played, self.settings, path, grid)
 

@@ -7,8 +7,8 @@ from PIL import Image, ImageDraw, ImageFont
 
 from spadework.core.task import Episode
 from spadework.tasks.driving import scores
-from spadework.tasks.driving.sensors import KMH, TICK
 from spadework.tasks.driving.settings import DrivingSettings
+from spadework.tasks.driving.sim.observe import KMH, TICK
 from spadework.tasks.driving.sim.road import local
 from spadework.tasks.driving.tracks.track import Track
 

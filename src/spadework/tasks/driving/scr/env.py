@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from spadework.tasks.driving import control, referee, sensors
-from spadework.tasks.driving.control import Command, Loops
-from spadework.tasks.driving.referee import REASONS, Log
 from spadework.tasks.driving.scr import wire
 from spadework.tasks.driving.scr.client import Client, RaceOver
 from spadework.tasks.driving.scr.settings import ScrSettings
-from spadework.tasks.driving.sensors import RAYS, SECTORS, Readings
+from spadework.tasks.driving.sim import control, observe, referee
+from spadework.tasks.driving.sim.control import Command, Loops
+from spadework.tasks.driving.sim.observe import RAYS, SECTORS, Readings
+from spadework.tasks.driving.sim.referee import REASONS, Log
 
 LONG_LAP = 10_000.0  # m, for the time limit where the track's length is not given
 NO_FOCUS = 360
@@ -30,9 +30,9 @@ class ScrEnv(gymnasium.Env):
         self.client = Client(*settings.address, settings.rays, settings.timeout, settings.retries)
         length = np.float32(settings.track_length or LONG_LAP)
 
-        def observe(now: Readings, noise: Array) -> Array:
-            now = sensors.blur(now, noise, *settings.noise.deviations[:2])
-            return sensors.observe(now, settings.observation, race.speed_scale)
+        def show(now: Readings, noise: Array) -> Array:
+            now = observe.blur(now, noise, *settings.noise.deviations[:2])
+            return observe.observation(now, settings.observation, race.speed_scale)
 
         # Compiled before any race begins, because a server may wait only 10 ms for a command.
         self.now = wire.readings(
@@ -45,7 +45,7 @@ class ScrEnv(gymnasium.Env):
                 partial(referee.judge, rules=race.rules, lap_length=length), self.log, self.now
             )
             self._command = _compiled(race.command, self.action_space.low, Loops(), self.now)
-            self._observe = _compiled(observe, self.now, jnp.zeros(len(RAYS) + SECTORS))
+            self._observe = _compiled(show, self.now, jnp.zeros(len(RAYS) + SECTORS))
             self._metrics = _compiled(referee.metrics, self.log)
         self.loops = Loops()
 

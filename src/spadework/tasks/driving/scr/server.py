@@ -10,12 +10,12 @@ import jax
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.tasks.driving import control, sensors
-from spadework.tasks.driving.control import Command
 from spadework.tasks.driving.scr import wire
 from spadework.tasks.driving.scr.settings import LOOPBACK, PORT
-from spadework.tasks.driving.sensors import RAYS, SECTORS, TICK, Readings
+from spadework.tasks.driving.sim import control, observe
+from spadework.tasks.driving.sim.control import Command
 from spadework.tasks.driving.sim.episode import Params, World
+from spadework.tasks.driving.sim.observe import RAYS, SECTORS, TICK, Readings
 from spadework.tasks.driving.task import Driving
 
 FUEL, RIDE_HEIGHT = 94, 0.34
@@ -113,7 +113,7 @@ class Server:
         now = Readings(*map(np.asarray, now))
         focus = now.rays[len(RAYS) :] if focused else np.full(len(FOCUS), -1)
         noise = rng.standard_normal(len(RAYS) + SECTORS)
-        now = sensors.blur(now._replace(rays=now.rays[: len(RAYS)]), noise, *self._deviations)
+        now = observe.blur(now._replace(rays=now.rays[: len(RAYS)]), noise, *self._deviations)
         length = np.asarray(self.params.roads.length)[int(world.track)]
         fields = {theirs: getattr(now, ours) for ours, theirs in wire.READINGS.items()} | {
             "curLapTime": (int(world.ticks) - int(world.lap_began)) * TICK,

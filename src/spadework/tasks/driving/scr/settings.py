@@ -4,7 +4,7 @@ from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
-from spadework.tasks.driving.race import RaceSettings
+from spadework.tasks.driving.sim.race import RaceSettings
 
 LOOPBACK, PORT = "127.0.0.1", 3001
 

@@ -4,9 +4,10 @@ from functools import partial
 from typing import Any
 
 from spadework.core.task import HostedTask, Played
-from spadework.tasks.driving import race, scores
+from spadework.tasks.driving import scores
 from spadework.tasks.driving.scr.env import ScrEnv
 from spadework.tasks.driving.scr.settings import ScrSettings
+from spadework.tasks.driving.sim import race
 from spadework.tasks.driving.tuning import tuned_for_one
 
 

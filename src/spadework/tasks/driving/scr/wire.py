@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from spadework.tasks.driving.sensors import RAYS, SECTORS, Readings
+from spadework.tasks.driving.sim.observe import RAYS, SECTORS, Readings
 
 IDENTIFIED, RESTART, SHUTDOWN = b"***identified***", b"***restart***", b"***shutdown***"
 BUFFER = 4096

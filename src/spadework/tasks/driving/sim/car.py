@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from spadework.tasks.driving.control import Command, gear
-from spadework.tasks.driving.sensors import KMH, TICK, wrap
+from spadework.tasks.driving.sim.control import Command, gear
+from spadework.tasks.driving.sim.observe import KMH, TICK, wrap
 
 GRAVITY = 9.81
 KINEMATIC = 0.1  # m/s under which the wheels simply roll

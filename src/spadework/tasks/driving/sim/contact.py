@@ -5,8 +5,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from spadework.tasks.driving.sensors import wrap
 from spadework.tasks.driving.sim.car import Car, Motion
+from spadework.tasks.driving.sim.observe import wrap
 from spadework.tasks.driving.sim.road import Place
 
 VERGE = 3.0  # m from the edge of the road at which the barrier stops a car's centre

@@ -7,14 +7,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from spadework.core import noise
 from spadework.core.task import Step
-from spadework.tasks.driving import referee, sensors
-from spadework.tasks.driving.control import Command, Loops
-from spadework.tasks.driving.race import Race
-from spadework.tasks.driving.referee import Log
-from spadework.tasks.driving.sensors import KMH, TICK, Readings
-from spadework.tasks.driving.sim import contact, rays, traffic
+from spadework.tasks.driving.sim import contact, observe, rays, referee, traffic
 from spadework.tasks.driving.sim.car import Car, Motion, drive, engine_speed
+from spadework.tasks.driving.sim.control import Command, Loops
+from spadework.tasks.driving.sim.observe import KMH, TICK, Readings
+from spadework.tasks.driving.sim.race import Race
+from spadework.tasks.driving.sim.referee import Log
 from spadework.tasks.driving.sim.road import Place, Road, Roads
 from spadework.tasks.driving.sim.traffic import Drivers, Habits
 
@@ -42,8 +42,7 @@ class Params(NamedTuple):
 class World(NamedTuple):
     """Arrays have one entry a car, the learner's first."""
 
-    key: Array
-    """As plain numbers, which a checkpoint can hold."""
+    seed: Array
     ticks: Array
     track: Array
     grip: Array
@@ -83,7 +82,7 @@ class Simulator:
 
     def step(self, state: State, action: Array, params: Params) -> Step:
         if self.noisy:
-            action = action + params.noise[2] * jax.random.normal(_key(state.world, 1), action.shape)
+            action = action + params.noise[2] * noise.to_normal(_luck(state.world, 1, len(action)))
 
         def tick(state: State) -> tuple[State, Array]:
             seen = self.sense(state.world, params, with_rays=False)
@@ -133,7 +132,7 @@ class Simulator:
         road, drivers = params.roads[world.track], world.drivers
         car = params.car._replace(grip=params.car.grip * world.grip, power=params.car.power * world.power)
         if drivers is not None:
-            luck = jax.random.uniform(_key(world, 0), (2, self.traffic + 1))
+            luck = _luck(world, 0, 2 * (self.traffic + 1)).reshape(2, -1)
             theirs, drivers = traffic.steer(
                 drivers, world.cars, world.places, world.ticks, luck, car, road, params.habits
             )
@@ -163,7 +162,7 @@ class Simulator:
         forward, leftward = car.speed * jnp.cos(car.slip), car.speed * jnp.sin(car.slip)
         present = jnp.ones(1, bool) if world.drivers is None else world.drivers.present
         return Readings(
-            angle=sensors.wrap(place.heading - car.heading),
+            angle=observe.wrap(place.heading - car.heading),
             rays=rays.cast(road, place, car, params.angles) if with_rays else jnp.zeros(1),
             offset=place.offset,
             forward=forward * KMH,
@@ -182,16 +181,14 @@ class Simulator:
     def _step(self, state: State, reward: Array, ticks: Array, params: Params) -> Step:
         readings, log = self.sense(state.world, params), state.log
         if self.noisy:
-            noise = jax.random.normal(_key(state.world, 2), (len(readings.rays) + len(readings.opponents),))
-            readings = sensors.blur(readings, noise, *params.noise[:2])
-        observation = sensors.observe(readings, self.layout, params.race.speed_scale)
+            errors = noise.to_normal(_luck(state.world, 2, len(readings.rays) + len(readings.opponents)))
+            readings = observe.blur(readings, errors, *params.noise[:2])
+        observation = observe.observation(readings, self.layout, params.race.speed_scale)
         return Step(
             state, observation, reward, log.terminated, log.truncated, None, referee.metrics(log), ticks
         )
 
 
-def _key(world: World, use: int) -> Array:
-    """Different for each episode, tick and use."""
-    return jax.random.wrap_key_data(
-        world.key + (3 * world.ticks + use).astype(jnp.uint32), impl="threefry2x32"
-    )
+def _luck(world: World, use: int, count: int) -> Array:
+    """Uniform numbers that differ with the episode, the tick and the use."""
+    return noise.uniform(world.seed, 3 * world.ticks + use, count)

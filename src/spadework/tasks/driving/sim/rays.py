@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
-from spadework.tasks.driving.sensors import REACH, SECTORS
 from spadework.tasks.driving.sim.car import Motion
+from spadework.tasks.driving.sim.observe import REACH, SECTORS
 from spadework.tasks.driving.sim.road import Place, Road
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from spadework.tasks.driving.sensors import REACH, wrap
+from spadework.tasks.driving.sim.observe import REACH, wrap
 from spadework.tasks.driving.tracks.track import Track
 
 STRIDE = 4  # gates that a car can pass in a tick, at the inside of a hairpin

@@ -8,11 +8,10 @@ from jax import Array
 from pydantic import Field, field_validator, model_validator
 
 from spadework.core.settings import Settings
-from spadework.tasks.driving import control
-from spadework.tasks.driving.control import Command, Loops, Tuning
-from spadework.tasks.driving.sensors import ANGLE_SCALE, KMH, TICK, Glance, wrap
-from spadework.tasks.driving.sim import contact, rays
+from spadework.tasks.driving.sim import contact, control, rays
 from spadework.tasks.driving.sim.car import GRAVITY, Car, Motion
+from spadework.tasks.driving.sim.control import Command, Loops, Tuning
+from spadework.tasks.driving.sim.observe import ANGLE_SCALE, KMH, TICK, Glance, wrap
 from spadework.tasks.driving.sim.road import Place, Road
 
 Kind = Literal["constant", "sinusoidal", "lane_change", "stopping", "parked"]

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from spadework.core import noise
 from spadework.core.task import Step
 from spadework.tasks.quadrotor.airframe import GRAVITY
-from spadework.tasks.quadrotor.sim import courses, noise, observe, pillars, randomise, rewards
+from spadework.tasks.quadrotor.sim import courses, observe, pillars, randomise, rewards
 from spadework.tasks.quadrotor.sim import vectors as v
 from spadework.tasks.quadrotor.sim.dynamics import Body, Craft
 from spadework.tasks.quadrotor.sim.randomise import Drawn

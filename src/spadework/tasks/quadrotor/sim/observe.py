@@ -7,8 +7,9 @@ import numpy as np
 from gymnasium import spaces
 from jax import Array
 
+from spadework.core import noise
 from spadework.tasks.quadrotor.airframe import GRAVITY
-from spadework.tasks.quadrotor.sim import noise, pillars
+from spadework.tasks.quadrotor.sim import pillars
 from spadework.tasks.quadrotor.sim import vectors as v
 from spadework.tasks.quadrotor.sim.dynamics import Body
 from spadework.tasks.quadrotor.sim.randomise import Drawn
@@ -24,7 +25,7 @@ CLIP = 5.0  # of Isaac's observations
 
 def shocks(state: State) -> Array:
     """The step's standard normal numbers: twelve for the sensors, and three for the next gust."""
-    return noise.to_normal(noise.uniform(state.seed, state.time, 16))
+    return noise.normal(state.seed, state.time, 16)
 
 
 def sense(state: State, params: Params) -> Body:

@@ -8,11 +8,11 @@ from jax import Array
 from pydantic import Field, field_validator
 
 from spadework.core.settings import Settings
-from spadework.tasks.driving import control, sensors
-from spadework.tasks.driving.control import Command, Loops, Pid, Tuning
-from spadework.tasks.driving.referee import Endings, Rules
-from spadework.tasks.driving.rewards import Rewards
-from spadework.tasks.driving.sensors import LAYOUTS, RAYS, Readings
+from spadework.tasks.driving.sim import control, observe
+from spadework.tasks.driving.sim.control import Command, Loops, Pid, Tuning
+from spadework.tasks.driving.sim.observe import LAYOUTS, RAYS, Readings
+from spadework.tasks.driving.sim.referee import Endings, Rules
+from spadework.tasks.driving.sim.rewards import Rewards
 
 INTERFACE = ("observation", "rays", "speed_scale", "control", "hold", "target_speed", "pid")
 
@@ -25,7 +25,7 @@ class Race(NamedTuple):
     speed_scale: Any
 
     def command(self, action: Array, loops: Loops, now: Readings) -> tuple[Command, Loops]:
-        seen = sensors.glance(now, self.speed_scale)
+        seen = observe.glance(now, self.speed_scale)
         return control.obey(action, loops, seen, self.tuning, self.rules.target_speed / self.speed_scale)
 
 

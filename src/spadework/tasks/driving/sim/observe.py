@@ -52,7 +52,7 @@ class Glance(NamedTuple):
     speed: Array
 
 
-def observe(readings: Readings, layout: int, speed_scale: Array) -> Array:
+def observation(readings: Readings, layout: int, speed_scale: Array) -> Array:
     """Angle, 19 rays, offset and 3 speeds; then 4 wheels and rpm (29), 36 opponents (60) or nothing (24).
 
     115 is the 60, and then each ray and opponent again as ln(200 m / range) / 2, which is finest close by.

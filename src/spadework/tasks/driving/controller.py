@@ -7,10 +7,10 @@ import numpy as np
 from jax import Array
 from pydantic import Field
 
-from spadework.tasks.driving import control, sensors
-from spadework.tasks.driving.control import Gains, Loops, Pid, Tuning
-from spadework.tasks.driving.race import Race
-from spadework.tasks.driving.sensors import KMH, REACH
+from spadework.tasks.driving.sim import control, observe
+from spadework.tasks.driving.sim.control import Gains, Loops, Pid, Tuning
+from spadework.tasks.driving.sim.observe import KMH, REACH
+from spadework.tasks.driving.sim.race import Race
 
 
 class Driver(Pid):
@@ -37,7 +37,7 @@ class Style(NamedTuple):
 def act(
     observation: Array, loops: Loops, style: Style, race: Race, lane_actions: bool
 ) -> tuple[Array, Loops]:
-    seen, rays = sensors.unpack(observation)
+    seen, rays = observe.unpack(observation)
     speed = jnp.sqrt(style.corner_speed**2 + 2 * style.braking * jnp.maximum(rays.max(), 0))
     if len(observation) >= 60:
         ahead = observation[24:][17:19].min() * REACH

@@ -8,13 +8,12 @@ from jax import Array
 from pydantic import Field
 
 from spadework.core.settings import Settings
-from spadework.tasks.driving import rewards
-from spadework.tasks.driving.sensors import KMH, TICK, Readings
+from spadework.tasks.driving.sim import rewards
+from spadework.tasks.driving.sim.observe import KMH, TICK, Readings
 
 REASONS = ("collision", "off_track", "backwards", "lap", "first_place", "stall", "time_limit")
 """Why an episode ends, in order of precedence."""
 GRACE = 100  # ticks before a car can stall
-CRAWL = 18.0  # km/h; a whole lap at this speed fits the time limit
 
 
 class Endings(Settings):
@@ -34,7 +33,7 @@ class Rules(NamedTuple):
     target_speed: Any
     """km/h."""
     time_limit: Any
-    """Ticks, or 0 for enough to finish a lap."""
+    """Ticks, or 0 for enough to finish a lap at a crawl."""
 
 
 class Log(NamedTuple):
@@ -92,7 +91,7 @@ def judge(log: Log, now: Readings, rules: Rules, lap_length: Any) -> tuple[Log, 
     terms = rewards.terms(now, events, rules.target_speed, lap_length)
     reward = sum(weight * terms[name] for name, weight in rules.weights.items())
 
-    whole_lap = GRACE + lap_length * KMH / (jnp.minimum(CRAWL, rules.target_speed / 2) * TICK)
+    whole_lap = GRACE + lap_length * KMH / (jnp.minimum(rewards.CRAWL, rules.target_speed / 2) * TICK)
     ended = jnp.where(ticks >= jnp.where(rules.time_limit > 0, rules.time_limit, whole_lap), len(REASONS), 0)
     for code, reason in reversed(list(enumerate(REASONS[:-1], 1))):
         ended = jnp.where(getattr(events, reason) & rules.endings[reason], code, ended)

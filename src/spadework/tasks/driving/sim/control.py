@@ -9,7 +9,7 @@ from jax import Array
 from pydantic import Field
 
 from spadework.core.settings import Settings
-from spadework.tasks.driving.sensors import Glance
+from spadework.tasks.driving.sim.observe import Glance
 
 GEAR_SPEEDS = (50, 80, 110, 140, 170)  # km/h above which the next gear is taken
 

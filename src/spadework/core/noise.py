@@ -1,0 +1,25 @@
+"""Noise as a function of an episode's seed and its step, so that every policy meets the same luck.
+
+It is a hash, which costs a fraction of `jax.random` to compile and to run.
+"""
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from spadework.core.keys import mixed
+
+
+def uniform(seed: Array, time: Array | int, count: int) -> Array:
+    """[count] numbers in (0, 1), from two 32-bit words."""
+    base = mixed(seed[0] + jnp.asarray(time).astype(jnp.uint32) * np.uint32(0x9E3779B9)) ^ seed[1]
+    bits = mixed(base + mixed(np.arange(1, count + 1, dtype=np.uint32)))
+    return ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+
+
+def normal(seed: Array, time: Array | int, count: int) -> Array:
+    return to_normal(uniform(seed, time, count))
+
+
+def to_normal(uniform: Array) -> Array:
+    return lax.erf_inv(2 * uniform - 1) * 2**0.5
