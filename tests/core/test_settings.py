@@ -2,7 +2,8 @@ import pytest
 
 from spadework import InputError
 from spadework.core.settings import merge, parse_pairs, read_yaml
-from spadework.runs.settings import resolve
+from spadework.runs.settings import RunSettings, resolve
+from spadework.tasks.outside.settings import OutsideSettings
 
 
 def test_pairs_nest_and_later_ones_win():
@@ -54,3 +55,62 @@ def test_a_bad_config_file_is_refused(tmp_path, text):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(InputError, match=r"c\.yaml"):
         read_yaml(tmp_path / "c.yaml")
+
+
+def read(tmp_path, text):
+    (tmp_path / "c.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_yaml(tmp_path / "c.yaml")
+
+
+def test_values_are_read_as_people_mean_them(tmp_path):
+    text = "rate: 1e-4\nsteps: 1_000\nenvs: 010\ntime: 1:30\nday: 2024-01-02\non: no\n1.50: true\nnone:\n"
+    assert read(tmp_path, text) == {
+        "rate": 0.0001, "steps": 1000, "envs": "010", "time": "1:30", "day": "2024-01-02", "on": "no",
+        "1": {"50": True}, "none": None,
+    }  # fmt: skip
+    run = RunSettings.read(read(tmp_path, "keep: 010\nwandb: no"), parse_pairs(["checkpoint_steps=1e4"]))
+    assert (run.keep, run.wandb, run.checkpoint_steps) == (10, "no", 10_000)
+
+
+def test_aliases_share_a_section_that_may_be_changed(tmp_path):
+    assert read(tmp_path, "a: &a {x: 1, y: 2}\nb: {<<: *a, y: 3}")["b"] == {"x": 1, "y": 3}
+
+
+def test_a_change_to_a_preset_holds_wherever_it_stands(tmp_path):
+    assert read(tmp_path, "frame.mass: 2\nframe: iris") == {"frame": {"preset": "iris", "mass": 2}}
+
+
+BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
+REFUSED = {
+    "line 3: rate is given twice": "ppo:\n  rate: 1\n  rate: 2",
+    "ppo.rate is given twice": "ppo: {rate: 1}\nppo.rate: 2",
+    "line 2: .* not tabs": "ppo:\n\trate: 1",
+    "single quotes": r'track: "C:\Users\me"',
+    "save it as UTF-8": "# Größe\na: 1".encode("cp1252"),
+    "line 15: over 100,000 values": BOMB,
+    "line 1: over 100,000 values": "a: &a [*a]",
+    "32 levels": "a: " + "[" * 40 + "]" * 40,
+    "too large": "#" * 1_000_001,
+    "a name must be text": "[a]: 1",
+    "space after the colon": "rate:1",
+    "line 2: .* another document": "a: 1\n---\na: 2",
+}
+
+
+@pytest.mark.parametrize("message", REFUSED)
+def test_a_file_that_would_be_misread_is_refused_with_the_cause(tmp_path, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, REFUSED[message])
+
+
+def test_a_flag_is_not_a_number():
+    with pytest.raises(InputError, match="keep: Input should be a number"):
+        RunSettings.read({"keep": True})
+
+
+def test_a_constructors_arguments_get_their_types_or_are_refused(tmp_path):
+    pairs = ["id=x", "kwargs.a=.5", "kwargs.b=None", "kwargs.c=False", 'kwargs.d="no"', "kwargs.e=[1e-3]"]
+    kwargs = OutsideSettings.read(parse_pairs(pairs)).kwargs
+    assert kwargs == {"a": 0.5, "b": None, "c": False, "d": "no", "e": [0.001]}
+    with pytest.raises(InputError, match="write true or false"):
+        OutsideSettings.read(read(tmp_path, "id: x\nkwargs: {slippery: no}"))

@@ -1,6 +1,9 @@
 """Heavy libraries, which are imported on use."""
 
 import importlib
+import importlib.util
+import re
+import sys
 from typing import Any
 
 from spadework.core.errors import InputError
@@ -15,4 +18,26 @@ def need(module: str, extra: str) -> Any:
 
 
 def missing(what: str, extra: str) -> InputError:
-    return InputError(f'{what} is not installed; in spadework\'s folder, run: pip install ".[{extra}]"')
+    """The command names the extra's own packages, and so works however spadework itself was installed.
+
+    Spadework is on no index, where its name could fetch somebody else's package.
+    """
+    python = f'"{sys.executable}"' if " " in sys.executable else sys.executable
+    if importlib.util.find_spec("pip"):
+        install = f"{python} -m pip install"
+    else:
+        install = f"uv pip install --python {python}"
+    packages = " ".join(f'"{package}"' for package in _packages(extra))
+    how = f"run: {install} {packages}" if packages else f'in its folder, run: {install} ".[{extra}]"'
+    return InputError(f"{what} is not installed. It is in spadework's extra [{extra}]; {how}")
+
+
+def _packages(extra: str) -> list[str]:
+    from importlib import metadata
+
+    try:
+        lines = metadata.requires("spadework") or []
+    except metadata.PackageNotFoundError:
+        return []
+    found = (re.fullmatch(rf"(.*?) *; *extra == .{extra}.", line) for line in lines)
+    return [match[1] for match in found if match]

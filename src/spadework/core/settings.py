@@ -4,16 +4,20 @@ import contextlib
 import difflib
 import json
 import os
+import re
 import typing
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any, Self
+from functools import reduce
+from typing import Any, Self, cast
 
-import yaml
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike
+from spadework.core.files import MB, PathLike, read_file
+from spadework.core.plain_yaml import MAX_DEPTH, Text, parse_yaml
+
+MAX_BYTES = MB  # of a file of settings
 
 
 class Settings(BaseModel):
@@ -24,19 +28,38 @@ class Settings(BaseModel):
     @classmethod
     def read(cls, *layers: Mapping[str, Any] | None) -> Self:
         """Build from nested or dotted dictionaries, later ones winning. Raises `InputError`."""
+        given = merge(*layers)
         try:
-            return cls.model_validate(merge(*layers))
+            settings = cls.model_validate(given)
         except ValidationError as error:
-            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+            raise cls._explain(
+                min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
+            ) from None
+        for name, value in _leaves(given):  # pydantic would take true for 1
+            if isinstance(value, bool):
+                taken = reduce(
+                    lambda part, key: getattr(part, key, None), name.split("."), cast(Any, settings)
+                )
+                if type(taken) in (int, float):
+                    raise InputError(f"{name}: Input should be a number (got {value})")
+        return settings
+
+    @classmethod
+    def _explain(cls, problem: Mapping[str, Any]) -> InputError:
         name, value = ".".join(map(str, problem["loc"])), problem["input"]
         if problem["type"] == "extra_forbidden":
             while isinstance(value, dict) and value:
                 key, value = next(iter(value.items()))
                 name = f"{name}.{key}"
-            raise unknown("setting", name, cls.names())
+            return unknown("setting", name, cls.names())
         message = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] in ("tuple_type", "list_type"):
+            message = "Input should be a list, such as [1, 2]"
+        elif problem["type"] == "model_type" and name:
+            inner = next((other for other in cls.names() if other.startswith(f"{name}.")), None)
+            message = "Input should be a section of settings" + f", such as {inner}" * bool(inner)
         given = "" if isinstance(value, dict) else f" (got {value!r:.60})"
-        raise InputError(f"{name}: {message}{given}" if name else message)
+        return InputError(f"{name}: {message}{given}" if name else message)
 
     @classmethod
     def part_of(cls, whole: "Settings") -> Self:
@@ -64,6 +87,7 @@ class Settings(BaseModel):
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
+    name = name[:100]
 
     def likeness(other: str) -> float:
         pairs = (name, other), (name.rpartition(".")[2], other.rpartition(".")[2])
@@ -79,10 +103,17 @@ class _Named(dict[str, Any]):
 
 
 def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
-    """One nested dictionary from nested or dotted ones, later ones winning. Changes none of them."""
+    """One nested dictionary from nested or dotted ones, later ones winning. Changes none of them.
+
+    Within a layer, `airframe.mass` changes `airframe` wherever it stands.
+    """
     merged: dict[str, Any] = {}
     for layer in layers:
-        for key, value in (layer or {}).items():
+        if not isinstance(layer or {}, Mapping):
+            raise InputError(f"settings must be a dictionary, not {layer!r:.60}")
+        for key, value in sorted((layer or {}).items(), key=lambda pair: str(pair[0]).count(".")):
+            if str(key).count(".") > MAX_DEPTH:
+                raise InputError(f"unknown setting {key!r:.60}")
             head, dot, rest = str(key).partition(".")
             if dot:
                 value = {rest: value}
@@ -96,10 +127,6 @@ def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
     return merged
 
 
-class Text(str):
-    """A value from the command line, whose type the setting decides."""
-
-
 def typed(value: Any) -> Any:
     """For a setting that takes anything: read the command line's text as numbers, flags and the like."""
     if isinstance(value, Mapping):
@@ -107,34 +134,37 @@ def typed(value: Any) -> Any:
     if not isinstance(value, Text):
         return value
     with contextlib.suppress(ValueError):
-        return json.loads(value.lower() if value in ("True", "False") else value)
-    return str(value)
+        return json.loads({"True": "true", "False": "false", "None": "null"}.get(value, value))
+    return float(value) if re.fullmatch(r"[-+]?(\.\d+|\d+\.|inf)", value) else str(value)
 
 
 def parse_pairs(pairs: Iterable[str]) -> dict[str, Any]:
-    """Read `KEY=VALUE` pairs. Lists, mappings and `null` are YAML; the setting's type reads the rest."""
+    """Read `KEY=VALUE` pairs. Lists, mappings, `null` and 1e6 are YAML; the setting's type reads the rest."""
     values: dict[str, Any] = {}
     for pair in pairs:
         key, equals, text = pair.partition("=")
         if not equals or not key:
             raise InputError(f"--set takes KEY=VALUE, not {pair!r}")
-        values[key] = parse_yaml(text, key) if text.startswith(("[", "{")) or text == "null" else Text(text)
-    return merge(dict(sorted(values.items(), key=lambda pair: pair[0].count("."))))
+        is_yaml = re.fullmatch(r"[\[{].*|null|\d+(\.\d+)?e\+?\d\d?", text, re.DOTALL)
+        values[key] = parse_yaml(text, key) if is_yaml else Text(text)
+    return merge(values)
 
 
 def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
     """A YAML file of settings. With `nest`, dotted names become nested dictionaries."""
-    try:
-        values = parse_yaml(Path(path).read_bytes(), str(path))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+    values = parse_yaml(read_file(path, MAX_BYTES), str(path))
     if not isinstance(values, dict):
-        raise InputError(f"{path}: expected lines of `name: value`")
-    return merge(values) if nest else values
+        raise InputError(f"{path}: expected lines of `name: value`, with a space after the colon")
+    if not nest:
+        return values
+    for name, times in Counter(name for name, _ in _leaves(values)).items():
+        if times > 1:
+            raise InputError(f"{path}: {name} is given twice")
+    return merge(values)
 
 
-def parse_yaml(text: str | bytes, source: str) -> Any:
-    try:
-        return yaml.safe_load(text)
-    except yaml.YAMLError as error:
-        raise InputError(f"{source}: not valid YAML: {' '.join(str(error).split())[:200]}") from None
+def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from (
+            _leaves(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
+        )

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
 
+from spadework.core.plain_yaml import Text
 from spadework.core.settings import Settings, typed
 
 
@@ -17,7 +18,16 @@ def _stored(value: Any) -> Any:
             return other.tolist()
         raise ValueError(f"a run cannot store a {type(other).__name__}; pass it inside a factory of your own")
 
+    _refuse_ambiguous(value)
     return json.loads(json.dumps(typed(value), default=plain))
+
+
+def _refuse_ambiguous(value: Any) -> None:
+    """A constructor that wants a flag would take the text `no` for true."""
+    if isinstance(value, Text) and value.lower() in ("yes", "no", "on", "off"):
+        raise ValueError(f'write true or false for a flag, and "{value}" in quotes for text')
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        _refuse_ambiguous(inner)
 
 
 def _listed(value: Any) -> Any:
