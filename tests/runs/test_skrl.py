@@ -1,6 +1,7 @@
 """Importing agents that real skrl wrote."""
 
 import fractions
+import zipfile
 
 import gymnasium
 import numpy as np
@@ -165,6 +166,8 @@ def _change(part, key, value):
         (_change("policy", "log_std_parameter", torch.zeros(2)), "not a Gaussian"),
         (_change("observation_preprocessor", "running_mean", torch.zeros(18)), "wrong width"),
         (_change("optimizer", "note", fractions.Fraction(1, 2)), "fractions.Fraction, not only weights"),
+        (_change("policy", "net.0.bias", torch.zeros(1).expand(10**9)), "past the limit"),
+        (_change("policy", "net.0.bias", torch.zeros(128, dtype=torch.complex64)), "complex"),
         (lambda saved: saved.pop("policy"), "holds no `policy`"),
     ],
 )
@@ -177,14 +180,20 @@ def test_a_file_that_does_not_fit_is_refused_with_the_reason(tmp_path, capsys, s
     assert not file.with_name("p.safetensors").exists()
 
 
-def test_other_actions_damaged_files_and_existing_outputs_are_refused(tmp_path, capsys):
+def test_other_actions_damaged_files_and_existing_outputs_are_refused(tmp_path, capsys, monkeypatch):
     assert "gives 6 actions" in bring(capsys, agent(tmp_path / "six", actions=6)[1])[1]["error"]
     _, file = agent(tmp_path)
     assert "gives 18" in bring(capsys, file, "--set", "observation=isaac18")[1]["error"]
     whole = file.read_bytes()
-    for content in b"", whole[:5000], b"plain text":
+    for content in whole[:5000], b"plain text":
         file.write_bytes(content)
         assert "truncated, or is not PyTorch's" in bring(capsys, file)[1]["error"]
+    file.write_bytes(whole)
+    with monkeypatch.context() as patch:
+        patch.setattr("spadework.runs.skrl.MAX_BYTES", 1_000_000)
+        with zipfile.ZipFile(file, "a", zipfile.ZIP_DEFLATED) as parts:
+            parts.writestr("agent_100/data/zeros", bytes(1_000_000))
+        assert "unpacks to over the limit" in bring(capsys, file)[1]["error"]
     file.write_bytes(whole)
     assert bring(capsys, file)[0] == 0
     assert "already exists" in bring(capsys, file)[1]["error"]

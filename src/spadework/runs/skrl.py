@@ -2,6 +2,7 @@
 
 import re
 import warnings
+import zipfile
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -10,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 
 import jax
 import numpy as np
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from spadework import tasks
 from spadework.core.errors import InputError
 from spadework.core.extras import need
-from spadework.core.files import PathLike, check_output
+from spadework.core.files import MB, PathLike, check_file, check_output
 from spadework.core.settings import Settings, merge
 from spadework.core.task import Problem
 from spadework.learners import networks
@@ -24,7 +25,8 @@ from spadework.learners.networks import NetworkSettings
 from spadework.learners.scalers import Scaler
 from spadework.runs.policy import Policy
 
-MAX_BYTES = 2**30
+MAX_BYTES = 500 * MB
+MAX_WEIGHTS = 25_000_000  # in one network
 SCALERS = ("observation_preprocessor", "state_preprocessor")  # its names from skrl 2 on, and before
 Arrays = dict[str, np.ndarray]
 Layer = tuple[np.ndarray, np.ndarray]  # [inputs, outputs] and [outputs]
@@ -38,6 +40,13 @@ class Unstored(Settings):
     clip: float = Field(5, gt=0, description="the scaler's clip_threshold")
     log_std: tuple[float, float] = Field((-20, 2), description="min_log_std and max_log_std")
     scaler: Literal["saved", "none"] = Field("saved", description="none if the policy's input was not scaled")
+
+    @field_validator("log_std")
+    @classmethod
+    def _in_order(cls, limits: tuple[float, float]) -> tuple[float, float]:
+        if limits[0] > limits[1]:
+            raise ValueError("must be the least, and then the most")
+        return limits
 
 
 class Imported(NamedTuple):
@@ -121,14 +130,16 @@ def _modules(file: Path) -> dict[str, Arrays]:
         tensors = saved[name]
         if not isinstance(tensors, dict) or not all(map(torch.is_tensor, tensors.values())):
             raise InputError(f"{file}: its {name} is not a state dictionary of tensors")
-        if any(
-            x.layout != torch.strided or x.is_meta or x.numel() > MAX_BYTES // 16 for x in tensors.values()
-        ):
-            raise InputError(f"{file}: its {name} has tensors that are not dense, or are too large")
+        if any(x.layout != torch.strided or x.is_meta or x.is_nested for x in tensors.values()):
+            raise InputError(f"{file}: its {name} has tensors that are not dense")
+        if any(x.is_complex() or x.is_quantized for x in tensors.values()):
+            raise InputError(f"{file}: its {name} has complex or quantised tensors")
+        if sum(x.numel() for x in tensors.values()) > MAX_WEIGHTS:  # views may be larger than the file
+            raise InputError(f"{file}: its {name} is past the limit of {MAX_WEIGHTS:,} weights")
         modules[name] = {str(key): x.detach().float().numpy() for key, x in tensors.items()}
         for key, array in modules[name].items():
             if not np.isfinite(array).all():
-                raise InputError(f"{file}: {name}.{key} holds numbers that are not finite")
+                raise InputError(f"{file}: {name}.{key:.60} holds numbers that are not finite")
     return modules
 
 
@@ -137,20 +148,24 @@ def _load(file: Path) -> dict[Any, Any]:
         raise InputError(
             f"{file} is from one of skrl's JAX agents; only PyTorch agents' .pt files can be read"
         )
-    if not file.is_file():
-        raise InputError(f"{file}: no such file")
-    if file.stat().st_size > MAX_BYTES:
-        raise InputError(f"{file} is over the limit of {MAX_BYTES:,} bytes")
+    check_file(file, MAX_BYTES)
     torch = need("torch", "torch")
     try:
+        with zipfile.ZipFile(file) as parts:
+            if sum(part.file_size for part in parts.infolist()) > MAX_BYTES:
+                raise InputError(f"{file} unpacks to over the limit of {MAX_BYTES // MB} MB")
         with warnings.catch_warnings(action="ignore"):
             saved = torch.load(file, map_location="cpu", weights_only=True)
+    except InputError:
+        raise
     except Exception as error:  # a damaged pickle can raise anything
         named = re.search(r"GLOBAL ([\w.]+)", str(error))
         reason = (
-            f"it holds a {named[1]}, not only weights" if named else "it is truncated, or is not PyTorch's"
+            f"it holds a {named[1]:.60}, not only weights"
+            if named
+            else "it is truncated, or is not PyTorch's"
         )
-        raise InputError(f"PyTorch's weights-only loader refuses {file}: {reason}") from None
+        raise InputError(f"cannot read {file} as weights alone: {reason}") from None
     if not isinstance(saved, dict):
         raise InputError(f"{file} holds a {type(saved).__name__}, not a skrl agent")
     return saved
@@ -161,7 +176,7 @@ def _layers(weights: Arrays, role: str, least: int = 2) -> list[Layer]:
     names = [key.removesuffix(".weight") for key, array in weights.items() if array.ndim == 2]
     if odd := weights.keys() ^ {f"{name}.{kind}" for name in names for kind in ("weight", "bias")}:
         raise InputError(
-            f"only linear layers with biases can be imported, and the {role}'s {min(odd)} is not one"
+            f"only linear layers with biases can be imported, and the {role}'s {min(odd):.60} is not one"
         )
     groups = list(dict.fromkeys(re.sub(r"\d+", "#", name) for name in names))
 
@@ -173,7 +188,7 @@ def _layers(weights: Arrays, role: str, least: int = 2) -> list[Layer]:
     chained = all(first.shape[1] == len(second) for (first, _), (second, _) in pairwise(layers))
     if len(layers) < least or not chained or any(bias.shape != weight.shape[1:] for weight, bias in layers):
         shapes = ", ".join(f"{len(weight)} to {weight.shape[1]}" for weight, _ in layers) or "none"
-        raise InputError(f"the {role}'s layers ({shapes}) are not a chain with a hidden layer")
+        raise InputError(f"the {role}'s layers ({shapes:.200}) are not a chain with a hidden layer")
     return layers
 
 
@@ -210,8 +225,8 @@ def _scaler(modules: dict[str, Arrays], name: str, shape: tuple[int, ...], limit
     if {key: array.size for key, array in modules[name].items()} != sizes:
         raise InputError(f"wrong width: the {name} is not a RunningStandardScaler of {np.prod(shape):g}")
     mean, variance, count = (modules[name][key] for key in sizes)
-    if (variance < 0).any():
-        raise InputError(f"the {name} has a variance below zero")
+    if (variance < 0).any() or count <= 0:
+        raise InputError(f"the {name} has a variance below zero, or has counted nothing")
     blank = Scaler.new(shape, floor=0, limit=limit)
     return replace(blank, mean=mean.reshape(shape), variance=variance.reshape(shape), count=count.reshape(()))
 

@@ -83,29 +83,35 @@ def with_line(number, text):
 
 
 REFUSED = {
-    "line 1: no widths": "# x_m,y_m\n" + "\n".join(line.rsplit(",", 2)[0] for line in LINES[1:]),
-    "line 2: no widths": "\n" + "\n".join(line.rsplit(",", 2)[0] for line in LINES[1:]),
+    "line 1: the header has no w_tr_right_m .* widths": "# x_m,y_m\n"
+    + "\n".join(line.rsplit(",", 2)[0] for line in LINES[1:]),
+    "line 2: 2 values .* widths": "\n" + "\n".join(line.rsplit(",", 2)[0] for line in LINES[1:]),
     "line 4: the track ends after 3 points": "\n".join(LINES[:4]),
     "line 9: a width is negative": with_line(9, "35,0,-1,6"),
     "line 9: the road must be 3 to 100 m wide": with_line(9, "35,0,0,0"),
     "line 9: y_m is 'nan'": with_line(9, "35,nan,5,6"),
     "line 9: x_m is '1e99'": with_line(9, "1e99,0,5,6"),
     "line 9: x_m is '#DIV/0!'": with_line(9, "#DIV/0!,0,5,6"),
-    "line 9: only 3 values": with_line(9, "35,0,5"),
+    "line 9: 3 values": with_line(9, "35,0,5"),
     "line 9: 6 values": with_line(9, "35,0,5,5,6,5"),
     "line 9: the centre line doubles back": with_line(9, "100,0,5,6"),
     "line 150: the lap does not close": "\n".join(LINES[:150]),
-    "line 1: no points": HEADER,
-    "no points": "",
+    "no points": HEADER,
+    "is empty": "",
+    "line 1: the header does not name": "\n".join(["east,north,left,right", *LINES[1:]]),
+    "line 1: the header has no w_tr_right_m or": "\n".join(["# x,y,left,right", *LINES[1:]]),
+    "line 9: the comma in '1,035' may mark": with_line(9, '"1,035",0,5,6'),
+    "line 9: over 10,000 characters": with_line(9, "35,0,5," + "0" * 10_000 + "6"),
+    "line 101: over 100 lines": "title\n" * 200,
     "not UTF-8": CLEAN.encode("utf-16"),
-    "at most 8 MB": b" " * (MAX_BYTES + 1),
+    "over 8 MB": b" " * (MAX_BYTES + 1),
     "the lap is 1,514,": "\n".join(f"{1e3 * p.real},{1e3 * p.imag},5,5" for p in stadium_line()),
 }
 
 
 @pytest.mark.parametrize("message", REFUSED)
 def test_a_bad_file_is_refused_with_its_line(tmp_path, message):
-    with pytest.raises(InputError, match=f"track.csv: .*{message}"):
+    with pytest.raises(InputError, match=f"track.csv.*{message}"):
         read(tmp_path, REFUSED[message])
 
 
@@ -124,6 +130,11 @@ def test_a_bend_tighter_than_the_road_is_wide_is_unfolded():
     assert_convex(track)
     ring = shapely.linearrings(line.real, line.imag).buffer(8)
     assert shapely.area(pieces(track)).sum() == pytest.approx(ring.area, rel=0.01)
+
+
+def test_gates_that_meet_in_a_point_have_a_bounded_sight():
+    track = Track.through("disc", 20 * np.exp(2j * np.pi * np.arange(24) / 24), 5, 19.999999)
+    assert track.gates_within(200) == 25
 
 
 def torcs(segments, main='<attnum name="width" val="40" unit="ft"/>', listed="Track Segments"):
@@ -189,7 +200,10 @@ BAD_XML = {
     "is empty": torcs([]),
     "no section 'Main Track'": "<params/>",
     "not valid XML": torcs(OVAL)[:-30],
-    "line 1: not valid XML": "",
+    "line 1: not valid XML": " ",
+    "its encoding cannot be read": torcs(OVAL).replace("UTF-8", "Shift_JIS"),
+    "may not declare attributes": torcs(OVAL).replace("[<!", '[<!ATTLIST section a CDATA "ha"><!'),
+    "has the radius '1e-320'": torcs([bend(360, 1e-320)]),
     "may not define the text": torcs(OVAL).replace('SYSTEM "surfaces.xml"', '"ha"'),
 }
 
@@ -234,7 +248,7 @@ def test_saved_settings_notice_a_changed_or_missing_file(tmp_path, monkeypatch):
     path.unlink()
     with pytest.raises(InputError, match="is gone"):
         _ = spadework.make("driving", saved).params
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match="does not exist"):
         spadework.make("driving", track=path)
     assert spadework.make("driving", saved, track="generated").settings.track is None
 

@@ -29,7 +29,10 @@ def test_a_film_shows_a_growing_trail_and_the_goal_reached(tmp_path):
     body = Body(path, each_step((1, 0, 0)), each_step((1, 0, 0, 0)), None, None)
     course = Course(each_step([path[-1]]), each_step([[0, 1e3], [-3, 1e3], [0.5, 0]]))
     episode = Episode(
-        np.zeros(41), 41, {"success": 1}, {"body": body, "course": course, "count": np.zeros(41)}
+        np.zeros(41),
+        41,
+        {"success": 1},
+        {"body": body, "course": course, "count": np.zeros(41), "time": np.arange(41)},
     )
     task = spadework.make("quadrotor-obstacles")
     task.draw([(task, [episode])], tmp_path / "a.gif", (1, 1))
@@ -45,13 +48,22 @@ def test_a_film_shows_a_growing_trail_and_the_goal_reached(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("name", ["quadrotor-hover", "quadrotor-obstacles", "driving"])
+def test_a_picture_shows_the_episode_as_it_is_now(name):
+    task = spadework.make(name)
+    starts = [jax.device_get(jax.jit(task.reset)(jax.random.key(seed), task.params)) for seed in range(2)]
+    first, again, other = (np.array(task.picture(starts[seed])) for seed in (0, 0, 1))
+    assert first.shape == other.shape and (first == again).all() and (first != other).any()
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize(("task", "least"), [("hover", 0.99), ("waypoints", 0.95), ("obstacles", 0.9)])
 def test_shipped_policies_reach_their_rates(tmp_path, capsys, task, least):
     status, scores = command(capsys, "eval", f"quadrotor-{task}", "--plot", tmp_path / "a.png")
     assert status == 0 and scores["episodes"] == 1000 and scores["success_rate"] >= least
     for own in scores, scores["beside"]["geometric"]:
         assert own["success_rate"] + own["crash_rate"] + own["timeout_rate"] == pytest.approx(1)
-    assert Image.open(tmp_path / "a.png").size == (1100, 320)
+    assert Image.open(tmp_path / "a.png").size == (1100, 330)
 
 
 @pytest.mark.slow

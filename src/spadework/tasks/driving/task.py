@@ -1,8 +1,9 @@
 """Driving as a task: which tracks are driven, and how episodes become scores and pictures."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
@@ -21,6 +22,9 @@ from spadework.tasks.driving.tracks.files import load_pinned
 from spadework.tasks.driving.tracks.generate import generate
 from spadework.tasks.driving.tracks.track import Track
 from spadework.tasks.driving.tuning import tuned
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
 
 
 class Driving(Task):
@@ -91,7 +95,7 @@ class Driving(Task):
             for number, episode in enumerate(episodes)
         ]
 
-    def record(self, now: Step, action: Array) -> dict[str, Array]:
+    def record(self, now: Step, action: Array | None) -> dict[str, Any]:
         world = now.state.world
         cars, present = world.cars, np.ones(1, bool) if world.drivers is None else world.drivers.present
         return {
@@ -100,10 +104,20 @@ class Driving(Task):
             "gate": world.places.gate[0],
         }  # fmt: skip
 
+    def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
+        from spadework.tasks.driving.pictures.plots import plot_laps
+
+        plot_laps({"policy": played, **beside}, path)
+
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
         from spadework.tasks.driving.pictures.animation import animate
 
         animate(played, self.settings, path, grid)
+
+    def picture(self, now: Step) -> "Image":
+        from spadework.tasks.driving.pictures.scene import still
+
+        return still(self.tracks[now.state.world.track], self.record(now, None), self.settings)
 
     def track_of(self, episode: int) -> Track:
         """In a trial."""

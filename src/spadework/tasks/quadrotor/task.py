@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import jax
 import numpy as np
 from gymnasium import spaces
 from jax import Array
 
-from spadework.core.statistics import describe, rate_interval
 from spadework.core.task import Controller, Played, Step, Task
+from spadework.tasks.quadrotor import scores
 from spadework.tasks.quadrotor.controller import geometric
 from spadework.tasks.quadrotor.settings import HoverSettings, QuadrotorSettings, WaypointSettings
 from spadework.tasks.quadrotor.sim import courses, dynamics, randomise, rewards
@@ -20,9 +20,19 @@ from spadework.tasks.quadrotor.sim.observe import Observer
 from spadework.tasks.quadrotor.sim.state import RATE, Params, State
 from spadework.tasks.quadrotor.tuning import tuned
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+    from spadework.tasks.quadrotor.pictures.scene import Stage
+
 
 class Quadrotor(Task):
-    """An action is four numbers from -1 to 1: from no thrust to full thrust for each rotor."""
+    """One flight, in steps of 0.01 s.
+
+    Observation: `sensors`, and for training the true `physics` and `hidden` state (`observe.Observer`).
+    Action: four numbers from -1 to 1, from no thrust to full thrust for each rotor. Reward: `rewards.reward`.
+    A crash or the last point ends it, and the time limit truncates it.
+    """
 
     Settings = QuadrotorSettings
     INTERFACE: ClassVar[tuple[str, ...]] = ("airframe", "observation", "privileged", "reveal")
@@ -35,6 +45,7 @@ class Quadrotor(Task):
     settings: Any
     eval_episodes = 1000
     pace = (500, 100)
+    longest = 10**7  # every flight has its own time limit
 
     def __init__(self, settings: Any = None) -> None:
         super().__init__(settings)
@@ -70,21 +81,12 @@ class Quadrotor(Task):
     def controllers(self) -> dict[str, Controller]:
         return {"geometric": geometric(self.settings.airframe)}
 
-    def record(self, now: Step, action: Array) -> dict[str, Any]:
+    def record(self, now: Step, action: Array | None) -> dict[str, Any]:
         state = now.state
-        return {"body": state.body, "course": state.course, "count": state.count}
+        return {"body": state.body, "course": state.course, "count": state.count, "time": state.time}
 
     def report(self, played: Played) -> dict[str, Any]:
-        found = [episode.metrics for _, episodes in played for episode in episodes]
-        scores: dict[str, Any] = {}
-        for name in ("crash", "timeout"):
-            count = int(sum(each[name] for each in found))
-            scores[f"{name}_rate"] = count / len(found)
-            scores[f"{name}_rate_interval"] = rate_interval(count, len(found))
-        for name in ("final_error", "points_reached"):
-            if name in found[0]:
-                scores |= describe(name, [each[name] for each in found])
-        return scores | {"diverged": int(sum(each["diverged"] for each in found))}
+        return scores.summarise([episode for _, episodes in played for episode in episodes])
 
     def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
         from spadework.tasks.quadrotor.pictures.plots import plot_success
@@ -94,10 +96,18 @@ class Quadrotor(Task):
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
         from spadework.tasks.quadrotor.pictures.animation import animate
 
-        episodes = [episode for _, episodes in played for episode in episodes]
-        animate(
-            episodes, self.settings.airframe, jax.device_get(self.params), self.KIND == "hover", path, grid
-        )
+        animate([episode for _, episodes in played for episode in episodes], self._stage, path, grid)
+
+    def picture(self, now: Step) -> "Image":
+        from spadework.tasks.quadrotor.pictures.scene import still
+
+        return still(now, self.record(now, None), self._stage)
+
+    @property
+    def _stage(self) -> "Stage":
+        from spadework.tasks.quadrotor.pictures.scene import Stage
+
+        return Stage(self.settings.airframe, jax.device_get(self.params), self.KIND == "hover")
 
     @property
     def simulator(self) -> Simulator:

@@ -1,10 +1,13 @@
 """One moment of a lap: the road about the car with its rays, the circuit, the speed and the controls."""
 
 from functools import cache
+from typing import Any
 
+import jax
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from spadework.core.figures import FAINT, INK, PAPER
 from spadework.core.task import Episode
 from spadework.tasks.driving import scores
 from spadework.tasks.driving.settings import DrivingSettings
@@ -12,7 +15,6 @@ from spadework.tasks.driving.sim.observe import KMH, TICK
 from spadework.tasks.driving.sim.road import local
 from spadework.tasks.driving.tracks.track import Track
 
-PAPER, INK, FAINT = "#ffffff", "#1f2933", "#9aa5b1"
 GRASS, ROAD, KERB, RAY = "#b9d3a0", "#59616c", "#d64545", "#8fd3f4"
 LEARNER, TRAFFIC, GO = "#ffc414", "#f2f2f2", "#24874a"
 COLOURS = PAPER, INK, FAINT, GRASS, ROAD, KERB, RAY, LEARNER, TRAFFIC, GO
@@ -22,6 +24,12 @@ _FINER = 2  # the road is drawn this much larger, to smooth it
 _BODY = np.array([0.5 + 0.3j, 0.36 + 0.5j, -0.5 + 0.5j, -0.5 - 0.5j, 0.36 - 0.5j, 0.5 - 0.3j])
 _SCREEN = np.array([0.22 + 0.34j, 0.02 + 0.4j, 0.02 - 0.4j, 0.22 - 0.34j])
 _WORDS = {"off_track": "left the road", "backwards": "spun", "stall": "stalled", "time_limit": "out of time"}
+
+
+def still(track: Track, record: dict[str, Any], settings: DrivingSettings) -> Image.Image:
+    """One moment of a lap under way. Its record has no action."""
+    tick, records = int(record["ticks"]), jax.tree.map(lambda x: np.asarray(x)[None], record)
+    return Scene(track, Episode(np.zeros(1), tick + 1, {}, records), settings, 480).at(tick)
 
 
 class Scene:
@@ -72,10 +80,8 @@ class Scene:
         start = records["gate"][0] % count
         draw.line(pixels(np.array([self.left[start], self.right[start]])), PAPER, max(2, side // 160))
 
-        ends = cars[0] + facing[0] * np.exp(-1j * np.radians(self.settings.rays)) * records["rays"][row].clip(
-            0
-        )
-        for end in ends:
+        bearings = facing[0] * np.exp(-1j * np.radians(self.settings.rays))
+        for end in cars[0] + bearings * records["rays"][row].clip(0):
             draw.line(pixels(np.array([cars[0], end])), RAY, 1 if self.small else _FINER)
         car = self.settings.car.build()
         for slot in np.flatnonzero(records["present"][row])[::-1]:
@@ -108,6 +114,8 @@ class Scene:
         draw.rectangle((0, top, side, side), PAPER)
         speed = f"{self.records['speed'][row] * KMH:.0f} km/h"
         draw.text((side * 0.25, top + 13), speed, INK, _font(11 if self.small else 18), "rm")
+        if self.records["action"] is None:
+            return
         action = self.records["action"][row]
         gauges = [
             ("steer", -action[0], 0.5, INK),

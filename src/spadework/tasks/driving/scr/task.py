@@ -1,6 +1,8 @@
 """Driving on a TORCS server as a task."""
 
+from collections.abc import Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from spadework.core.task import HostedTask, Played
@@ -38,4 +40,12 @@ class Scr(HostedTask):
         return scores.summarise([episode for _, episodes in played for episode in episodes])
 
     def rows(self, played: Played) -> list[dict[str, Any]]:
-        return [scores.row(*numbered) for _, episodes in played for numbered in enumerate(episodes)]
+        return [
+            scores.row(*numbered)
+            for numbered in enumerate([episode for _, episodes in played for episode in episodes])
+        ]
+
+    def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
+        from spadework.tasks.driving.pictures.plots import plot_laps
+
+        plot_laps({"policy": played, **beside}, path)

@@ -82,9 +82,8 @@ class RaceSettings(Settings):
 
     def spaces(self) -> tuple[spaces.Box, spaces.Box]:
         """Of observations and of actions."""
-        return spaces.Box(-np.inf, np.inf, (self.observation,), np.float32), control.action_space(
-            self.control
-        )
+        observations = spaces.Box(-np.inf, np.inf, (self.observation,), np.float32)
+        return observations, control.action_space(self.control)
 
     def race(self, evaluating: bool, lock_ratio: float = 1.0) -> Race:
         limit = self.eval_time_limit if evaluating else self.time_limit

@@ -7,30 +7,21 @@ import re
 from pathlib import Path
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike
+from spadework.core.files import MB, PathLike, read_file
 from spadework.tasks.driving.tracks.torcs import read_torcs
 from spadework.tasks.driving.tracks.track import Track
 from spadework.tasks.driving.tracks.tumftm import read_tumftm
 
-MAX_BYTES = 8 * 2**20
+MAX_BYTES = 8 * MB
 _PINNED = re.compile(r"(.+)#([0-9a-f]{12})", re.DOTALL)
 
 
 def load_track(path: PathLike) -> Track:
     """A TORCS track if the name ends in .xml, and otherwise a TUMFTM one."""
     path = Path(path)
+    data, read = read_file(path, MAX_BYTES), read_torcs if path.suffix.lower() == ".xml" else read_tumftm
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
-        if len(data) > MAX_BYTES:
-            raise InputError(f"a track file may have at most {MAX_BYTES // 2**20} MB")
-        if path.suffix.lower() == ".xml":
-            return read_torcs(path.stem, data)
-        if b"\0" in data:
-            raise InputError("not UTF-8 text; save it as CSV")
-        return read_tumftm(path.stem, data.decode("utf-8-sig", "replace"))
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        return read(path.stem, data)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -1,7 +1,9 @@
 """TORCS track files: XML that lists straights and bends. Height, banking and verges are ignored."""
 
+import itertools
 import math
 from dataclasses import dataclass, field
+from typing import NoReturn
 from xml.parsers import expat
 
 import numpy as np
@@ -14,6 +16,7 @@ METRES = {"m": 1.0, "cm": 0.01, "mm": 0.001, "km": 1000.0, "ft": 0.3048, "feet":
 RADIANS = {"rad": 1.0, "deg": math.pi / 180}
 MAX_GAP = 3.0  # m between the end of the last segment and the start of the first
 MAX_PIECES = 100_000
+MAX_ELEMENTS = 200_000
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Section:
             value = float(self.text(name)) * units.get(unit, 1)
         except ValueError:
             value = math.nan
-        if not 0 <= value < 1e9 or (default is None and not value):
+        if not (1e-9 < value < 1e9 or (value == 0 and default is not None)):
             raise self.error(f"has the {name} {self.text(name)!r:.20}, which is not a number above zero")
         return value
 
@@ -108,9 +111,14 @@ def _pieces(segment: Section, step: float) -> np.ndarray:
 def _parse(data: bytes) -> Section:
     """The outermost element. Entities are neither fetched nor expanded."""
     parser = expat.ParserCreate()
-    stack = [Section("", 1)]
+    stack, elements = [Section("", 1)], itertools.count(1)
+
+    def refuse(message: str) -> NoReturn:
+        raise InputError(f"line {parser.CurrentLineNumber}: {message}")
 
     def start(tag: str, attributes: dict[str, str]) -> None:
+        if next(elements) > MAX_ELEMENTS:
+            refuse(f"past the limit of {MAX_ELEMENTS:,} elements")
         if tag in ("attnum", "attstr"):
             stack[-1].values[attributes.get("name", "").strip().lower()] = attributes
         section = Section(attributes.get("name", ""), parser.CurrentLineNumber)
@@ -120,13 +128,19 @@ def _parse(data: bytes) -> Section:
 
     def entity(name: str, parameter: bool, value: str | None, *_: str | None) -> None:
         if value is not None:
-            raise InputError(f"line {parser.CurrentLineNumber}: a track may not define the text of an entity")
+            refuse("a track may not define the text of an entity")
 
     parser.StartElementHandler, parser.EntityDeclHandler = start, entity
+    # An attribute's default is copied into every element, as an entity's text would be.
+    parser.AttlistDeclHandler = lambda *_: refuse("a track may not declare attributes")
     parser.EndElementHandler = lambda tag: stack.pop()
     parser.UseForeignDTD(True)  # so that references to undeclared entities are skipped too
     try:
         parser.Parse(data, True)
     except expat.ExpatError as error:
         raise InputError(f"line {error.lineno}: not valid XML: {expat.ErrorString(error.code)}") from None
+    except InputError:
+        raise
+    except (LookupError, ValueError):
+        raise InputError("line 1: its encoding cannot be read; save it as UTF-8") from None
     return stack[0].sections[0]

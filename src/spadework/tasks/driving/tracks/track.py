@@ -87,10 +87,9 @@ class Track:
     def gates_within(self, reach: float) -> int:
         """No straight line of this length crosses more gates."""
         gaps = np.minimum(*(_beyond(self.left, self.right, ahead(edge)) for edge in (self.left, self.right)))
-        laps = int(reach / gaps.sum()) + 2
-        covered = np.tile(gaps.clip(0), laps).cumsum()
+        covered = np.tile(gaps.clip(0), 2).cumsum()  # two laps do, since no line crosses a gate twice
         first = np.arange(len(gaps))
-        return int((np.searchsorted(covered, covered[first] + reach) - first).max()) + 1
+        return min(int((np.searchsorted(covered, covered[first] + reach) - first).max()), len(gaps)) + 1
 
 
 def ahead(values: np.ndarray) -> np.ndarray:

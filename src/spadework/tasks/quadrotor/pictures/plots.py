@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from spadework.core.files import atomic
+from spadework.core.figures import figure
 from spadework.core.statistics import rate_interval
 from spadework.core.task import Played
 
@@ -25,20 +24,18 @@ def binned(values: np.ndarray, success: np.ndarray) -> np.ndarray:
 
 
 def plot_success(pilots: Mapping[str, Played], path: Path) -> None:
-    figure = Figure(figsize=(11, 3.2), layout="constrained")
-    panels = figure.subplots(1, len(AXES), sharey=True)
-    for pilot, played in pilots.items():
-        found = [episode.metrics for _, episodes in played for episode in episodes]
-        success = np.array([each["success"] for each in found])
-        for panel, name in zip(panels, AXES, strict=True):
-            middle, *rates = binned(np.array([each[name] for each in found]), success)
-            rate, low, high = 100 * np.array(rates)
-            errors = np.maximum([rate - low, high - rate], 0)
-            panel.errorbar(middle, rate, errors, marker="o", markersize=4, elinewidth=0.8, label=pilot)
-    for panel, label in zip(panels, AXES.values(), strict=True):
-        panel.set(xlabel=label, ylim=(-3, 103))
-        panel.grid(alpha=0.3)
-    panels[0].set_ylabel("success, % (95% interval)")
-    panels[0].legend(loc="best")
-    with atomic(path) as partial:
-        figure.savefig(partial, dpi=100, format="png")
+    with figure(path, 10, 3) as drawn:
+        panels = drawn.subplots(1, len(AXES), sharey=True)
+        for pilot, played in pilots.items():
+            found = [episode.metrics for _, episodes in played for episode in episodes]
+            success = np.array([each["success"] for each in found])
+            for panel, name in zip(panels, AXES, strict=True):
+                middle, *rates = binned(np.array([each[name] for each in found]), success)
+                rate, low, high = 100 * np.array(rates)
+                errors = np.maximum([rate - low, high - rate], 0)
+                panel.errorbar(middle, rate, errors, marker="o", markersize=4, elinewidth=0.8, label=pilot)
+        for panel, label in zip(panels, AXES.values(), strict=True):
+            panel.set(xlabel=label, ylim=(-3, 103))
+            panel.grid(alpha=0.3)
+        panels[0].set_ylabel("success, % (95% interval)")
+        panels[0].legend(loc="best")

@@ -3,13 +3,15 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 from scipy.spatial import ConvexHull
 
-from spadework.core.task import Episode
+from spadework.core.figures import INK
+from spadework.core.task import Episode, Step
 from spadework.tasks.quadrotor.airframe import Airframe
 from spadework.tasks.quadrotor.sim import pillars
 from spadework.tasks.quadrotor.sim import vectors as v
@@ -17,9 +19,10 @@ from spadework.tasks.quadrotor.sim.state import RATE, Params
 
 PIECE = 8  # points of the trail that pass behind a pillar, or before it, together
 FINE = 2  # drawn this many times larger, then shrunk
-SKY, GROUND, LINES, INK = "#f7f9fb", "#e4eadf", "#c9d3c2", "#1f2933"
+SKY, GROUND, LINES = "#f7f9fb", "#e4eadf", "#c9d3c2"
 TRAIL, FRONT, SHADOW = "#1769c2", "#e0432f", (60, 70, 60, 60)
 AHEAD, NOW, DONE = (130, 140, 150), (240, 150, 20), (40, 160, 90)
+OUTCOMES = {"success": "success", "crash": "crashed", "timeout": "out of time"}
 _TURN = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 RING = np.stack([np.cos(_TURN), np.sin(_TURN), 0 * _TURN], axis=1)
 FLAT = np.array([1, 1, 0])
@@ -51,16 +54,36 @@ class Camera:
         return self.zoom / float((point - self.eye) @ self.frame[2])
 
 
+class Stage(NamedTuple):
+    """What all of a task's flights have in common."""
+
+    airframe: Airframe
+    params: Params
+    holds: bool
+    """The goal is to stay at a point."""
+
+
+def still(now: Step, record: dict[str, Any], stage: Stage) -> Image.Image:
+    """One moment of a flight under way."""
+    episode = Episode(np.zeros(1), 1, dict(now.metrics or {}), jax.tree.map(lambda x: x[None], record))
+    return Scene(episode, stage, (600, 400), whole=False).frame(0)
+
+
 class Scene:
-    def __init__(
-        self, episode: Episode, airframe: Airframe, params: Params, holds: bool, size: tuple[int, int]
-    ) -> None:
-        self.episode, self.airframe, self.holds, self.tolerance = episode, airframe, holds, params.tolerance
+    def __init__(self, episode: Episode, stage: Stage, size: tuple[int, int], whole: bool = True) -> None:
+        """Without the `whole` flight to fit, the camera takes in the course's surroundings."""
+        airframe, params, self.holds = stage
+        self.episode, self.airframe, self.tolerance = episode, airframe, params.tolerance
         self.body, course = episode.records["body"], episode.records["course"]
         self.points = params.points if course.points is None else course.points[0]
         self.pillars = [] if course.pillars is None else [row for row in course.pillars[0].T if row[2] > 0]
         self.path, self.length = self.body.position, len(self.body.position)
-        everything, margin = np.concatenate([self.path, self.points]), 0.8 * airframe.scale
+        seen = self.path
+        if not whole:
+            side = 0 if self.pillars else 5
+            corners = np.array([[-side, -side, 4], [side, side, 4]]) * airframe.scale
+            seen = (self.points * FLAT + corners[:, None]).reshape(-1, 3)
+        everything, margin = np.concatenate([seen, self.points]), 0.8 * airframe.scale
         low, high = everything.min(0) - margin, everything.max(0) + margin
         if course.pillars is not None:
             high[:2] = np.multiply(pillars.HALF, airframe.scale)
@@ -80,7 +103,8 @@ class Scene:
 
     def frame(self, time: int) -> Image.Image:
         """After the flight's end, its last moment and its outcome."""
-        ended, time = time >= self.length - 1, min(time, self.length - 1)
+        outcome = self._outcome() if time >= self.length - 1 else ""
+        ended, time = bool(outcome), min(time, self.length - 1)
         picture, camera, here = self.ground.copy(), self.camera, self.path[time]
         pen = ImageDraw.Draw(picture, "RGBA")
         flown = self.path[[0, *range(0, time, 2 + self.length // 1000), time]]
@@ -100,14 +124,16 @@ class Scene:
             draw(pen)
         picture = picture.reduce(FINE)
         goal = self.points[min(0 if self.holds else count, len(self.points) - 1)]
-        words = [f"{(time + ended) / RATE:.1f} s", f"{np.linalg.norm(self.body.velocity[time]):.1f} m/s"]
-        words.append(self._outcome() if ended else f"{np.linalg.norm(goal - here):.2f} m to go")
+        words = [
+            f"{(self.episode.records['time'][time] + ended) / RATE:.1f} s",
+            f"{np.linalg.norm(self.body.velocity[time]):.1f} m/s",
+        ]
+        words.append(outcome or f"{np.linalg.norm(goal - here):.2f} m to go")
         ImageDraw.Draw(picture).text((8, 5), "    ".join(words), INK, self.font)
         return picture
 
     def _outcome(self) -> str:
-        metrics = self.episode.metrics
-        return "success" if metrics["success"] else "crashed" if metrics["crash"] else "out of time"
+        return next((words for name, words in OUTCOMES.items() if self.episode.metrics.get(name)), "")
 
     def _draw_ground(self, rim: np.ndarray) -> None:
         pen, pixels = ImageDraw.Draw(self.ground), self.camera.pixels
