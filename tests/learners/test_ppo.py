@@ -110,7 +110,7 @@ def test_a_kl_stop_ends_the_epochs_and_a_kl_target_moves_the_rate(tmp_path):
     assert figures(run, "learner/rate") == pytest.approx([1e-3 * 1.5**2, 1e-3 * 1.5**4])
     # Only an update's first minibatch has a KL of 0, so of its four gradient steps one is taken.
     saved = load_file(next(tmp_path.glob("checkpoints/*128.safetensors")))
-    assert [int(value) for name, value in saved.items() if name.endswith("optimiser/0/count")] == [2]
+    assert [int(value) for name, value in saved.items() if name.endswith("optimiser/count")] == [2]
 
 
 @pytest.mark.parametrize(("memory", "sequence"), [("rnn", 12), ("gru", 3), ("lstm", 6)])

@@ -20,6 +20,7 @@ def write_run(path, score, seed=0, reached=100, **settings):
     path.mkdir(parents=True)
     nested = {"ppo": {"rate": settings.pop("rate", 0.1)}, "run": {"keep": seed}, **settings}
     about = {"format": 1, "task": "t", "algo": "ppo", "seed": seed, "steps": 100, "settings": nested}
+    about["finished"] = reached == 100
     (path / "run.json").write_text(json.dumps(about))
     rows = [{"steps": steps, "eval/return_mean": score * steps / 100} for steps in (10 + seed, 40, reached)]
     (path / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"steps": 1')
@@ -109,7 +110,7 @@ def test_the_picture_has_a_curve_for_each_group(hostile):
 @pytest.mark.parametrize(
     ("file", "text", "message"),
     [
-        ("run.json", "{", "damaged"),
+        ("run.json", "{", "not valid JSON"),
         ("run.json", '{"format": 2}', "format 2"),
         ("metrics.jsonl", '{"steps": "a"}\n', "damaged at line 1"),
         ("metrics.jsonl", "", "has logged anything"),

@@ -1,6 +1,7 @@
 """ONNX Runtime against `Policy.act`, and against JAX for the operations of users' own networks."""
 
 import json
+from types import SimpleNamespace
 
 import equinox as eqx
 import jax
@@ -17,10 +18,12 @@ from spadework.core import code
 from spadework.core.spaces import Interface
 from spadework.learners.actor import Blueprint
 from spadework.learners.networks import KINDS
+from spadework.runs import probe
 from spadework.runs.export import export, runtime
 from spadework.runs.export.graph import Graph
 from spadework.runs.export.translate import translate
 from spadework.runs.policy import Policy
+from spadework.runs.trainer import TrainState
 
 VECTOR = spaces.Box(-9, 9, (5,))
 LOPSIDED = spaces.Box(np.float32([0, -2]), np.float32([1, 6]))
@@ -75,7 +78,7 @@ def made(observations, actions, head, network, task="toys:Counter"):
     about = {"interface": interface.model_dump(), "network": {"widths": [8, 8]} | network}
     actor = Blueprint.read(about, {"head": head, "scaled": True, "valued": True}).build(rng)
     actor = jax.tree.map(lambda x: np.asarray(x + rng.uniform(-0.3, 0.3, x.shape), x.dtype), actor)
-    return Policy(task, {}, actor)
+    return Policy(task, {}, actor, masked=head == "choices")
 
 
 def session(path):
@@ -138,20 +141,9 @@ def test_inputs_are_named_parts_without_the_critics(tmp_path):
     assert [each["name"] for each in about["inputs"]] == names
 
 
-@pytest.mark.parametrize(
-    ("task", "names"),
-    [
-        ("toys:Counter", ["observation", "mask"]),
-        ("toys:Recall", ["observation"]),
-        (TAXI, ["observation", "mask"]),
-    ],
-)
-def test_it_takes_a_mask_if_the_task_gives_one(task, names, tmp_path):
-    code.trust(task)
-    problem = make(task)
-    policy = made(problem.observation_space, problem.action_space, "choices", {}, task)
-    about = export(policy, tmp_path / "p.onnx").about
-    assert [each["name"] for each in about["inputs"]] == names
+@pytest.mark.parametrize(("task", "masked"), [("toys:Counter", True), ("toys:Recall", False), (TAXI, True)])
+def test_a_run_without_environments_asks_its_task_whether_it_masks(task, masked):
+    assert probe.masks(SimpleNamespace(task=make(task)), TrainState(None)) == masked
 
 
 def test_a_task_that_only_the_file_names_is_not_run(tmp_path, capsys, monkeypatch):
@@ -159,7 +151,7 @@ def test_a_task_that_only_the_file_names_is_not_run(tmp_path, capsys, monkeypatc
     (tmp_path / "stranger.py").write_text("open('ran', 'w')")
     made(*CASES["gru"], task="stranger:make").save(tmp_path / "p.safetensors")
     status, reply = command(capsys, "export", "p.safetensors", "-o", "p.onnx")
-    assert (status, "--no-mask" in reply["error"], (tmp_path / "p.onnx").exists()) == (2, True, False)
+    assert (status, [each["name"] for each in reply["inputs"]]) == (0, ["observation", "mask", "memory"])
     status, reply = command(capsys, "export", "p.safetensors", "-o", "p.onnx", "--no-mask")
     assert (status, [each["name"] for each in reply["inputs"]]) == (0, ["observation", "memory"])
     assert not (tmp_path / "ran").exists()

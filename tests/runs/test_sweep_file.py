@@ -45,7 +45,7 @@ def test_values_are_drawn_by_their_probabilities():
 
 def proposed(plan, count, score=None):
     trials = []
-    while search.wants_more(plan, LOSS, trials, count):
+    while search.wants_more(LOSS, trials, count or plan.size):
         trials.append(trial := search.propose(plan, LOSS, trials))
         trial.runs[0].state, trial.runs[0].history = "complete", [score and score(*trial.settings.values())]
     return trials
@@ -87,10 +87,10 @@ def test_bayes_closes_in_where_random_does_not():
 def test_a_search_ends_at_its_target_or_when_every_trial_fails():
     plan = Plan(sweep_file({"x": {"min": 0.0, "max": 1}}, method="random"))
     trials = proposed(plan, 10, lambda x: 5.0)
-    wanted = [search.wants_more(plan, Metric(name="h", target=x), trials, None) for x in (4.9, 5)]
+    wanted = [search.wants_more(Metric(name="h", target=x), trials, plan.size) for x in (4.9, 5)]
     for trial in trials:
         trial.runs[0].state = "failed"
-    assert [*wanted, search.wants_more(plan, LOSS, trials, None)] == [True, False, False]
+    assert [*wanted, search.wants_more(LOSS, trials, plan.size)] == [True, False, False]
 
 
 def test_hyperband_stops_the_runs_of_the_services_own_example():

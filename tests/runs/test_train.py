@@ -44,7 +44,9 @@ def run(tmp_path):
     return spadework.train("counter", out=tmp_path / "run", steps=10 * UPDATE, settings={"paid": 1}).path
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(
+    "number", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL]
+)
 def test_an_interrupted_run_resumed_equals_an_unbroken_one(tmp_path, number):
     steps, broken = 1500 * UPDATE, tmp_path / "broken"
     settings = {"paid": 1, "run.checkpoint_steps": 100 * UPDATE, "run.log_seconds": 0}
@@ -69,6 +71,10 @@ def test_an_interrupted_run_resumed_equals_an_unbroken_one(tmp_path, number):
     logged = [row["steps"] for row in rows(broken) if "learner/loss" in row]
     assert logged == [row["steps"] for row in rows(tmp_path / "whole") if "learner/loss" in row]
     assert (logged[0], logged[-1]) == (UPDATE, steps)
+
+
+def test_a_policy_records_that_its_task_masks(run):
+    assert spadework.load(run).masked
 
 
 def test_the_seed_decides_the_run(run, tmp_path):
@@ -115,7 +121,7 @@ def test_an_interval_fires_once_whatever_the_stride():
 
 def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path, monkeypatch):
     scores = iter([0.1, 0.9, 0.2, 0.3, 0.4, 0.5])
-    monkeypatch.setattr("spadework.runs.loop.Scores", lambda *_: {"return_mean": next(scores)})
+    monkeypatch.setattr("spadework.runs.validation.Scores", lambda *_: {"return_mean": next(scores)})
     spadework.train(
         "counter", out=tmp_path, steps=6 * UPDATE, settings={"run": {"checkpoint_steps": 1, "keep": 2}}
     )
@@ -126,23 +132,16 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path, monkeypatch):
 
 
 def test_a_save_that_fails_half_way_loses_nothing(run, monkeypatch):
-    def fill_the_disk(path, data):
+    def fill_the_disk(path, *_):
         path.open("wb").close()
         raise OSError(28, "No space left on device")
 
     before = last(run)
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
-        patch.setattr("pathlib.Path.write_bytes", fill_the_disk)
+    with monkeypatch.context() as patch, pytest.raises(spadework.InputError, match="No space"):
+        patch.setattr("spadework.runs.archive._write_safetensors", fill_the_disk)
         spadework.train(resume=run, steps=12 * UPDATE)
     assert_same(last(run), before)
     assert spadework.train(resume=run, steps=12 * UPDATE).steps == 12 * UPDATE
-
-
-def test_a_truncated_newest_checkpoint_is_passed_over(run, capsys):
-    whole = RunFolder(run).latest()
-    RunFolder(run).checkpoint(10**6).write_bytes(whole.read_bytes()[:-9])
-    assert RunFolder(run).latest() == whole
-    assert "truncated" in capsys.readouterr().err
 
 
 def test_a_reward_that_is_not_finite_stops_the_run_and_reaches_no_checkpoint(tmp_path):

@@ -1,13 +1,10 @@
 """CSV files in which users' text stays text."""
 
 import csv
-import re
 from collections.abc import Iterable
 from typing import Any
 
 from spadework.core.files import PathLike, atomic
-
-COMMENT = re.compile(r"\s*#(?!N/A|[A-Z/0]+[!?])")  # a spreadsheet's error is a bad value, not a comment
 
 
 def write_csv(path: PathLike, columns: Iterable[str], rows: Iterable[Iterable[Any]]) -> None:

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 Z = 1.959964
 
@@ -15,19 +17,24 @@ def rate_interval(successes: int, trials: int) -> list[float]:
     return [max(0.0, (middle - half) / (trials + Z**2)), min(1.0, (middle + half) / (trials + Z**2))]
 
 
-def describe(name: str, values: Sequence[float], mean: str | None = None) -> dict[str, object]:
-    """The mean, standard deviation and Student's interval of the mean; None with too few values."""
+def half_width(values: ArrayLike) -> Any:
+    """Of Student's interval for the mean over the first axis, which has two values or more."""
     from scipy.special import stdtrit
 
+    count = len(np.asarray(values))
+    return stdtrit(count - 1, 0.975) * np.std(np.asarray(values), 0, ddof=1) / math.sqrt(count)
+
+
+def describe(name: str, values: Sequence[float], mean: str | None = None) -> dict[str, object]:
+    """The mean, standard deviation and Student's interval of the mean; None with too few values."""
     centre = float(np.mean(values)) if len(values) else None
     spread = interval = None
     if centre is not None and len(values) > 1:
-        spread = float(np.std(values, ddof=1))
-        half = float(stdtrit(len(values) - 1, 0.975)) * spread / math.sqrt(len(values))
+        spread, half = float(np.std(values, ddof=1)), float(half_width(values))
         interval = [centre - half, centre + half]
     return {mean or name: centre, f"{name}_std": spread, f"{name}_interval": interval}
 
 
-def describe_rate(outcomes: Sequence[float]) -> dict[str, object]:
+def describe_rate(outcomes: Sequence[float], name: str = "success") -> dict[str, object]:
     successes, trials = int(sum(outcomes)), len(outcomes)
-    return {"success_rate": successes / trials, "success_rate_interval": rate_interval(successes, trials)}
+    return {f"{name}_rate": successes / trials, f"{name}_rate_interval": rate_interval(successes, trials)}

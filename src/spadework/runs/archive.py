@@ -1,70 +1,148 @@
-"""The file behind policies and checkpoints: named arrays and one JSON header, in safetensors."""
+"""The file behind policies and checkpoints: named arrays and one JSON header, in safetensors.
+
+The header holds a CRC-32 of each array and one of itself, so a policy is checked without reading the rest.
+"""
 
 import json
+import math
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from spadework.core.errors import InputError
-from spadework.core.files import atomic
+from spadework.core.files import PathLike, atomic, check_file, check_format
 from spadework.core.task import Tree
+from spadework.runs.records import FORMAT, DamagedError, Record
 
-FORMAT = 1
 LARGE = 2**16  # bytes
 
 
-class DamagedError(InputError):
-    """The file is not whole."""
+class MisfitError(InputError):
+    """The file is whole, but its arrays are not those that are asked for."""
 
 
-def write(path: Path, header: dict[str, Any], trees: dict[str, Tree]) -> None:
+class _Contents(Record):
+    checksums: dict[str, int]
+    rows: dict[str, int]
+    """The full length of each array that was stored without the zero rows at its end."""
+
+
+def write(path: PathLike, header: dict[str, Any], trees: dict[str, Tree]) -> None:
     """A large array is stored without the zero rows at its end, so replay takes only what it holds."""
     arrays, rows = {}, {}
-    for name, leaf in _named(trees).items():
+    for name, leaf in _named(trees):
+        assert name not in arrays
         arrays[name] = array = np.asarray(jax.random.key_data(leaf) if _is_key(leaf) else leaf, order="C")
         if array.nbytes > LARGE and (used := _used_rows(array)) < len(array):
             arrays[name], rows[name] = array[:used], len(array)
+    checksums = {name: zlib.crc32(_bytes(array)) for name, array in arrays.items()}
+    header = {"format": FORMAT, **header, "rows": rows, "checksums": checksums}
     with atomic(path) as partial:
-        partial.write_bytes(
-            save(arrays, {"spadework": json.dumps({"format": FORMAT, **header, "rows": rows})})
-        )
+        _write_safetensors(partial, json.dumps(header | {"checksum": _checksum(header)}), arrays)
 
 
 def read_header(path: Path) -> dict[str, Any]:
-    try:
-        with safe_open(path, "np") as file:
-            header = json.loads(file.metadata()["spadework"])
-        version = header["format"]
-    except SafetensorError:
-        raise DamagedError(f"{path} is truncated, or is not a checkpoint") from None
-    except (KeyError, TypeError, ValueError):
-        raise InputError(f"{path} is not a spadework checkpoint") from None
-    if version != FORMAT:
-        raise InputError(f"{path} has format {version}, and this spadework reads format {FORMAT}; upgrade it")
-    return header
+    with _opened(path) as (_, header, _):
+        return header
+
+
+def count(path: Path, prefix: str) -> int:
+    """The numbers in the arrays whose names start so."""
+    with _opened(path) as (file, _, contents):
+        shapes = {name: file.get_slice(name).get_shape() for name in contents.checksums}
+    full = ([contents.rows[name], *x[1:]] if name in contents.rows else x for name, x in shapes.items())
+    return sum(math.prod(shape) for name, shape in zip(shapes, full, strict=True) if name.startswith(prefix))
+
+
+def verify(path: Path, prefix: str = "") -> None:
+    """Raise `DamagedError` unless the header, and the arrays whose names start so, are as written."""
+    with _opened(path) as (file, _, contents):
+        for name in contents.checksums:
+            if name.startswith(prefix):
+                _array(path, file, contents, name)
 
 
 def read(path: Path, like: dict[str, Tree]) -> dict[str, Tree]:
     """The file's arrays in the structure of `like`, whose shapes and types they must have."""
-    leaves, rows = [], read_header(path).get("rows", {})
-    with safe_open(path, "np") as file:
-        stored = set(file.keys())
-        for name, leaf in _named(like).items():
-            array = file.get_tensor(name) if name in stored else None
-            if array is not None and name in rows and (rows[name],) == leaf.shape[:1]:
-                array, used = np.zeros((rows[name], *array.shape[1:]), array.dtype), array
+    leaves = []
+    with _opened(path) as (file, _, contents):
+        for name, leaf in _named(like):
+            if name not in contents.checksums:
+                raise MisfitError(f"{path} does not fit: it has no {name}")
+            array = _array(path, file, contents, name)
+            wanted = jax.eval_shape(jax.random.key_data, leaf) if _is_key(leaf) else leaf
+            full = max(len(array), contents.rows[name]) if array.ndim and name in contents.rows else None
+            shape = array.shape if full is None else (full, *array.shape[1:])
+            if (shape, array.dtype) != (wanted.shape, wanted.dtype):
+                found, asked = f"{array.dtype}{list(shape)}", f"{wanted.dtype}{list(wanted.shape)}"
+                raise MisfitError(f"{path} does not fit: {name} is {found}, not {asked}")
+            if shape != array.shape:
+                array, used = np.zeros(shape, array.dtype), array
                 array[: len(used)] = used
-            if array is not None and _is_key(leaf):
-                array = jax.random.wrap_key_data(array)
-            if array is None or (array.shape, array.dtype) != (leaf.shape, leaf.dtype):
-                found = "is missing" if array is None else f"is {array.dtype}{list(array.shape)}"
-                raise InputError(f"{path} does not fit: {name} {found}, not {leaf.dtype}{list(leaf.shape)}")
-            leaves.append(array)
+            leaves.append(jax.random.wrap_key_data(array) if _is_key(leaf) else array)
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any], _Contents]]:
+    if path.is_file() and not path.stat().st_size:
+        raise DamagedError(f"{path} is empty")
+    try:
+        opened = safe_open(check_file(path), "np")
+    except SafetensorError:
+        raise DamagedError(f"{path} is truncated, or is not a checkpoint") from None
+    with opened as file:
+        try:
+            header = json.loads(file.metadata()["spadework"])
+            version = header["format"]
+        except (KeyError, TypeError, ValueError, RecursionError):
+            raise DamagedError(f"{path} is damaged, or is not a spadework checkpoint") from None
+        check_format(path, version, FORMAT)
+        contents = _Contents.read(header, path)
+        if header.get("checksum") != _checksum(header) or contents.checksums.keys() != set(file.keys()):
+            raise DamagedError(f"{path} is damaged: its header fails its checksum")
+        yield file, header, contents
+
+
+def _array(path: Path, file: Any, contents: _Contents, name: str) -> np.ndarray:
+    try:
+        array = file.get_tensor(name)
+    except (SafetensorError, TypeError, AttributeError, ValueError):  # a type or shape that NumPy lacks
+        array = None
+    if array is None or zlib.crc32(_bytes(array)) != contents.checksums[name]:
+        raise DamagedError(f"{path} is damaged: {name:.100} fails its checksum")
+    return array
+
+
+def _checksum(header: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps({key: header[key] for key in header if key != "checksum"}).encode())
+
+
+def _write_safetensors(path: Path, header: str, arrays: dict[str, np.ndarray]) -> None:
+    """The library's own writers copy all the arrays twice, or leave a file of their own when killed."""
+    index: dict[str, Any] = {"__metadata__": {"spadework": header}}
+    aligned, end = sorted(arrays.items(), key=lambda pair: -pair[1].itemsize), 0
+    for name, array in aligned:
+        kind = {"bool": "BOOL", "bfloat16": "BF16"}.get(array.dtype.name)
+        index[name] = {
+            "dtype": kind or f"{array.dtype.kind.upper()}{8 * array.itemsize}",
+            "shape": array.shape,
+            "data_offsets": [end, end := end + array.nbytes],
+        }
+    text = json.dumps(index, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    with path.open("wb") as file:
+        file.writelines([len(text).to_bytes(8, "little"), text, *(_bytes(array) for _, array in aligned)])
+
+
+def _bytes(array: np.ndarray) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data
 
 
 def _is_key(leaf: Any) -> bool:
@@ -72,13 +150,26 @@ def _is_key(leaf: Any) -> bool:
 
 
 def _used_rows(array: np.ndarray) -> int:
-    data = array.reshape(-1).view(np.uint8)
+    data = np.asarray(_bytes(array))
     for end in range(len(data), 0, -LARGE):
         if data[max(0, end - LARGE) : end].any():
             return -(-end // array[0].nbytes)
     return 0
 
 
-def _named(tree: Tree) -> dict[str, Any]:
-    leaves = jax.tree.leaves_with_path(tree)
-    return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
+def _named(tree: Tree, *route: str) -> Iterator[tuple[str, Any]]:
+    """Each array with its path. Optax's chains and wrappers, which its releases rearrange, add no name."""
+    for path, node in jax.tree.leaves_with_path(tree, is_leaf=_is_optax):
+        here = *route, *(jax.tree_util.keystr((key,), simple=True) for key in path)
+        if not _is_optax(node):
+            yield "/".join(here), node
+            continue
+        for field, inner in zip(getattr(node, "_fields", [""] * len(node)), node, strict=True):
+            wraps = any(map(_is_optax, jax.tree.leaves(inner, is_leaf=_is_optax)))
+            yield from _named(inner, *here, *[field] * bool(field and not wraps))
+
+
+def _is_optax(node: Any) -> bool:
+    if type(node) is tuple:
+        return any(map(_is_optax, node))
+    return isinstance(node, tuple) and bool(node) and type(node).__module__.startswith("optax")

@@ -1,93 +1,123 @@
 """A run's folder: its settings, its numbered checkpoints, and a lock that keeps it to one writer."""
 
 import json
+import platform
 import re
-import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
 from spadework.core.errors import InputError
-from spadework.core.files import PARTIAL, atomic
+from spadework.core.files import PARTIAL, PathLike, atomic, check_new_folder, remove, writing
 from spadework.runs import archive
+from spadework.runs.records import FORMAT, About, DamagedError, Description, Progress
 
 
 class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.best = path / "best.safetensors"
+    def __init__(self, path: PathLike) -> None:
+        self.path = Path(path)
+        self.best, self._lock = self.path / "best.safetensors", self.path / ".lock"
+        self._checkpoints = self.path / "checkpoints"
 
     @classmethod
     def unused(cls, task: str) -> "RunFolder":
         """A new folder under runs/."""
         for number in count(1):
-            try:
-                (path := Path("runs", f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', task)}-{number}")).mkdir(
-                    parents=True
-                )
-            except FileExistsError:
-                continue
-            return cls(path)
+            path = Path("runs", f"{re.sub(r'[^A-Za-z0-9_.-]+', '-', task):.80}-{number}")
+            if not path.exists():
+                try:
+                    check_new_folder(path).mkdir(parents=True)
+                except FileExistsError:
+                    continue
+                return cls(path)
         raise AssertionError
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Hold the lock, and clear away what a killed writer left half done."""
-        try:
-            lock = FileLock(self.path / ".lock", blocking=False).acquire()
-        except Timeout:
-            raise InputError(f"{self.path} is being written by another process") from None
-        with lock:
-            for partial in self.path.rglob(f"{PARTIAL}*"):
-                partial.unlink()
-            yield
+    def check_new(self) -> None:
+        """Refuse a folder that holds more than is left by a run that died before its first checkpoint."""
+        if self.checkpoints():
+            raise InputError(
+                f"{self.path} already exists; choose another name, or go on with --resume {self.path}"
+            )
+        held = {*self.path.glob("*"), *self._checkpoints.glob("*")} - {self._checkpoints, self._lock}
+        if not self._lock.exists() or any(not path.name.startswith(PARTIAL) for path in held):
+            check_new_folder(self.path)
 
     @contextmanager
     def creating(self) -> Iterator[None]:
         """Make the folder and hold its lock. Of two runs that race for one name, the second is refused."""
-        self.path.mkdir(parents=True, exist_ok=True)
-        with self.writing():
-            if self.checkpoints():
-                raise InputError(f"{self.path} already exists; choose another name")
+        with self._locked():
+            self.check_new()
             yield
 
-    def describe(self, run: dict[str, Any]) -> None:
-        """Write the settings for people to read. A resume takes them from the checkpoint."""
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Hold the lock of a run that exists."""
+        self._check_run()
+        with self._locked():
+            yield
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        """What a killed writer left half done is cleared away, whichever machine it ran on."""
+        with writing(self.path):
+            self.path.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(self._lock, blocking=False).acquire()
+            except Timeout:
+                raise InputError(f"{self.path} is being written by another process") from None
+        with lock:
+            for partial in self._checkpoints.glob(f"{PARTIAL}*"):
+                remove(partial)
+            yield
+
+    def describe(self, about: About, progress: Progress) -> None:
         versions = {name: version(name) for name in ("spadework", "jax", "numpy", "optax")}
-        about = {"format": archive.FORMAT, **run, "versions": {"python": sys.version.split()[0], **versions}}
+        description = Description(
+            **dict(about),
+            steps=progress.goal_steps,
+            seconds=progress.goal_seconds,
+            finished=progress.finished,
+            versions={"python": platform.python_version(), **versions},
+        )
         with atomic(self.path / "run.json") as partial:
-            partial.write_text(json.dumps(about, indent=2) + "\n")
+            partial.write_text(json.dumps({"format": FORMAT, **description.model_dump()}, indent=2) + "\n")
 
     def checkpoint(self, steps: int) -> Path:
-        return self.path / "checkpoints" / f"{steps:013d}.safetensors"
+        return self._checkpoints / f"{steps:013d}.safetensors"
 
     def checkpoints(self) -> list[Path]:
         """Oldest first."""
-        return sorted(self.path.glob(f"checkpoints/{'[0-9]' * 13}.safetensors"))
+        return sorted(self._checkpoints.glob(f"{'[0-9]' * 13}.safetensors"))
 
-    def latest(self) -> Path:
-        """The newest checkpoint that is whole."""
-        problem = InputError(f"{self.path} is not a run folder: it holds no checkpoint")
-        if not self.path.exists():
-            raise InputError(f"{self.path}: no such run folder")
+    def latest(self, prefix: str = "") -> Path:
+        """The newest checkpoint that is whole, in the arrays whose names start so."""
+        self._check_run()
+        problems = []
         for path in reversed(self.checkpoints()):
             try:
-                archive.read_header(path)
-            except archive.DamagedError as error:
-                problem = error
+                archive.verify(path, prefix)
+            except DamagedError as error:
+                problems.append(error)
                 continue
-            if isinstance(problem, archive.DamagedError):
-                print(f"{problem}; using {path}", file=sys.stderr)
+            if problems:
+                warnings.warn(f"{problems[0]}; using {path}", stacklevel=1)
             return path
-        raise problem
+        raise problems[0]
 
     def prune(self, newest: int, keep: int, best: int | None) -> None:
         """Keep the `keep` checkpoints up to the one at `newest` steps, and the one at `best`."""
         for path in [path for path in self.checkpoints() if int(path.stem) <= newest][:-keep]:
             if int(path.stem) != best:
-                path.unlink()
+                remove(path)
+
+    def _check_run(self) -> None:
+        if not self.path.exists():
+            raise InputError(f"{self.path}: no such run folder")
+        if not self.checkpoints():
+            again = "; it ended before its first one, so start it again" * self._lock.exists()
+            raise InputError(f"{self.path} is not a run folder: it holds no checkpoint{again}")

@@ -1,13 +1,14 @@
 """One run over several machines. Host 0 drives the loop and writes; the others do as it says."""
 
-import json
 import os
 import re
+import signal
 import threading
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from enum import IntEnum
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -16,6 +17,9 @@ from jax.experimental.multihost_utils import process_allgather
 
 from spadework.core.errors import InputError, LostHostError, SpadeworkError
 from spadework.core.task import Tree
+from spadework.learners.learner import Learner
+from spadework.runs.loop import Loop, Run
+from spadework.runs.opening import Opening
 from spadework.runs.trainer import CompiledTrainer, Outcome, TrainState
 
 PATIENCE = 300  # seconds for which hosts wait for each other at the start
@@ -44,12 +48,15 @@ def join(hosts: str) -> None:
     with suppress(AttributeError, OSError):  # only Linux has this
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from the loop
+    interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would hear Ctrl-C only after the wait
     try:
         jax.distributed.initialize(
             **where, initialization_timeout=PATIENCE, heartbeat_timeout_seconds=HEARTBEAT
         )
     except RuntimeError as error:
         raise SpadeworkError(f"cannot join the other hosts: {str(error).splitlines()[0]}") from None
+    finally:
+        signal.signal(signal.SIGINT, interrupt)
 
 
 def share_of_each(count: int) -> list[jax.Device]:
@@ -61,6 +68,16 @@ def share_of_each(count: int) -> list[jax.Device]:
     return [device for devices in own for device in devices[: count // hosts]]
 
 
+def follow(loop: Loop, path: Path) -> Run:
+    """The part of any host but 0: it makes the updates that host 0 asks for, and writes nothing."""
+    assert isinstance(loop.trainer, SharedTrainer)
+    state = loop.start()
+    began = loop.now()
+    loop.trainer.obey(state)
+    loop.learning_seconds = loop.now() - began
+    return loop.outcome(path)
+
+
 class Order(IntEnum):
     END = 0
     UPDATE = 1
@@ -70,16 +87,29 @@ class Order(IntEnum):
 class SharedTrainer(CompiledTrainer):
     """Before each piece of joint work the hosts meet: host 0 gives its order, and any may ask to stop."""
 
-    stop: threading.Event
-    lost = False
-
-    def agree(self, about: dict[str, Any], steps: int, stop: threading.Event) -> None:
-        self.stop = stop
+    def __init__(
+        self,
+        task: Any,
+        learner: Learner,
+        devices: list[jax.Device],
+        seed: int,
+        opening: Opening,
+        stop: threading.Event,
+    ) -> None:
+        super().__init__(task, learner, devices, seed)
+        self.about, self.progress, self.stop = opening.about, opening.progress, stop
         self._meet = self.spread(self._exchange, self.LAYOUT.envs, self.LAYOUT.learner)
-        checksum = zlib.crc32(json.dumps([about, steps], sort_keys=True).encode())
+        self._awaited = False
+        """The other hosts are waiting for this one's orders."""
+
+    def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
+        checksum = zlib.crc32(f"{self.about.model_dump_json()} {self.progress.steps}".encode())
         with self._together():
             if len(set(self._say(Order.END, checksum)[:, 2])) > 1:
                 raise InputError("the hosts were given different tasks, settings, seeds or checkpoints")
+            state = super().compile(networks, saved, number)
+        self._awaited = jax.process_index() == 0
+        return state
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         with self._together():
@@ -91,22 +121,21 @@ class SharedTrainer(CompiledTrainer):
             self._say(Order.GATHER)
             return state._replace(envs=process_allgather(state.envs, tiled=True))
 
-    def follow(self, state: TrainState) -> tuple[int, bool]:
-        """On any host but 0, until the run ends. Gives the steps made, and whether it was left to finish."""
-        steps = 0
+    def obey(self, state: TrainState) -> None:
+        """On any host but 0, until the run ends."""
         with self._together():
             while (said := self._say(Order.END)[0])[0] != Order.END:
                 if said[0] == Order.GATHER:
                     process_allgather(state.envs, tiled=True)
                 else:
                     state, _, tally, _ = super().update(state, int(said[2]), said[3], int(said[4]))
-                    steps += tally.steps
-        return steps, bool(said[2])
+                    self.progress.steps += tally.steps
+        self.progress.finished = bool(said[2])
 
-    def dismiss(self, finished: bool) -> None:
-        if not self.lost:
+    def close(self) -> None:
+        if self._awaited:
             with self._together():
-                self._say(Order.END, finished)
+                self._say(Order.END, self.progress.finished)
 
     def _say(self, order: Order, *numbers: float) -> np.ndarray:
         """[device, (order, stop, *numbers)]."""
@@ -130,7 +159,7 @@ class SharedTrainer(CompiledTrainer):
         except (jax.errors.JaxRuntimeError, ValueError) as error:
             if not re.search("gloo|nccl", str(error), re.IGNORECASE):
                 raise
-            self.lost = True
+            self._awaited = False
             raise LostHostError(
                 "another host has stopped or cannot be reached; go on with --resume"
             ) from None

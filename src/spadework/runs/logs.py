@@ -3,7 +3,9 @@
 import json
 import sys
 import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,7 +14,8 @@ from rich.progress import BarColumn, Progress, TextColumn
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-from spadework.core.files import atomic
+from spadework.core.files import atomic, writing
+from spadework.runs.records import metric_lines
 
 PLAIN_SECONDS = 10  # between lines, when standard error is not a terminal
 
@@ -25,18 +28,16 @@ class Metrics:
     ) -> None:
         self.path, self.also = folder / "metrics.jsonl", also
         if self.path.exists():
-            whole = self.path.read_text().split("\n")[:-1]
-            with atomic(self.path) as partial:
-                partial.write_text(
-                    "".join(f"{line}\n" for line in whole if json.loads(line)["steps"] <= steps)
-                )
-        self.events = RecordWriter((folder / f"events.out.tfevents.{time.time_ns()}").open("wb"))
+            self._drop_after(steps)
+        self.events_path = folder / f"events.out.tfevents.{time.time_ns()}"
+        with writing(self.events_path):
+            self.events = RecordWriter(self.events_path.open("wb"))
         self._record(file_version="brain.Event:2")
         if steps:  # which makes TensorBoard drop them too
             self._record(step=steps + 1, session_log={"status": "START"})
 
     def write(self, steps: int, figures: dict[str, float]) -> None:
-        with self.path.open("a") as file:
+        with writing(self.path), self.path.open("a") as file:
             file.write(json.dumps({"steps": steps, **figures}) + "\n")
         self._record(
             step=steps, summary={"value": [{"tag": k, "simple_value": v} for k, v in figures.items()]}
@@ -45,11 +46,24 @@ class Metrics:
             self.also(steps, figures)
 
     def close(self) -> None:
-        self.events.close()
+        with suppress(OSError):  # every record was flushed, or has been reported
+            self.events.close()
 
     def _record(self, **fields: Any) -> None:
-        self.events.write(Event(wall_time=time.time(), **fields).SerializeToString())
-        self.events.flush()
+        with writing(self.events_path):
+            self.events.write(Event(wall_time=time.time(), **fields).SerializeToString())
+            self.events.flush()
+
+    def _drop_after(self, steps: int) -> None:
+        """Damaged lines go too, since a log must not keep a run from going on."""
+        damaged = 0
+        with atomic(self.path) as partial, partial.open("wb") as file:
+            for line, row in metric_lines(self.path):
+                damaged += row is None
+                if row and row["steps"] <= steps:
+                    file.write(line)
+        if damaged:
+            warnings.warn(f"{self.path}: {damaged:,} damaged line(s) left out", stacklevel=1)
 
 
 class Display:

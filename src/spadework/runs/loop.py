@@ -5,39 +5,50 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
 
-from spadework.core.errors import SpadeworkError
-from spadework.core.reuse import kept
-from spadework.runs.agents import Acting
-from spadework.runs.evaluate import Scores
+from spadework import tasks
+from spadework.core import code
+from spadework.core import devices as hardware
+from spadework.core.collect import Tally
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.runs import archive, probe, tracking
 from spadework.runs.folder import RunFolder
 from spadework.runs.logs import Display, Metrics
-from spadework.runs.play import Player, player
+from spadework.runs.opening import Opening
 from spadework.runs.policy import Policy, is_finite
-from spadework.runs.settings import RunSettings
 from spadework.runs.trainer import Trainer, TrainState
+from spadework.runs.validation import Validation
 
-EVALUATION_SEED = 2**31  # not the seed that users score with, so that choosing the best does not flatter it
+SHORT = 10**6  # steps of a run that is mostly compilation, and so compiles its evaluation beside its update
 
 
-@dataclass
-class Progress:
-    """How far a run has come, and how far it is to go. One of the two goals is set."""
+@dataclass(frozen=True)
+class Run:
+    """What a call to `train` did. It stands for its folder wherever a policy is asked for."""
 
-    goal_steps: int | None = None
-    goal_seconds: float | None = None
-    steps: int = 0
-    updates: int = 0
-    seconds: float = 0.0
-    finished: bool = False
-    best_steps: int | None = None
-    best_score: list[float] | None = None
+    path: Path
+    steps: int
+    seconds: float
+    compile_seconds: float
+    steps_per_second: float
+    """Learning included; compilation, evaluation and checkpoints not."""
+    devices: str
+    finished: bool
+    """False if a signal or a callback stopped it."""
+    scores: Any
+    """The last evaluation."""
+
+    def __fspath__(self) -> str:
+        return str(self.path)
 
 
 @dataclass(frozen=True)
@@ -70,103 +81,189 @@ class Every:
         return not self.interval or count // self.interval > last // self.interval
 
 
+class Sums:
+    """Of the updates since the last row of metrics."""
+
+    def __init__(self) -> None:
+        self.steps, self.episodes, self.seconds, self.finals = 0, 0, 0.0, Counter[str]()
+
+    def add(self, tally: Tally, seconds: float) -> None:
+        self.steps, self.episodes = self.steps + tally.steps, self.episodes + tally.episodes
+        self.seconds += seconds
+        self.finals.update(tally.finals)
+
+    def row(self) -> dict[str, float]:
+        means = {f"train/{name}": x / self.episodes for name, x in self.finals.items() if self.episodes}
+        return {"steps_per_second": self.steps / self.seconds, **means}
+
+
 class Loop:
+    """One sitting of a run."""
+
+    policy: Policy
+    folder: RunFolder
+    metrics: Metrics
+
     def __init__(
-        self,
-        trainer: Trainer,
-        policy: Policy,
-        folder: RunFolder,
-        about: dict[str, Any],
-        settings: RunSettings,
-        progress: Progress,
-        started: float,
-        compile_seconds: float,
+        self, trainer: Trainer, opening: Opening, display: Display, stop: threading.Event, started: float
     ) -> None:
-        self.trainer, self.policy, self.folder, self.about = trainer, policy, folder, about
-        self.settings, self.progress = settings, progress
-        self.origin = started - progress.seconds
-        self.players: list[Player] = []
+        self.trainer, self.opening, self.display, self.stop = trainer, opening, display, stop
+        self.about, self.settings, self.progress = opening.about, opening.resolved.run, opening.progress
+        self.validation = Validation(trainer, self.settings.eval_episodes)
+        self.started, self.origin = started, started - self.progress.seconds
+        self.first_steps = self.saved_steps = self.progress.steps
         self.scores: Any = {}
-        self.learning_seconds = self.closing_seconds = self.saving_seconds = 0.0
-        self.compile_seconds = compile_seconds
+        self.compile_seconds = self.learning_seconds = self.closing_seconds = self.saving_seconds = 0.0
+
+    def start(self) -> TrainState:
+        """Compile, and give the first state. Nothing is written yet."""
+        trainer, checkpoint, began = self.trainer, self.opening.checkpoint, self.now()
+        networks = self.opening.networks(trainer.learner)
+        trainer.check_memory(blank := trainer.blank(networks))
+        try:
+            saved = trainer.read(checkpoint, blank) if checkpoint else None
+        except archive.MisfitError as error:
+            raise InputError(
+                f"{error}. If the task has changed, start a new run from it with --init"
+            ) from None
+        self.display.say(f"{self.about.task}, {self.about.algo}: {trainer.describe(bool(checkpoint))}")
+        short = (self.progress.goal_steps or math.inf) - self.progress.steps <= SHORT
+        early = short and self.validation.episodes and jax.process_index() == 0
+        with ThreadPoolExecutor(1) as pool:
+            built = pool.map(_build, self.validation.lower(networks["actor"]) if early else ())
+            state = trainer.compile(networks, saved, self.progress.updates)
+            list(built)
+        self.compile_seconds = self.now() - began
+        settings = trainer.task.settings.model_dump(mode="json")
+        self.policy = Policy(self.about.task, settings, networks["actor"], probe.masks(trainer, state))
+        return state
+
+    def run(self, callback: Callback | None) -> Run:
+        """Learn until the budget is spent or a stop is asked for, and save."""
+        state = self.start()
+        self.folder = folder = self.opening.folder or RunFolder.unused(self.about.task)
+        with ExitStack() as stack:
+            if self.opening.checkpoint is None:
+                stack.enter_context(folder.creating())
+                own = filter(None, [self.policy.actor.blueprint.network.own])
+                code.trust(
+                    [*tasks.named_code(self.policy.task, self.policy.task_settings), *own], lasting=True
+                )
+                self._save(state)
+            folder.describe(self.about, self.progress)
+            also = stack.enter_context(tracking.logging(self.settings.wandb, folder.path, self.about))
+            self.metrics = stack.enter_context(closing(Metrics(folder.path, self.progress.steps, also)))
+            self._learn(state, callback)
+        return self.outcome(folder.path)
+
+    def outcome(self, path: Path) -> Run:
+        return Run(
+            path,
+            self.progress.steps,
+            time.monotonic() - self.started,
+            self.compile_seconds,
+            (self.progress.steps - self.first_steps) / (self.learning_seconds or 1),
+            hardware.describe(self.trainer.devices),
+            self.progress.finished,
+            self.scores,
+        )
 
     def now(self) -> float:
         """Seconds that the run has taken, over all its sittings."""
         return time.monotonic() - self.origin
 
-    def run(
-        self,
-        state: TrainState,
-        stop: threading.Event,
-        metrics: Metrics,
-        display: Display,
-        callback: Callback | None,
-    ) -> None:
-        progress, settings = self.progress, self.settings
-        by_steps, saved = settings.checkpoint_steps, progress.steps
-        checkpoints = Every(
-            by_steps or settings.checkpoint_seconds, progress.steps if by_steps else self.now()
-        )
-        logs, first = Every(settings.log_seconds, self.now()), True
-        sums, finals = Counter[str](), Counter[str]()
-        shown: dict[str, Any] = {}
+    def _learn(self, state: TrainState, callback: Callback | None) -> None:
+        progress, settings, stop = self.progress, self.settings, self.stop
+        clock = (lambda: progress.steps) if settings.checkpoint_steps else self.now
+        checkpoints = Every(settings.checkpoint_steps or settings.checkpoint_seconds, clock())
+        logs, sums, first = Every(settings.log_seconds, self.now()), Sums(), True
+        shown: dict[str, float] = {}
         while not (progress.finished or stop.is_set()):
-            began = self.now()
-            # Start-up can use all of a short time budget, and its one update should still learn.
-            fraction = self._fraction() if progress.goal_steps else min(self._fraction(), 0.99)
-            try:
-                state, rounds, tally, figures = self.trainer.update(
-                    state, progress.updates, fraction, self._steps_left()
-                )
-            except SpadeworkError as error:
-                raise self._failure(str(error), type(error)) from error
-            if not all(map(math.isfinite, figures.values())):
-                raise self._diverged()
-            took = self.now() - began
-            self.learning_seconds += took
-            progress.steps, progress.updates = progress.steps + tally.steps, progress.updates + rounds
-            sums.update({"steps": tally.steps, "seconds": took, "episodes": tally.episodes})
-            finals.update(tally.finals)
-            progress.finished = self._fraction(ahead=took) >= 1
-
-            due = checkpoints.due(progress.steps if by_steps else self.now()) or progress.finished
+            state, figures, took = self._update(state, sums)
+            due = checkpoints.due(clock()) or progress.finished
             if logs.due(self.now()) or due or first or stop.is_set():
-                row = {"seconds": self.now(), "steps_per_second": sums["steps"] / sums["seconds"]}
-                row |= {
-                    f"train/{name}": finals[name] / sums["episodes"] for name in finals if sums["episodes"]
-                }
-                row |= {name if "/" in name else f"learner/{name}": value for name, value in figures.items()}
-                metrics.write(progress.steps, row)
-                shown |= row
-                sums.clear()
-                finals.clear()
-                left = progress.goal_seconds and progress.goal_seconds - self.now()
-                left = left or ((progress.goal_steps or 0) - progress.steps) / row["steps_per_second"]
-                display.show(min(1, self._fraction()), progress.steps, left, shown)
-            # A timed run evaluates at once, to learn how much time its last evaluation must be left.
+                shown |= self._log(sums.row() | figures)
+                left = (progress.goal_seconds or 0) - self.now()
+                if progress.goal_steps:
+                    left = (progress.goal_steps - progress.steps) / shown["steps_per_second"]
+                self.display.show(min(1, self._fraction()), progress.steps, left, shown)
+                sums = Sums()
             scores = {}
+            # A timed run evaluates at once, to learn how much time its last evaluation must be left.
             if (due or (first and progress.goal_seconds)) and (progress.finished or not stop.is_set()):
-                shown |= (scores := self._evaluate(state, metrics))
-                progress.finished = self._fraction(ahead=took) >= 1 or progress.finished
-                self.save(state)
-                saved = progress.steps
+                try:
+                    shown |= (scores := self._evaluate(state))
+                except Exception:
+                    self._save(state)
+                    raise
+                progress.finished |= self._fraction(ahead=took) >= 1
+                self._save(state)
             if callback:
                 now = partial(self._policy, state)
                 callback(Update(progress.steps, self.now(), dict(shown), bool(scores), now, stop.set))
             first = False
-        if saved != progress.steps:
-            self.save(state)
+        if (
+            self.saved_steps != progress.steps or first
+        ):  # with no update made, a new budget is still to be kept
+            self._save(state)
 
-    def save(self, state: TrainState) -> None:
-        progress, policy = self.progress, self._policy(state)
+    def _update(self, state: TrainState, sums: Sums) -> tuple[TrainState, dict[str, float], float]:
+        """The next state, the learner's figures, and the seconds that it took."""
+        progress, began = self.progress, self.now()
+        # Start-up can use all of a short time budget, and its one update should still learn.
+        fraction = self._fraction() if progress.goal_steps else min(self._fraction(), 0.99)
+        try:
+            state, rounds, tally, figures = self.trainer.update(
+                state, progress.updates, fraction, self._steps_left()
+            )
+        except SpadeworkError as error:
+            raise self._failure(str(error), type(error)) from error
+        if not all(map(math.isfinite, figures.values())):
+            raise self._diverged()
+        sums.add(tally, took := self.now() - began)
+        self.learning_seconds += took
+        progress.steps, progress.updates = progress.steps + tally.steps, progress.updates + rounds
+        progress.finished = self._fraction(ahead=took) >= 1
+        return state, {name if "/" in name else f"learner/{name}": x for name, x in figures.items()}, took
+
+    def _log(self, figures: dict[str, float]) -> dict[str, float]:
+        """JSON has no NaN, so a task's metric that is not finite is left out."""
+        row = {"seconds": self.now(), **{name: x for name, x in figures.items() if math.isfinite(x)}}
+        self.metrics.write(self.progress.steps, row)
+        return row
+
+    def _evaluate(self, state: TrainState) -> dict[str, float]:
+        if not self.validation.episodes:
+            return {}
+        progress, began, actor = self.progress, self.now(), self._policy(state).actor
+        if not self.validation.players:
+            # Compiling it takes about half as long as the update did, which a short budget cannot spare.
+            if progress.goal_seconds and progress.goal_seconds - began < self.compile_seconds + 1:
+                return {}
+            list(map(_build, self.validation.lower(actor)))
+            self.compile_seconds += self.now() - began
+            began = self.now()
+        self.scores = self.validation(actor)
+        self.closing_seconds = self.now() - began + 0.5  # and a moment to exit
+        row = self._log({f"eval/{name}": x for name, x in self.scores.items() if isinstance(x, float)})
+        score = [row.get("eval/success_rate", 0.0), row["eval/return_mean"]]
+        if progress.best_score is None or score >= progress.best_score:
+            progress.best_steps, progress.best_score = progress.steps, score
+        return row
+
+    def _save(self, state: TrainState) -> None:
+        """The checkpoint comes after the files that it speaks of, since a resume goes by it alone."""
+        progress, policy, folder = self.progress, self._policy(state), self.folder
         progress.seconds = self.now()
-        header = {"run": self.about, "progress": asdict(progress)}
-        policy.save(self.folder.checkpoint(progress.steps), header, {"state": self.trainer.whole(state)})
+        header = {"run": self.about.model_dump(), "progress": progress.model_dump()}
         if progress.best_steps == progress.steps:
-            policy.save(self.folder.best, header)
-        self.folder.prune(progress.steps, self.settings.keep, progress.best_steps)
-        self.trainer.draw(self.folder.path)
-        self.saving_seconds = self.now() - progress.seconds
+            policy.save(folder.best, header)
+        if progress.finished:
+            folder.describe(self.about, progress)
+        policy.save(folder.checkpoint(progress.steps), header, {"state": self.trainer.whole(state)})
+        folder.prune(progress.steps, self.settings.keep, progress.best_steps)
+        self.trainer.draw(folder.path)
+        self.saved_steps, self.saving_seconds = progress.steps, self.now() - progress.seconds
 
     def _policy(self, state: TrainState) -> Policy:
         actor = jax.tree.map(np.array, self.trainer.learner.policy(state.learner))
@@ -179,7 +276,7 @@ class Loop:
         return self._failure(f"{cause}. A lower rate or smaller rewards may help")
 
     def _failure(self, cause: str, kind: type[SpadeworkError] = SpadeworkError) -> SpadeworkError:
-        return kind(f"{cause}. The last good checkpoint is {self.folder.latest()}")
+        return kind(f"{cause}. The last good checkpoint is {self.folder.checkpoint(self.saved_steps)}")
 
     def _steps_left(self) -> int | None:
         """To the goal, or to the next checkpoint if those go by steps."""
@@ -195,29 +292,6 @@ class Loop:
         ahead += self.closing_seconds + self.saving_seconds
         return min(1.0, (self.now() + ahead) / (self.progress.goal_seconds or 1))
 
-    def _evaluate(self, state: TrainState, metrics: Metrics) -> dict[str, float]:
-        if not self.settings.eval_episodes:
-            return {}
-        task, progress, began = self.trainer.task, self.progress, self.now()
-        agent = Acting(self._policy(state).actor)
-        if not self.players:
-            # Compiling it takes about half as long as the update did, which a short budget cannot spare.
-            if progress.goal_seconds and progress.goal_seconds - began < self.compile_seconds + 1:
-                return {}
-            trials = task.validation(self.settings.eval_episodes, EVALUATION_SEED)
-            self.players = kept(
-                (self.trainer.code, self.settings.eval_episodes), lambda: [*map(player, trials)]
-            )
-            for each, trial in zip(self.players, trials, strict=True):
-                each.trial = trial  # for its `params`
-                each.compile(agent)
-            self.compile_seconds += self.now() - began
-            began = self.now()
-        self.scores = Scores(task, [(each.trial, each(agent, EVALUATION_SEED)) for each in self.players])
-        self.closing_seconds = self.now() - began + 0.5  # and a moment to exit
-        score = [self.scores.get("success_rate", 0.0), self.scores["return_mean"]]
-        if progress.best_score is None or score >= progress.best_score:
-            progress.best_steps, progress.best_score = progress.steps, score
-        figures = {f"eval/{name}": value for name, value in self.scores.items() if isinstance(value, float)}
-        metrics.write(progress.steps, {"seconds": self.now(), **figures})
-        return figures
+
+def _build(lowered: Any) -> None:
+    hardware.build(lowered, wide=False)  # as the players' calls will ask for it

@@ -1,10 +1,10 @@
-"""Where a run starts from: nothing, another policy, or its own checkpoint."""
+"""Where a run starts from: nothing, another policy, or its own checkpoint. Nothing is written yet."""
 
 import contextlib
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+
+import numpy as np
 
 from spadework import tasks
 from spadework.core import code
@@ -13,43 +13,71 @@ from spadework.core.files import PathLike
 from spadework.core.settings import merge
 from spadework.core.task import Tree
 from spadework.learners import learner_class
-from spadework.runs import archive
-from spadework.runs.loop import Progress
-from spadework.runs.policy import Policy, load, locate
-from spadework.runs.settings import Request, Resolved, resolve
+from spadework.learners.learner import Learner
+from spadework.runs import archive, tracking
+from spadework.runs.folder import RunFolder
+from spadework.runs.policy import Policy, check_named_code, load, locate
+from spadework.runs.records import About, DamagedError, Progress, Record
+from spadework.runs.settings import Arguments, Request, Resolved, resolve
 
 DEFAULT_MINUTES = 5
 FINE_TUNING = 0.2  # of the default rate and entropy bonus, which would first undo much of a good policy
 
 
-class Opening(NamedTuple):
-    about: dict[str, Any]
+class RunHeader(Record):
+    """What makes a policy's file a checkpoint."""
+
+    run: About
+    progress: Progress
+
+
+@dataclass
+class Opening:
+    about: About
     resolved: Resolved
     progress: Progress
+    folder: RunFolder | None
+    """None if a new one is to be made up."""
+    checkpoint: Path | None = None
+    """That it resumes."""
     parent: Policy | None = None
     """Whose weights it starts from."""
+    source: Path | None = None
+    """The parent's file."""
+
+    def networks(self, learner: Learner) -> dict[str, Tree]:
+        """The first weights."""
+        networks = learner.networks(np.random.default_rng(self.about.seed))
+        return _inherited(networks, self.parent, self.source) if self.parent else networks
 
 
-def open_new(
-    request: Request,
-    given: dict[str, Any],
-    init: PathLike | Policy | None,
-    dataset: PathLike | None,
-    network: Callable[..., Any] | None,
-) -> Opening:
+def open_run(arguments: Arguments) -> Opening:
+    """Make every check that needs no compiling."""
+    opening = (
+        _new(arguments) if arguments.resume is None else _resumed(arguments, RunFolder(arguments.resume))
+    )
+    tracking.check(opening.resolved.run.wandb)
+    return opening
+
+
+def _new(arguments: Arguments) -> Opening:
+    request, init, dataset, network = arguments.request, arguments.init, arguments.dataset, arguments.network
     if (name := request.task) is None:
         raise InputError("name a task (see `spadework list`) or a run to resume")
+    if folder := RunFolder(arguments.out) if arguments.out else None:
+        folder.check_new()
     algo = request.algo or ("rfcl" if request.demos else _default_algo(name, dataset))
     kind = learner_class(algo)
     if dataset and not kind.OFFLINE:
         raise InputError(f"{algo} learns from its own experience, not from a dataset; try --algo bc or iql")
     given = merge(
-        given,
+        arguments.settings,
         {f"{algo}.dataset": dataset} if dataset else None,
         _demos(request, algo),
         network and {f"{algo}.network.own": code.name_of(network)},
     )
-    parent = None if init is None else load(init, network=network)
+    source = None if init is None or isinstance(init, Policy) else locate(init)
+    parent = None if init is None else load(source or init, network=network)
     if parent:
         code.trust(tasks.named_code(name, given))
         blueprint, fields = parent.actor.blueprint, kind.Settings.model_fields
@@ -61,7 +89,7 @@ def open_new(
         given = merge(
             parent.settings_for(name, every=False), {algo: {k: kept[k] for k in kept if k in fields}}, given
         )
-        code.check_trusted(tasks.named_code(name, given))
+        check_named_code(name, given)
     if kind.OFFLINE and isinstance(own := given.get(algo), dict) and isinstance(own.get("dataset"), str):
         from spadework.runs.offline import recorded_settings
 
@@ -73,15 +101,16 @@ def open_new(
         resolved = resolved._replace(
             learner=kind.Settings.read(resolved.learner.model_dump(), gentle, given[algo])
         )
-    about = {
-        "task": name,
-        "algo": algo,
-        "seed": request.seed,
-        "init": str(init) if isinstance(init, str | Path) else None,
-    }
+    about = About(task=name, algo=algo, seed=request.seed, init=str(init) if source else None, settings={})
     steps = request.steps or (None if request.minutes else resolved.task.budget(algo))
+    seconds = None if steps else 60 * (request.minutes or DEFAULT_MINUTES)
     return Opening(
-        about, resolved, Progress(steps, None if steps else 60 * (request.minutes or DEFAULT_MINUTES)), parent
+        about,
+        resolved,
+        Progress(goal_steps=steps, goal_seconds=seconds),
+        folder,
+        parent=parent,
+        source=source,
     )
 
 
@@ -96,31 +125,42 @@ def _default_algo(task: str, dataset: PathLike | None) -> str:
     return "bc" if dataset and not learner_class(algo).OFFLINE else algo
 
 
-def open_resumed(request: Request, checkpoint: Path, network: Callable[..., Any] | None) -> Opening:
+def _resumed(arguments: Arguments, folder: RunFolder) -> Opening:
     """A task or a network that was an object in a Python program is given again, as are moved demos."""
-    policy, header = load(checkpoint, network=network), archive.read_header(checkpoint)
-    about, progress = header["run"], Progress(**header["progress"])
-    if request.task and request.task != about["task"] and not code.is_live(about["task"]):
-        raise InputError(f"a resumed run keeps its settings, and this one's task is {about['task']}")
-    about["task"] = name = request.task or about["task"]
-    own = {f"{about['algo']}.network.own": policy.actor.blueprint.network.own}
-    settings = merge(about["settings"], tasks.entry(name).settings, own, _demos(request, about["algo"]))
-    code.trust(tasks.named_code(request.task or "", {}))
-    code.check_trusted(tasks.named_code(name, settings))
+    request, checkpoint = arguments.request, folder.latest()
+    policy, header = load(checkpoint, network=arguments.network), read_run_header(checkpoint)
+    about, progress = header.run, header.progress
+    if request.task and request.task != about.task and not code.is_live(about.task):
+        raise InputError(f"a resumed run keeps its settings, and this one's task is {about.task}")
     if request.steps:
-        finished = progress.steps >= request.steps
-        progress = replace(progress, goal_steps=request.steps, goal_seconds=None, finished=finished)
+        progress.goal_steps, progress.goal_seconds = request.steps, None
+        progress.finished = progress.steps >= request.steps
     elif request.minutes:
-        seconds = progress.seconds + 60 * request.minutes
-        progress = replace(progress, goal_steps=None, goal_seconds=seconds, finished=False)
+        progress.goal_steps, progress.goal_seconds = None, progress.seconds + 60 * request.minutes
+        progress.finished = False
     if progress.finished:
         raise InputError(
             f"the run is finished, at {progress.steps:,} steps; give a larger total or more minutes"
         )
-    return Opening(about, resolve(name, about["algo"], settings), progress)
+    about.task = request.task or about.task
+    code.trust(tasks.named_code(request.task or "", {}))
+    given = {f"{about.algo}.network.own": policy.actor.blueprint.network.own}
+    try:
+        settings = merge(about.settings, tasks.entry(about.task).settings, given, _demos(request, about.algo))
+        check_named_code(about.task, settings)
+        return Opening(about, resolve(about.task, about.algo, settings), progress, folder, checkpoint)
+    except InputError as error:
+        raise InputError(f"cannot resume {folder.path}: {error}") from None
 
 
-def inherited(networks: dict[str, Tree], parent: Policy, source: PathLike | Policy | None) -> dict[str, Tree]:
+def read_run_header(checkpoint: Path) -> RunHeader:
+    header = RunHeader.read(archive.read_header(checkpoint), checkpoint)
+    if not (header.progress.goal_steps or header.progress.goal_seconds):
+        raise DamagedError(f"{checkpoint} is damaged: it has no budget")
+    return header
+
+
+def _inherited(networks: dict[str, Tree], parent: Policy, source: Path | None) -> dict[str, Tree]:
     """New `networks` with the parent's actor, and with the critic of a checkpoint `source` if it fits."""
     new, old = networks["actor"], parent.actor
     if new.blueprint.head != old.blueprint.head:
@@ -138,7 +178,7 @@ def inherited(networks: dict[str, Tree], parent: Policy, source: PathLike | Poli
     ours, theirs = new.blueprint.interface.observations, old.blueprint.interface.observations
     scalers = {key: (old if ours[key] == theirs.get(key) else new).scalers[key] for key in new.scalers}
     rest = {name: tree for name, tree in networks.items() if name != "actor"}
-    if source is not None and not isinstance(source, Policy):
-        with contextlib.suppress(InputError):
-            rest = archive.read(locate(source), {"state": {"learner": rest}})["state"]["learner"]
+    if source:
+        with contextlib.suppress(archive.MisfitError):
+            rest = archive.read(source, {"state": {"learner": rest}})["state"]["learner"]
     return {**rest, "actor": replace(old, scalers=scalers, blueprint=new.blueprint)}

@@ -14,7 +14,6 @@ import numpy as np
 from jax import Array, lax
 
 from spadework.core.collect import each
-from spadework.core.devices import build
 from spadework.core.errors import SpadeworkError
 from spadework.core.hosted import first_fault, put, stacked
 from spadework.core.pool import Pool
@@ -39,8 +38,9 @@ class Player(ABC):
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         """These episodes with their numbers, as they end. Each depends on the seed and its number alone."""
 
-    def compile(self, agent: Agent) -> None:  # noqa: B027
-        """Optional: the first call would do it."""
+    def lower(self, agent: Agent) -> list[Any]:
+        """Code that may be compiled ahead of time. Otherwise the first call compiles it."""
+        return []
 
     def __call__(self, agent: Agent, seed: int, which: Sequence[int] | None = None) -> list[Episode]:
         """The trial's episodes, or some, in order."""
@@ -73,12 +73,9 @@ class CompiledPlayer(Player):
         self._advance = jax.jit(self._chunk, donate_argnums=0)
         self._like: Tree = None
 
-    def compile(self, agent: Agent) -> None:
-        fresh = np.full(self.slots, -1, np.int32)
-        lowered = self._advance.lower(
-            self._blank(agent), fresh, jax.device_put(agent), self.trial.params, np.uint32(0)
-        )
-        build(lowered, wide=False)  # as the calls will ask for it
+    def lower(self, agent: Agent) -> list[Any]:
+        fresh, params = np.full(self.slots, -1, np.int32), self.trial.params
+        return [self._advance.lower(self._blank(agent), fresh, jax.device_put(agent), params, np.uint32(0))]
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         carry, agent = self._blank(agent), jax.device_put(agent)
@@ -115,7 +112,7 @@ class CompiledPlayer(Player):
 
         def zeros(leaf: Any) -> Any:
             if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
-                return jax.random.split(jax.random.key(0), leaf.shape)
+                return jax.random.wrap_key_data(zeros(jax.eval_shape(jax.random.key_data, leaf)))
             return np.zeros(leaf.shape, leaf.dtype)
 
         self._like = self._like or jax.eval_shape(begin, self.trial.params)

@@ -1,7 +1,9 @@
 """A policy: the part of a run that is needed to act."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +23,10 @@ from spadework.core.task import Problem, Tree
 from spadework.learners.actor import Actor, Blueprint
 from spadework.runs import archive
 from spadework.runs.folder import RunFolder
+from spadework.runs.records import DamagedError, Record
 
 TaskLike = str | Callable[..., Any]
+WIDEST = 2**24  # numbers in a stored policy's actions and observed vectors
 
 
 def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
@@ -32,7 +36,10 @@ def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -
     return actor.head.actions.to_task(action), memory
 
 
-_decide = jax.jit(decide)
+@lru_cache(32)
+def _deciding(structure: Any) -> Callable[..., Any]:
+    """`decide` over an actor's bare arrays, since taking it apart costs more than a small one computes."""
+    return jax.jit(lambda weights, *rest: decide(structure.unflatten(weights), *rest))
 
 
 @dataclass(eq=False)
@@ -40,8 +47,10 @@ class Policy:
     task: str
     task_settings: dict[str, Any]
     actor: Actor
+    masked: bool = False
+    """Its task says which actions are allowed."""
     _memory: Tree = field(default=None, init=False, repr=False)
-    _placed: Actor | None = field(default=None, init=False, repr=False)
+    _decide: Callable[..., Any] | None = field(default=None, init=False, repr=False)
 
     @property
     def interface(self) -> Interface:
@@ -52,23 +61,44 @@ class Policy:
 
         A policy with memory remembers from call to call: `reset` it when an episode starts.
         """
-        given, batch, single = parts(observation), {}, False
-        for name, part in self.interface.seen.items():
-            x = np.asarray(given[name], part.dtype) if name in given else None
-            if x is None or part.shape not in (x.shape, x.shape[1:]):
-                got = ", ".join(f"{key} {list(np.shape(x))}".strip() for key, x in given.items())
-                raise InputError(f"the policy {self.interface}, but the observation is {got}")
-            single = x.shape == part.shape
-            batch[name] = x[None] if single else x
-        count = len(batch[name])
-        if self._placed is None:
-            self._placed = jax.device_put(self.actor)
+        batch, single = self._batch(observation)
+        count = len(next(iter(batch.values())))
+        if self._decide is None:
+            weights, structure = jax.tree.flatten(self.actor)
+            self._decide = partial(_deciding(structure), jax.device_put(weights))
         if any(len(x) != count for x in jax.tree.leaves(self._memory)):
             raise InputError("the batch has changed its size; call reset() first")
         memory = self.actor.network.memory(count) if self._memory is None else self._memory
-        mask = None if mask is None else np.asarray(mask, bool).reshape(count, -1)
-        actions, self._memory = _decide(self._placed, batch, mask, memory)
+        actions, self._memory = self._decide(batch, None if mask is None else self._mask(mask, count), memory)
         return np.array(actions)[0] if single else np.array(actions)
+
+    def _batch(self, observation: Tree) -> tuple[Parts, bool]:
+        """With a leading axis, and whether the observation lacked one."""
+        given, seen = parts(observation), self.interface.seen
+        try:
+            arrays = {name: np.asarray(given[name], part.dtype) for name, part in seen.items()}
+        except (KeyError, TypeError, ValueError, OverflowError):
+            raise InputError(
+                f"the policy {self.interface}, but the observation is {observation!r:.80}"
+            ) from None
+        single = all(x.shape == seen[name].shape for name, x in arrays.items())
+        batch = {name: x[None] for name, x in arrays.items()} if single else arrays
+        rows = next(iter(batch.values())).shape[:1]
+        if not rows or any(x.shape != rows + seen[name].shape for name, x in batch.items()):
+            got = ", ".join(f"{name} {list(x.shape)}".strip() for name, x in arrays.items())
+            raise InputError(f"the policy {self.interface}, but the observation is {got}")
+        if not all(np.isfinite(x).all() for x in batch.values()):
+            raise InputError("the observation holds a number that is not finite")
+        return batch, single
+
+    def _mask(self, mask: ArrayLike, count: int) -> np.ndarray:
+        flags, width = np.asarray(mask, bool), sum(self.interface.actions.choices)
+        if flags.size != count * width or not width:
+            raise InputError(
+                f"the policy has {self.interface.actions}, but the mask is {list(flags.shape)}"
+                + f" for {count} observations" * (count != 1)
+            )
+        return flags.reshape(count, width)
 
     def reset(self, rows: ArrayLike | None = None) -> None:
         """Forget the episode so far: in every row of the batch, or in these, given as flags or numbers."""
@@ -99,7 +129,7 @@ class Policy:
         name = tasks.name_of(task or self.task)
         code.trust(tasks.named_code(name if task else "", settings or {}))
         full = merge(self.settings_for(name), settings)
-        code.check_trusted(tasks.named_code(name, full))
+        check_named_code(name, full)
         made = tasks.make(name, full)
         self.check_fit(made)
         return made
@@ -110,12 +140,35 @@ class Policy:
             raise InputError(f"the policy {ours}, but with these settings the task {theirs}")
 
     def save(
-        self, path: Path, header: dict[str, Any] | None = None, trees: dict[str, Tree] | None = None
+        self, path: PathLike, header: dict[str, Any] | None = None, trees: dict[str, Tree] | None = None
     ) -> None:
         """With a run's `header` and `trees` beside it, the file is a checkpoint."""
-        about = {"task": self.task, "task_settings": self.task_settings}
+        about = {"task": self.task, "task_settings": self.task_settings, "masked": self.masked}
         about["actor"] = self.actor.blueprint.model_dump(mode="json")
         archive.write(path, {"policy": about, **(header or {})}, {"actor": self.actor, **(trees or {})})
+
+
+class _Stored(Record):
+    task: str
+    task_settings: dict[str, Any]
+    masked: bool
+    actor: Blueprint
+
+
+class _Blanks(np.random.Generator):
+    """Gives zeros for first weights, and no more than a file holds, whatever sizes its header names."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__(np.random.PCG64(0))
+        self.left = most
+
+    def _zeros(self, _: Any, __: Any, shape: tuple[int, ...]) -> np.ndarray:
+        self.left -= math.prod(shape)
+        if self.left < 0:
+            raise ValueError("its network is larger than its arrays")
+        return np.zeros(shape, np.float32)
+
+    normal = uniform = _zeros  # type: ignore[assignment]
 
 
 def load(policy: PathLike | Policy, *, network: Callable[..., Any] | None = None) -> Policy:
@@ -127,17 +180,48 @@ def load(policy: PathLike | Policy, *, network: Callable[..., Any] | None = None
         return policy
     prepare()
     path = locate(policy)
-    try:
-        about = archive.read_header(path)["policy"]
-        blueprint = Blueprint.read(about["actor"], network and {"network.own": code.name_of(network)})
-        code.check_trusted(filter(None, [blueprint.network.own]))
-        actor = archive.read(path, {"actor": blueprint.build(np.random.default_rng(0))})["actor"]
-        found = Policy(str(about["task"]), dict(about["task_settings"]), actor)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} has a damaged header ({error})") from None
+    stored = _Stored.read(archive.read_header(path).get("policy"), path)
+    blueprint = stored.actor
+    if network:
+        own = blueprint.network.model_copy(update={"own": code.name_of(network)})
+        blueprint = blueprint.model_copy(update={"network": own})
+    code.check_trusted(filter(None, [blueprint.network.own]))
+    actor = archive.read(path, {"actor": _blank(blueprint, path)})["actor"]
     if not is_finite(actor):
         raise InputError(f"{path} holds weights that are not finite")
-    return found
+    return Policy(stored.task, stored.task_settings, actor, stored.masked)
+
+
+def _blank(blueprint: Blueprint, path: Path) -> Actor:
+    try:
+        _check_interface(blueprint.interface)
+        return blueprint.build(_Blanks(archive.count(path, "actor/")))
+    except InputError:
+        raise
+    except (ValueError, TypeError, LookupError, ArithmeticError) as error:
+        raise DamagedError(f"{path} is damaged: {error!s:.200}") from None
+
+
+def _check_interface(interface: Interface) -> None:
+    actions, vectors = interface.actions, [part for part in interface.observations.values() if not part.image]
+    sizes = [actions.size, *actions.choices, *(part.size for part in vectors)]
+    sides = [side for each in (actions, *interface.observations.values()) for side in each.shape]
+    if min(sizes + sides) < 0 or sum(sizes) > WIDEST or not interface.seen:
+        raise ValueError("its observations or actions have impossible sizes")
+    lists = (actions.choices, actions.start) if actions.choices else (actions.low, actions.high)
+    if {*map(len, lists)} != {actions.size}:
+        raise ValueError("its actions do not each have their range")
+    for part in interface.observations.values():
+        if np.dtype(part.dtype).kind not in "biuf" or len(part.choices) != len(part.start):
+            raise ValueError("an observation has an impossible type")
+
+
+def check_named_code(task: str, settings: Mapping[str, Any]) -> None:
+    """Refuse a task and its settings, which a file gave, if they name code that the user has not trusted."""
+    try:
+        code.check_trusted(tasks.named_code(task, settings))
+    except (TypeError, KeyError, AttributeError):
+        raise InputError("wrappers must be a list of names") from None
 
 
 def is_finite(actor: Actor) -> bool:
@@ -151,8 +235,8 @@ def locate(policy: PathLike) -> Path:
             raise InputError(f"no policy is shipped for {policy}; train one")
         return shipped
     if path.is_dir():
-        return RunFolder(path).latest()
-    if path.is_file():
+        return RunFolder(path).latest("actor/")
+    if path.exists():
         return path
     if str(policy).startswith(tuple(name[:5] for name in tasks.TASKS)) and len(path.parts) == 1:
         raise unknown("policy", str(policy), tasks.TASKS)

@@ -10,12 +10,18 @@ from spadework.core.task import Episode, HostedTask, Problem, Step
 from spadework.runs.agents import Guessing
 from spadework.runs.evaluate import summarise
 from spadework.runs.play import player
+from spadework.runs.trainer import Trainer, TrainState
 
 PLAYED = 2  # episodes of a hosted task, which names its metrics only as one ends
 
 
-def has_masks(task: Problem) -> bool:
-    trial = task.trials(1, 0)[0]
+def masks(trainer: Trainer, state: TrainState) -> bool:
+    """Whether the task masks actions. A trainer that has environments knows; otherwise one is made."""
+    if not trainer.task.interface.actions.choices:
+        return False
+    if now := getattr(getattr(trainer, "gatherer", state.envs), "now", None):
+        return now.mask is not None
+    trial = trainer.task.trials(1, 0)[0]
     if not isinstance(trial, HostedTask):
         return _first_step(trial).mask is not None
     seed, options = trial.start(0, 0)

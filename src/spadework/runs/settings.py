@@ -1,6 +1,6 @@
 """All that decides a run: the task's settings, the learner's under its name, and the loop's under `run`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from pydantic import Field, create_model
@@ -8,9 +8,10 @@ from pydantic import Field, create_model
 from spadework import tasks
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
-from spadework.core.settings import Settings, merge
+from spadework.core.settings import Settings, merge, read_yaml
 from spadework.core.task import Problem
 from spadework.learners import LEARNERS, learner_class
+from spadework.runs.records import MOST_STEPS, Seed
 
 
 class RunSettings(Settings):
@@ -27,11 +28,42 @@ class Request(Settings):
 
     task: str | None = None
     algo: str | None = None
-    steps: int | None = Field(None, ge=1, lt=10**13)
-    minutes: float | None = Field(None, gt=0)
-    seed: int = Field(0, ge=0, lt=2**32)
+    steps: int | None = Field(None, ge=1, lt=MOST_STEPS)
+    minutes: float | None = Field(None, gt=0, le=10**7)
+    seed: Seed = 0
     devices: int | None = Field(None, ge=1)
     demos: str | None = Field(None, min_length=1)
+
+
+class Arguments(NamedTuple):
+    """Those of `train` that decide a run, with the config file read."""
+
+    request: Request
+    settings: dict[str, Any]
+    out: PathLike | None
+    resume: PathLike | None
+    init: Any
+    dataset: PathLike | None
+    network: Callable[..., Any] | None
+
+    @classmethod
+    def read(cls, given: Mapping[str, Any]) -> "Arguments":
+        """From `train`'s, by name. They win over the config file, and a budget replaces the file's."""
+        given = {name: value for name, value in given.items() if value is not None}
+        settings = with_sites(given.get("settings"), given.get("sites"))
+        if "resume" in given and (
+            settings or given.keys() & {"out", "algo", "seed", "init", "config", "dataset"}
+        ):
+            raise InputError("a resumed run keeps its settings: give only steps, minutes or devices")
+        filed = read_yaml(given["config"]) if "config" in given else {}
+        named = {name: filed.pop(name) for name in Request.model_fields if name in filed}
+        flags = {name: given[name] for name in Request.model_fields if name in given}
+        flags |= {"task": tasks.name_of(flags["task"])} if callable(flags.get("task")) else {}
+        budget = {"steps": None, "minutes": None} if flags.keys() & {"steps", "minutes"} else {}
+        request = Request.read(named, budget, flags)
+        if request.steps and request.minutes:
+            raise InputError("give steps or minutes, not both")
+        return cls(request, merge(filed, settings), *map(given.get, cls._fields[2:]))
 
 
 class Resolved(NamedTuple):

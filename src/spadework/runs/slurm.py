@@ -16,16 +16,16 @@ from pydantic import BeforeValidator, Field
 from spadework.core import code
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
-from spadework.core.files import PathLike, check_new_folder
+from spadework.core.files import PathLike
 from spadework.core.settings import Settings, typed
 from spadework.core.stopping import stop_requests
-from spadework.runs import sweeps, tracking
 from spadework.runs.folder import RunFolder
-from spadework.runs.opening import open_new, open_resumed
-from spadework.runs.settings import Request, with_sites
+from spadework.runs.opening import open_run
+from spadework.runs.settings import Arguments
 from spadework.runs.sweeps.orders import Orders
+from spadework.runs.sweeps.plan import Plan
 from spadework.runs.sweeps.worker import Worker, work
-from spadework.runs.train import read_request, train
+from spadework.runs.train import train
 
 Word = Annotated[str, Field(pattern=r"^[^\s]+$")]
 Lines = Annotated[
@@ -63,26 +63,20 @@ class Jobs:
 def queue_training(slurm: Mapping[str, Any] | None = None, /, **arguments: Any) -> Jobs:
     """Check a run, which has the arguments of `train`, and queue it."""
     settings = _settings(slurm)
-    arguments = {name: value for name, value in arguments.items() if value is not None}
-    if "task" in arguments and not isinstance(arguments["task"], str):
-        arguments["task"] = code.name_of(arguments["task"])
-    given = with_sites(arguments.get("settings"), arguments.get("sites"))
-    flags = {name: arguments.get(name) for name in Request.model_fields}
-    request, given = read_request(flags, arguments.get("config"), given)
-    if resume := arguments.get("resume"):
-        if given or arguments.keys() & {"out", "algo", "seed", "init", "config", "dataset"}:
-            raise InputError("a resumed run keeps its settings")
-        path = Path(resume)
-        opening = open_resumed(request, RunFolder(path).latest(), arguments.get("network"))
-    else:
-        opening = open_new(request, given, *map(arguments.get, ("init", "dataset", "network")))
-        out = arguments.get("out")
-        path = check_new_folder(out) if out else RunFolder.unused(opening.about["task"]).path
-        # The settings go with the job, since their file may change while it waits.
-        arguments |= {**dict(request), "out": path, "settings": given, "config": None, "sites": None}
-    if code.is_live(opening.about["task"]) or code.is_live(opening.resolved.learner.network.own or ""):
+    read = Arguments.read(arguments)
+    opening = open_run(read)
+    if code.is_live(opening.about.task) or code.is_live(opening.resolved.learner.network.own or ""):
         raise InputError("a job cannot import an object of this program; move it to a module")
-    tracking.check(opening.resolved.run.wandb)
+    path = (opening.folder or RunFolder.unused(opening.about.task)).path
+    arguments["task"] = read.request.task
+    if not opening.checkpoint:  # the settings go with the job, since their file may change while it waits
+        arguments |= {
+            **dict(read.request),
+            "out": path,
+            "settings": read.settings,
+            "config": None,
+            "sites": None,
+        }
     if settings.nodes > 1:
         arguments["hosts"] = "slurm"
     job = Training(Path.cwd(), code.given(), settings.notice, arguments, path, RunFolder(path).checkpoints())
@@ -90,17 +84,23 @@ def queue_training(slurm: Mapping[str, Any] | None = None, /, **arguments: Any) 
 
 
 def queue_sweep(
-    slurm: Mapping[str, Any] | None, /, file: PathLike | Mapping[str, Any], out: PathLike, **arguments: Any
+    slurm: Mapping[str, Any] | None,
+    /,
+    file: PathLike | Mapping[str, Any],
+    out: PathLike,
+    *,
+    workers: int = 1,
+    **options: Any,
 ) -> Jobs:
     """Check a sweep, which has the arguments of `sweep`, and queue a job for each of its workers."""
-    settings, workers = _settings(slurm), arguments.get("workers", 1)
+    settings = _settings(slurm)
     if settings.nodes > 1 or not workers:
         raise InputError("each worker of a sweep is a job on one node; say how many with --workers")
-    _, orders = sweeps.prepare(file, out, **arguments)
+    orders = Orders(Plan(file).file, str(Path(out).absolute()), **options)
+    orders.check(workers)
     Worker(orders, threading.Event())  # which makes the other checks, and the folder
-    return _submit(
-        settings, Path(out), [Sweeping(Path.cwd(), code.given(), settings.notice, orders)] * workers
-    )
+    job = Sweeping(Path.cwd(), code.given(), settings.notice, orders)
+    return _submit(settings, Path(out), [job] * workers)
 
 
 def _settings(given: Mapping[str, Any] | None) -> SlurmSettings:
@@ -203,7 +203,7 @@ class Training(Job):
     def run(self, stop: threading.Event) -> bool:
         arguments = self.arguments
         if RunFolder(self.path).checkpoints() != self.checkpoints:
-            kept = arguments.keys() & {"task", "devices", "hosts", "network", "quiet"}
+            kept = arguments.keys() & {"task", "devices", "demos", "hosts", "network", "quiet"}
             arguments = {"resume": self.path} | {name: arguments[name] for name in kept}
         return train(**arguments, callback=lambda update: update.stop() if stop.is_set() else None).finished
 

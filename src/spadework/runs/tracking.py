@@ -8,11 +8,14 @@ import uuid
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
 from spadework.core.files import atomic
+
+if TYPE_CHECKING:
+    from spadework.runs.records import About
 
 Log = Callable[[int, dict[str, float]], None]
 
@@ -72,7 +75,7 @@ def _library() -> Any:
 
 
 @contextmanager
-def logging(project: str | None, folder: Path, about: dict[str, Any]) -> Iterator[Log | None]:
+def logging(project: str | None, folder: Path, about: "About") -> Iterator[Log | None]:
     """Gives what sends a row of metrics, if any are to be sent. A resumed run goes on under the same id."""
     if not (project or _under_agent()):
         yield None
@@ -85,7 +88,7 @@ def logging(project: str | None, folder: Path, about: dict[str, Any]) -> Iterato
     named["name"] = os.environ.get("WANDB_NAME", folder.absolute().name)
     if (folder.parent / "sweep.json").exists():
         named["group"] = os.environ.get("WANDB_RUN_GROUP", folder.absolute().parent.name)
-    config = {key: value for key, value in about.items() if key != "settings"} | about["settings"]
+    config = about.model_dump(exclude={"settings"}) | about.settings
     settings = wandb.Settings(console="off", quiet=True, x_disable_stats=True, disable_git=True)
     try:
         with redirect_stdout(sys.stderr):

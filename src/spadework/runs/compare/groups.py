@@ -11,12 +11,11 @@ from typing import Any
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.statistics import describe
-from spadework.runs.records import read_metrics
+from spadework.core.statistics import half_width
+from spadework.runs.records import Row, read_description, read_metrics
 from spadework.runs.sweeps.folder import SweepFolder
 from spadework.runs.sweeps.plan import Metric
 
-RUN_FORMAT = 1
 POINTS = 150  # of a curve, at most
 
 
@@ -27,7 +26,8 @@ class Member:
     seed: int
     settings: dict[str, Any]
     """By dotted name, with the task, the learner and the budget."""
-    rows: list[dict[str, float]]
+    rows: list[Row]
+    """Of a long run, only enough to draw it."""
     state: str
     error: str | None = None
 
@@ -73,30 +73,25 @@ class Group:
         first, last = max(x[0] for _, x, _ in found), min(x[-1] for _, x, _ in found)
         steps = np.unique(np.concatenate([x for _, x, _ in found]).clip(min(first, last), last))
         steps = np.linspace(steps[0], last, POINTS) if len(steps) > POINTS else steps
-        lines = np.array([np.interp(steps, x, y) for _, x, y in found])
-        columns = []
-        for values in lines.T.tolist():
-            mean, interval = mean_and_interval(
-                _by_seed(zip((seed for seed, *_ in found), values, strict=True))
-            )
-            columns.append([mean, *(interval or (mean, mean))])
-        return np.vstack([steps, np.transpose(columns)])
+        lines = _by_seed((seed, np.interp(steps, x, y)) for seed, x, y in found)
+        mean, half = np.mean(lines, 0), half_width(lines) if len(lines) > 1 else 0
+        return np.array([steps, mean, mean - half, mean + half])
 
 
-def mean_and_interval(values: Sequence[float]) -> tuple[Any, Any]:
+def mean_and_interval(values: Sequence[float]) -> tuple[float | None, list[float] | None]:
     if len(values) < 2:
         return next(iter(values), None), None
-    found = describe("mean", values)
-    return found["mean"], found["mean_interval"]
+    mean, half = fmean(values), float(half_width(values))
+    return mean, [mean - half, mean + half]
 
 
-def _by_seed(pairs: Iterable[tuple[int, float | None]]) -> list[float]:
+def _by_seed(pairs: Iterable[tuple[int, Any]]) -> list[Any]:
     """Runs of one seed are not independent, so they count as one."""
     seeds = defaultdict(list)
     for seed, value in pairs:
         if value is not None:
             seeds[seed].append(value)
-    return list(map(fmean, seeds.values()))
+    return [sum(values) / len(values) for values in seeds.values()]
 
 
 def gather(paths: Sequence[Path]) -> tuple[list[Member], Metric | None]:
@@ -143,7 +138,8 @@ def _folders(path: Path) -> list[Path]:
 
 def _of_sweep(sweep: SweepFolder, alone: bool) -> Iterator[Member]:
     """Beside other runs, a trial needs all its settings, and not only those that were swept."""
-    for trial in sweep.read():
+    sweep.check_listed()
+    for trial in sweep.trials:
         swept = {name: value for name, value in trial.settings.items() if name != "seed"}
         name = (
             f"trial-{trial.number:03d}" if alone else f"{sweep.path.absolute().name}/trial-{trial.number:03d}"
@@ -159,19 +155,21 @@ def _of_sweep(sweep: SweepFolder, alone: bool) -> Iterator[Member]:
 
 
 def _of_run(path: Path) -> Member:
-    rows = read_metrics(path)
-    try:
-        about = json.loads((path / "run.json").read_bytes())
-        if (version := about["format"]) == RUN_FORMAT:
-            settings = {name: about.get(name) for name in ("task", "algo", "init", "steps")}
-            settings["minutes"] = about.get("seconds") and about["seconds"] / 60
-            settings |= _dotted({key: value for key, value in about["settings"].items() if key != "run"})
-            ended = rows and rows[-1]["steps"] >= (about.get("steps") or 0)
-            state = "complete" if ended else "unfinished"
-            return Member(path, path.absolute().name, int(about["seed"]), settings, rows, state)
-    except (ValueError, KeyError, TypeError, AttributeError):
-        raise InputError(f"{path / 'run.json'} is damaged") from None
-    raise InputError(f"{path} has format {version}, and this spadework reads {RUN_FORMAT}; upgrade it")
+    about = read_description(path)
+    settings = about.model_dump(include={"task", "algo", "init", "steps"})
+    settings["minutes"] = about.seconds and about.seconds / 60
+    settings |= _dotted({key: value for key, value in about.settings.items() if key != "run"})
+    state = "complete" if about.finished else "unfinished"
+    return Member(path, path.absolute().name, about.seed, settings, _thinned(read_metrics(path)), state)
+
+
+def _thinned(rows: list[Row]) -> list[Row]:
+    """Of the rows with the same figures: the first, the last, and enough between them for a curve."""
+    kinds = defaultdict(list)
+    for place, row in enumerate(rows):
+        kinds[*row].append(place)
+    kept = (place for own in kinds.values() for place in {*own[:: len(own) // POINTS or 1], own[-1]})
+    return [rows[place] for place in sorted(kept)]
 
 
 def _dotted(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

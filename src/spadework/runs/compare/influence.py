@@ -1,6 +1,7 @@
 """Which settings mattered: how much of the variance in the metric each explains on its own."""
 
 import json
+from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -31,15 +32,22 @@ class Influence(NamedTuple):
 def influences(groups: Sequence[Group], names: Sequence[str], metric: str) -> list[Influence]:
     """The strongest first."""
     scored = [(group.settings, scores) for group in groups if (scores := group.finals(metric))]
-    found = (_influence(name, names, [pair for pair in scored if name in pair[0]]) for name in names)
-    return sorted(filter(None, found), key=lambda each: (-each.share, each.chance))
+    found = []
+    having = defaultdict(list)  # runs of different learners or tasks have different settings
+    for name in names:
+        having[*(place for place, (own, _) in enumerate(scored) if name in own)].append(name)
+    for places, own_names in having.items():
+        if len(some := [scored[place] for place in places]) > 1:
+            designs = {name: _design([own.get(name) for own, _ in some]) for name in names}
+            found += [_influence(name, dict(designs), some) for name in own_names]
+    return sorted(filter(None, found), key=lambda each: (-each.share, each.chance, names.index(each.setting)))
 
 
-def _influence(name: str, names: Sequence[str], scored: list[tuple[dict, list[float]]]) -> Influence | None:
+def _influence(
+    name: str, designs: dict[str, np.ndarray], scored: list[tuple[dict, list[float]]]
+) -> Influence | None:
     """Where the groups are enough to fit all settings at once, the others' effects do not count as noise."""
-    if len(scored) < 2:
-        return None
-    designs = {key: _design([own.get(key) for own, _ in scored]) for key in names}
+    tried = len(designs)
     mean, design = np.ones((len(scored), 1)), designs.pop(name)
     others = np.hstack([mean, *designs.values()])
     terms = matrix_rank(np.hstack([others, design]))
@@ -57,7 +65,7 @@ def _influence(name: str, names: Sequence[str], scored: list[tuple[dict, list[fl
     before, more = _residual(others[rows], scores)
     after, fewer = _residual(np.hstack([others, design])[rows], scores)
     ratio = max(0, before - after) / (more - fewer) / max(after / fewer, 1e-12 * total)
-    share, chance = 1 - (alone / free) / (total / most), len(names) * fdtrc(more - fewer, fewer, ratio)
+    share, chance = 1 - (alone / free) / (total / most), tried * fdtrc(more - fewer, fewer, ratio)
     values = [scored[row][0][name] for row in rows]
     return Influence(name, max(0.0, share), min(1.0, float(chance)), values, scores.tolist())
 

@@ -11,11 +11,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from spadework import tasks
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
 from spadework.core.files import PathLike, atomic, check_output
-from spadework.runs import probe
 from spadework.runs.export.graph import Graph, onnx
 from spadework.runs.export.translate import translate
 from spadework.runs.policy import Policy, decide, load
@@ -40,7 +38,7 @@ def export(policy: PathLike | Policy, path: PathLike, *, mask: bool | None = Non
     path, loaded = check_output(path, ".onnx"), load(policy)
     if mask and not loaded.interface.actions.choices:
         raise InputError("this policy's actions are continuous, so it takes no mask")
-    inputs = _inputs(loaded, _has_masks(loaded) if mask is None else mask)
+    inputs = _inputs(loaded, loaded.masked if mask is None else mask)
     outputs = _outputs(loaded, inputs)
     graph, act = Graph(), partial(_act, loaded, inputs)
     values = [graph.input(each["name"], tuple(each["shape"][1:]), each["dtype"]) for each in inputs]
@@ -63,20 +61,6 @@ def runtime() -> Any:
     """ONNX Runtime, which unless told not to reports its use to Microsoft."""
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     return need("onnxruntime", "onnx")
-
-
-def _has_masks(policy: Policy) -> bool:
-    """A policy file does not say, so for discrete actions the task is asked."""
-    if not policy.interface.actions.choices:
-        return False
-    try:
-        if policy.task in tasks.TASKS:  # without the files that it was trained on, which may be elsewhere
-            return probe.has_masks(tasks.make(policy.task, policy.settings_for(policy.task, every=False)))
-        return probe.has_masks(policy.make_task())
-    except InputError as error:
-        raise InputError(
-            f"give --mask or --no-mask, since the task cannot be asked whether it masks actions: {error}"
-        ) from None
 
 
 def _inputs(policy: Policy, masked: bool) -> list[dict[str, Any]]:

@@ -9,13 +9,11 @@ from spadework import tasks
 from spadework.core import code
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.learners import LEARNERS, learner_class
-from spadework.runs import probe
-from spadework.runs.loop import EVALUATION_SEED
-from spadework.runs.opening import Opening, open_new
+from spadework.runs import probe, validation
+from spadework.runs.opening import Opening, open_run
 from spadework.runs.records import brief
-from spadework.runs.settings import Request
+from spadework.runs.settings import Arguments
 from spadework.runs.sweeps.plan import Metric, Plan, changed_reward
-from spadework.runs.train import read_request
 
 T = TypeVar("T")
 PLACES = (0.47, 0.001, 0.999)  # the quantiles at which the other parameters stand while one is tried
@@ -47,27 +45,26 @@ def trust(flags: dict[str, Any], settings: dict[str, Any]) -> None:
     code.trust([*tasks.named_code(flags["task"], settings), *filter(None, owns)])
 
 
-def _read(flags: dict[str, Any], settings: dict[str, Any]) -> tuple[Request, dict[str, Any]]:
+def _read(flags: dict[str, Any], settings: dict[str, Any]) -> Arguments:
     for name in ("init", "dataset"):
         if not isinstance(flags[name], str | None):
             raise InputError(f"{name} must be a path, not {flags[name]!r:.60}")
-    return read_request({name: flags[name] for name in Request.model_fields}, None, settings)
+    return Arguments.read(flags | {"settings": settings})
 
 
 def _open(plan: Plan, metric: Metric | None, point: dict[str, Any]) -> tuple[Opening, Metric]:
-    flags, settings = plan.request(point)
-    opening = open_new(*_read(flags, settings), flags["init"], flags["dataset"], None)
+    opening = open_run(_read(*plan.request(point)))
     # A learner refuses the spaces that it cannot take.
-    learner_class(opening.about["algo"])(opening.resolved.learner, opening.resolved.task.interface)
+    learner_class(opening.about.algo)(opening.resolved.learner, opening.resolved.task.interface)
     return opening, _reported(metric, opening)
 
 
 def _check_values(plan: Plan, name: str, opening: Opening, points: list[dict[str, Any]]) -> None:
     """A value is refused if it is wrong whatever the others are. A bad combination only fails its trial."""
-    task, algo = opening.about["task"], opening.about["algo"]
+    task, algo = opening.about.task, opening.about.algo
 
     def read(point: dict[str, Any]) -> None:
-        settings = _read(*plan.request(point))[1]
+        settings = _read(*plan.request(point)).settings
         for section, base in (algo, opening.resolved.learner), ("run", opening.resolved.run):
             base.read(base.model_dump(), settings.pop(section, None))
         tasks.task_class(task).Settings.read(tasks.entry(task).settings, settings)
@@ -96,11 +93,11 @@ def _reported(metric: Metric | None, opening: Opening) -> Metric:
         raise InputError("run.eval_episodes is 0, so no evaluation could rank the trials")
     if metric and metric.name in ("eval/return_mean", "train/return"):
         return metric
-    names = probe.figures(task, episodes or 1, EVALUATION_SEED)
+    names = probe.figures(task, episodes or 1, validation.SEED)
     if metric is None:
         return Metric(name="success_rate" if "eval/success_rate" in names else "return_mean", goal="maximize")
     if metric.name not in names:
         listed = ", ".join(name.removeprefix("eval/") for name in names)
         short = metric.name.removeprefix("eval/")
-        raise InputError(f"{opening.about['task']} reports no metric {short!r}; it has {listed}")
+        raise InputError(f"{opening.about.task} reports no metric {short!r}; it has {listed}")
     return metric

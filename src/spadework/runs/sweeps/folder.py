@@ -13,26 +13,26 @@ from statistics import fmean
 from typing import Any, Literal
 
 from filelock import BaseFileLock, FileLock, Timeout
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
 from spadework.core.errors import InputError
-from spadework.core.files import PARTIAL, PathLike, atomic, check_new_folder
+from spadework.core.files import MB, PARTIAL, PathLike, atomic, check_file, check_new_folder, writing
+from spadework.runs.records import DamagedError, Record, Seed, read_versioned
 from spadework.runs.sweeps.plan import Metric
 
 FORMAT = 1
+MAX_JOURNAL = 1000 * MB
 State = Literal["failed", "stopped", "running", "waiting", "complete"]
 STATES: tuple[State, ...] = State.__args__  # type: ignore[attr-defined]
 OPEN = ("running", "waiting")
 
 
-class Entry(BaseModel):
+class Entry(Record):
     """One run of a trial."""
 
-    model_config = ConfigDict(allow_inf_nan=False, defer_build=True)
-
-    seed: int
+    seed: Seed
     state: State = "waiting"
-    history: list[float | None] = []
+    history: list[float | None] = Field(default_factory=list)
     """The metric at each evaluation or, for a figure of training, its last value."""
     error: str | None = None
     steps: int = 0
@@ -46,16 +46,14 @@ class Entry(BaseModel):
         return self.history[-1] if self.history and self.state != "failed" else None
 
 
-class Trial(BaseModel):
+class Trial(Record):
     """One choice of settings, with a run for each seed."""
-
-    model_config = ConfigDict(defer_build=True)
 
     number: int
     draws: dict[str, int | float]
     settings: dict[str, Any]
     """For readers. Workers take them from the draws and their own file, so the folder can name no code."""
-    runs: list[Entry]
+    runs: list[Entry] = Field(min_length=1)
 
     @property
     def state(self) -> State:
@@ -68,22 +66,22 @@ class Trial(BaseModel):
         return None if not values or None in values else fmean(values)  # type: ignore[arg-type]
 
 
+class _Header(Record):
+    file: dict[str, Any]
+    metric: Metric
+
+
 class SweepFolder:
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path)
         self.header, self.journal = self.path / "sweep.json", self.path / "trials.jsonl"
         self.trials: list[Trial] = []
-        self._read = 0
+        self._read = self._lines = 0
 
     def about(self) -> tuple[dict[str, Any], Metric]:
         """The sweep's file, and what ranks its trials."""
-        try:
-            about = json.loads(self.header.read_bytes())
-            if (version := about["format"]) == FORMAT:
-                return dict(about["file"]), Metric.read(about["metric"])
-        except (ValueError, KeyError, TypeError, AttributeError):
-            raise InputError(f"{self.header} is damaged") from None
-        raise InputError(f"{self.path} has format {version}, and this spadework reads {FORMAT}; upgrade it")
+        header = _Header.read(read_versioned(self.header, FORMAT), self.header)
+        return header.file, header.metric
 
     def check(self, file: dict[str, Any]) -> None:
         """Refuse a folder that holds anything but a sweep of this file."""
@@ -101,44 +99,51 @@ class SweepFolder:
     def join(self, file: dict[str, Any], metric: Metric) -> None:
         """Make the folder, unless another worker has."""
         self.check(file)
-        (self.path / ".locks").mkdir(parents=True, exist_ok=True)
         with self.editing():
             self.check(file)
+            self.check_listed()
             if not self.header.exists():
                 about = {"format": FORMAT, "file": file, "metric": metric.model_dump(exclude_none=True)}
-                self.journal.touch()
                 with atomic(self.header) as partial:
                     partial.write_text(json.dumps(about, indent=2) + "\n")
 
     def read(self) -> list[Trial]:
         """Every trial as it now stands. A line that is not whole yet is left for later."""
-        if not self.header.exists():
+        if not self.journal.exists() or (self.journal.is_file() and not self.journal.stat().st_size):
             return self.trials
-        with self.journal.open("rb") as file:
+        with check_file(self.journal, MAX_JOURNAL).open("rb") as file:
             file.seek(self._read)
             lines = file.read().split(b"\n")[:-1]
         for line in lines:
             try:
                 trial = Trial.model_validate_json(line)
-                if not (0 <= trial.number <= len(self.trials) and trial.runs):
+                if not 0 <= trial.number <= len(self.trials):
                     raise ValueError
             except ValueError:
-                raise InputError(f"{self.journal} is damaged at byte {self._read}") from None
+                raise DamagedError(f"{self.journal} is damaged at line {self._lines + 1}") from None
             self.trials[trial.number : trial.number + 1] = [trial]
-            self._read += len(line) + 1
+            self._read, self._lines = self._read + len(line) + 1, self._lines + 1
         return self.trials
+
+    def check_listed(self) -> None:
+        """Refuse a journal that has lost trials. New ones would be given their runs."""
+        folders = {path.name.split("-")[1] for path in self.path.glob("trial-[0-9]*") if path.is_dir()}
+        if lost := folders - {f"{trial.number:03d}" for trial in self.read()}:
+            raise DamagedError(f"{self.journal} is damaged or missing: it does not list trial-{min(lost)}")
 
     @contextmanager
     def editing(self) -> Iterator[list[Trial]]:
         """The trials, which no other worker changes meanwhile."""
-        with FileLock(self.path / ".locks" / "sweep", poll_interval=0.005):
+        with writing(self.path):
+            (self.path / ".locks").mkdir(parents=True, exist_ok=True)
+            lock = FileLock(self.path / ".locks" / "sweep", poll_interval=0.005).acquire()
+        with lock:
             yield self.read()
 
     def write(self, trial: Trial) -> None:
         """While editing. It writes over the half line that a killed worker may have left."""
-        with self.journal.open("r+b") as file:
-            file.seek(self._read)
-            file.truncate()
+        with writing(self.journal), self.journal.open("ab") as file:
+            file.truncate(self._read)
             file.write(trial.model_dump_json().encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())

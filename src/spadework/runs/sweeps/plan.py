@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -15,6 +15,7 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, merge, read_yaml
 from spadework.learners import LEARNERS
+from spadework.runs.records import Seed
 from spadework.runs.sweeps.space import Draw, Parameter
 
 FLAGS = ("task", "algo", "steps", "minutes", "seed", "devices", "init", "dataset", "demos")  # of `train`
@@ -24,7 +25,6 @@ IGNORED = (  # what only Weights & Biases' service reads
 )
 MOST_ENTRIES = 100_000
 NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+|[-+]\.\d+")  # forms that YAML 1.1 leaves as text
-Seed = Annotated[int, Field(ge=0, lt=2**32)]
 
 
 class Metric(Settings):
@@ -129,6 +129,13 @@ class Plan:
     def values(self, draws: Mapping[str, Draw]) -> dict[str, Any]:
         """Of the parameters that vary."""
         return {name: each.at(draws[name]) for name, each in self.varying.items()}
+
+    def fits(self, draws: Mapping[str, Draw]) -> bool:
+        """Whether a trial of this sweep could have drawn them."""
+        return draws.keys() == self.varying.keys() and all(
+            0 <= draw < (self.varying[name].count or 0) if isinstance(draw, int) else 0 <= draw <= 1
+            for name, draw in draws.items()
+        )
 
     def seeds(self, values: Mapping[str, Any]) -> tuple[int, ...]:
         return self.header.seeds or (self.request(values)[0]["seed"] or 0,)

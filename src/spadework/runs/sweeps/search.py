@@ -14,8 +14,7 @@ RANDOM_TRIALS = 8  # before a Bayesian search has enough to go by
 MOST_FAILURES = 10  # in a row, which end a search that has no other end
 
 
-def wants_more(plan: Plan, metric: Metric, trials: Sequence[Trial], cap: int | None) -> bool:
-    limit = min(plan.size, cap or math.inf)
+def wants_more(metric: Metric, trials: Sequence[Trial], limit: float) -> bool:
     if limit == math.inf and [trial.state for trial in trials[-MOST_FAILURES:]] == ["failed"] * MOST_FAILURES:
         return False
     complete = (trial.value for trial in trials if trial.state == "complete")

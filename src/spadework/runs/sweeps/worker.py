@@ -1,6 +1,5 @@
 """A worker: it takes one run after another, and keeps its compiled code between them."""
 
-import shutil
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,18 +10,19 @@ from typing import Any
 
 from filelock import BaseFileLock
 
-from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.errors import SpadeworkError
+from spadework.core.files import WriteError, remove
 from spadework.core.reuse import reusing
 from spadework.core.settings import merge
-from spadework.runs import archive, tracking
+from spadework.runs import tracking
 from spadework.runs.folder import RunFolder
-from spadework.runs.loop import Update
-from spadework.runs.records import brief, read_metrics
+from spadework.runs.loop import Run, Update
+from spadework.runs.opening import read_run_header
+from spadework.runs.records import DamagedError, Progress, brief, metric_lines
 from spadework.runs.sweeps import checks, search
 from spadework.runs.sweeps.folder import OPEN, Entry, SweepFolder, Trial
 from spadework.runs.sweeps.orders import Orders
-from spadework.runs.sweeps.plan import Plan
-from spadework.runs.train import Run, train
+from spadework.runs.train import train
 
 MOST_DEATHS = 3  # of workers at one point of a run, after which it has failed
 PAUSE = 0.1  # seconds between looks at runs that other workers hold
@@ -60,10 +60,12 @@ class Claim:
 class Worker:
     def __init__(self, orders: Orders, stop: threading.Event) -> None:
         self.orders, self.stop = orders, stop
-        self.plan, self.folder = Plan(orders.file), SweepFolder(orders.out)
+        self.plan, self.folder = orders.plan, SweepFolder(orders.out)
         self.metric = checks.check(self.plan)
         tracking.check(orders.wandb)
         self.folder.join(self.plan.file, self.metric)
+        if wrong := [trial.number for trial in self.folder.trials if not self.plan.fits(trial.draws)]:
+            raise DamagedError(f"{self.folder.journal} is damaged: trial {wrong[0]} is not of this sweep")
 
     def take(self) -> Claim | None:
         """An open run that no living worker holds, or else the first of a new trial."""
@@ -71,7 +73,7 @@ class Worker:
             for trial in list(trials):
                 if claim := self._claim(trial):
                     return claim
-            if not search.wants_more(self.plan, self.metric, trials, self.orders.cap):
+            if not search.wants_more(self.metric, trials, self.orders.trials):
                 return None
             return self._claim(search.propose(self.plan, self.metric, trials))
 
@@ -80,15 +82,10 @@ class Worker:
             if run.state not in OPEN or not (lock := self.folder.claim(trial, run)):
                 continue
             run.deaths += run.state == "running"
+            run.state = "running" if trial.state in OPEN else "stopped"  # another seed has ended the trial
             if run.deaths >= MOST_DEATHS:
-                run.state, run.error = (
-                    "failed",
-                    f"its worker died {run.deaths} times, as when memory runs out",
-                )
-            else:
-                run.state = (
-                    "running" if trial.state in OPEN else "stopped"
-                )  # another seed has ended the trial
+                run.state = "failed"
+                run.error = f"its worker died {run.deaths} times, as when memory runs out"
             self.folder.write(trial)
             if run.state == "running":
                 return Claim(trial.number, place, self.folder.run_path(trial, run), lock)
@@ -99,7 +96,11 @@ class Worker:
         done = error = None
         try:
             before = _progress(claim.path)
-            finished = before["finished"] or (done := self._train(claim)).finished
+            finished = before.finished or (done := self._train(claim)).finished
+        except WriteError:  # a full disk is no fault of the trial's, and would fail every other too
+            with self._editing(claim) as run:
+                run.state = "waiting"
+            raise
         except Exception as failure:
             kind = "" if isinstance(failure, SpadeworkError) else f"{type(failure).__name__}: "
             finished, error = False, f"{kind}{failure}"[:2000]
@@ -108,7 +109,7 @@ class Worker:
                 "failed" if error else "complete" if finished else "stopped" if claim.lagging else "waiting"
             )
             if done:
-                run.learning_seconds += (done.steps - before["steps"]) / (done.steps_per_second or 1)
+                run.learning_seconds += (done.steps - before.steps) / (done.steps_per_second or 1)
                 run.compile_seconds += done.compile_seconds
             run.error = error
         outcome = error or f"{self.metric.name.removeprefix('eval/')} {brief(run.value)}"
@@ -130,7 +131,7 @@ class Worker:
             self._say(claim, "goes on")
             return train(flags["task"], resume=claim.path, callback=watch, quiet=True)
         self._say(claim, "starts: " + " ".join(f"{name}={brief(value)}" for name, value in values.items()))
-        shutil.rmtree(claim.path, ignore_errors=True)  # what a worker left that died before any checkpoint
+        remove(claim.path)  # what a worker left that died before any checkpoint
         flags["seed"] = trial.runs[claim.place].seed
         settings = merge(self._loop_settings(flags), settings)
         return train(**flags, out=claim.path, settings=settings, callback=watch, quiet=True)
@@ -145,17 +146,17 @@ class Worker:
         return {"run": own}
 
     def _lags(self, claim: Claim) -> bool:
+        """The journal hears of an evaluation only if a rule needs it, or to show progress after a death."""
+        rule = self.plan.header.early_terminate
+        if not (rule or self.folder.trials[claim.number].runs[claim.place].deaths):
+            return False
         with self._editing(claim) as run:
-            rule = self.plan.header.early_terminate
             return bool(rule and search.lags(rule, self.metric, run, self.folder.trials))
 
     @contextmanager
     def _editing(self, claim: Claim) -> Iterator[Entry]:
         """The run's entry, brought up to date from its own logs."""
-        try:
-            rows = read_metrics(claim.path)
-        except InputError:
-            rows = []
+        rows = [row for _, row in metric_lines(claim.path / "metrics.jsonl") if row]
         name = self.metric.name
         history: list[float | None]
         if name.startswith("eval/"):
@@ -173,8 +174,8 @@ class Worker:
             sys.stderr.write(f"{claim.path.name} {text if len(text) < 200 else text[:200] + '...'}\n")
 
 
-def _progress(path: Path) -> dict[str, Any]:
+def _progress(path: Path) -> Progress:
     """It may be finished, if a worker died between the last checkpoint and its report."""
     if not (folder := RunFolder(path)).checkpoints():
-        return {"steps": 0, "finished": False}
-    return archive.read_header(folder.latest())["progress"]
+        return Progress(goal_steps=None, goal_seconds=None)
+    return read_run_header(folder.latest()).progress
