@@ -7,6 +7,7 @@ from shapely import affinity
 
 import spadework
 from spadework import InputError
+from spadework.core.settings import parse_pairs
 from spadework.tasks.driving.sim import contact
 from spadework.tasks.driving.sim.car import CARS, Motion
 from spadework.tasks.driving.sim.road import Place
@@ -156,3 +157,11 @@ def test_passing_every_car_reaches_first_place():
 def test_a_track_too_short_for_its_traffic():
     with pytest.raises(InputError, match="too short for 9"):
         _ = on(stadium(straight=10, radius=13.5, width=8), traffic=9).params
+
+
+def test_a_sections_one_value_can_stand_beside_changes_to_it():
+    pairs = ["traffic=3", "traffic.speed=30", "car=saloon", "car.grip=1", "rewards=classic", "rewards.edge=2"]
+    found = spadework.make("driving", parse_pairs(pairs)).settings
+    assert (found.traffic.count, found.traffic.speed, found.observation) == (3, 30, 60)
+    assert (found.car.kind, found.car.grip) == ("saloon", 1)
+    assert (found.rewards.preset, found.rewards.edge) == ("classic", 2)

@@ -43,6 +43,8 @@ def test_a_preset_can_be_changed(tmp_path):
         (["airframe.spins=[1, 1, 1, 1]"], "cannot set roll, pitch and yaw apart"),
         ([f"airframe.rotors={[[x + 0.3, y] for x, y in SQUARE]}"], "to stay level rotor 1 must give -1.84 N"),
         ([f"airframe.rotors={SQUARE[:3]}"], "a list of four"),
+        (["airframe.max_speed=10500"], "rad/s, not rpm"),
+        (["airframe.lag=25"], "less than or equal to 2"),
         (["airframe.mas=1"], "the nearest is 'mass'"),
         (["airframe=iriss"], "is not iris, crazyflie"),
         (["randomise=hard"], "'none', 'train' or 'stress'"),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from spadework.core.statistics import describe
+from spadework.core.statistics import describe, describe_rate
 from spadework.core.task import Episode
 from spadework.tasks.driving.sim.referee import REASONS
 
@@ -19,7 +19,7 @@ def summarise(episodes: list[Episode]) -> dict[str, Any]:
     return {
         **describe("lap_time", [metrics["lap_time"] for metrics in found if metrics["success"]]),
         **{name: mean(name) for name in ("speed", "distance", "collisions")},
-        "clean_lap_rate": float(np.mean([bool(m["success"] and not m["collisions"]) for m in found])),
+        **describe_rate([bool(m["success"] and not m["collisions"]) for m in found], "clean_lap"),
         **{f"ended_{reason}_rate": mean(f"ended_{reason}") for reason in REASONS},
     }
 

@@ -1,12 +1,14 @@
 """The settings of the driving task."""
 
+import contextlib
 import os
 from typing import Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from spadework.core.settings import Settings
 from spadework.tasks.driving.controller import Driver
+from spadework.tasks.driving.section import Section
 from spadework.tasks.driving.sim.car import CARS, Car
 from spadework.tasks.driving.sim.race import RaceSettings
 from spadework.tasks.driving.sim.traffic import Traffic
@@ -20,16 +22,12 @@ class Generator(Settings):
     seed: int = Field(0, ge=0, lt=2**32, description="chooses the training tracks")
 
 
-class Vehicle(Settings):
+class Vehicle(Section):
+    MAIN = "kind"
     kind: Literal["racer", "saloon"] = Field("racer", description="like TORCS's car1-trb1, or CommonRoad's 2")
     grip: float | None = Field(None, ge=0.1, le=5, description="the tyres' friction; default the kind's")
     power: float | None = Field(None, ge=1, le=5000, description="kW; default the kind's")
     spread: float = Field(0, ge=0, le=0.5, description="each episode draws both within this share")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"kind": value} if isinstance(value, str) else value
 
     def build(self) -> Car:
         car = CARS[self.kind]
@@ -67,10 +65,9 @@ class DrivingSettings(RaceSettings):
     def _see_traffic(cls, values: Any) -> Any:
         """Traffic brings the opponent sensors with it, unless a layout was chosen."""
         if isinstance(values, dict) and "observation" not in values:
-            traffic = values.get("traffic")
-            count = dict(traffic).get("count") if isinstance(traffic, dict | Traffic) else traffic
-            if str(count) not in ("None", "0"):
-                return {**values, "observation": 60}
+            with contextlib.suppress(ValidationError):  # which the field then reports
+                if Traffic.model_validate(values.get("traffic", 0)).count:
+                    return {**values, "observation": 60}
         return values
 
     @field_validator("track", mode="before")

@@ -13,10 +13,12 @@ from spadework.core.settings import Settings, read_yaml
 
 GRAVITY = 9.81
 INERTIA_SLACK = 1.02  # measured inertias of flat frames, the Crazyflie's among them, pass the limit a little
+MAX_THRUST_TO_WEIGHT = 50  # a speed in rpm, taken for rad/s, makes it 91 times too large
 
 Positive = Annotated[float, Field(ge=1e-12, le=1e6)]
 Drag = Annotated[float, Field(ge=0, le=1e6)]
-Offset = Annotated[float, Field(ge=-100, le=100)]
+Offset = Annotated[float, Field(ge=-10, le=10)]
+Lag = Annotated[float, Field(ge=1e-12, le=2)]
 Arm = tuple[Offset, Offset, Offset]
 Twice = BeforeValidator(lambda value: value if isinstance(value, list | tuple) else (value, value))
 """For a pair, lets one number stand for both."""
@@ -64,14 +66,14 @@ PRESETS: dict[str, dict[str, Any]] = {
 class Airframe(Settings):
     mass: Positive = Field(description="kg")
     inertia: tuple[Positive, Positive, Positive] = Field(description="kg m^2 about x, y and z")
-    rotors: tuple[Arm, Arm, Arm, Arm] = Field(description="x, y and z of each, from the centre of mass")
+    rotors: tuple[Arm, Arm, Arm, Arm] = Field(description="m: x, y and z of each, from the centre of mass")
     spins: tuple[Literal[-1, 1], ...] = Field(
         min_length=4, max_length=4, description="sign of each rotor's torque on the body: -1 if anticlockwise"
     )
     thrust_coefficient: Positive = Field(description="N/(rad/s)^2")
     torque_coefficient: Positive = Field(description="N m/(rad/s)^2")
     max_speed: Positive = Field(description="of a rotor, rad/s")
-    lag: Annotated[tuple[Positive, Positive], Twice] = Field(description="seconds, rising and falling")
+    lag: Annotated[tuple[Lag, Lag], Twice] = Field(description="seconds, rising and falling")
     rotor_drag: tuple[Drag, Drag] = Field((0, 0), description="N/(rad/s)/(m/s), in plane and axial")
     frame_drag: tuple[Drag, Drag, Drag] = Field((0, 0, 0), description="N/(m/s)^2 along x, y and z")
     rotor_inertia: Drag = Field(0, description="kg m^2 of one propeller and its motor")
@@ -96,6 +98,10 @@ class Airframe(Settings):
             raise ValueError(
                 f"cannot hover: full thrust is {4 * self.max_thrust:.3g} N and the weight "
                 f"{self.mass * GRAVITY:.3g} N"
+            )
+        if self.thrust_to_weight > MAX_THRUST_TO_WEIGHT:
+            raise ValueError(
+                f"full thrust is {self.thrust_to_weight:.3g} times the weight; max_speed is rad/s, not rpm"
             )
         rows = np.linalg.norm(self.allocation, axis=1, keepdims=True)
         if not rows.all() or np.linalg.cond(self.allocation / rows) > 1e3:

@@ -21,7 +21,7 @@ def load_route(source: Any) -> Points:
     """From a list of [x, y, z], a CSV file of them, or a YAML or JSON file of that list."""
     if not isinstance(source, str | Path):
         return _listed(source.tolist() if hasattr(source, "tolist") else source)
-    path = Path(source).expanduser()
+    path = Path(source)
     data, suffix = read_file(path, MAX_BYTES), path.suffix.lower()
     if suffix in (".yaml", ".yml", ".json"):
         found = parse_json(data, path) if suffix == ".json" else parse_yaml(data, str(path))

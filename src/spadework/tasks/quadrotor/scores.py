@@ -8,9 +8,7 @@ from spadework.core.task import Episode
 
 def summarise(episodes: list[Episode]) -> dict[str, Any]:
     found = {name: [episode.metrics[name] for episode in episodes] for name in episodes[0].metrics}
-    scores: dict[str, Any] = {}
-    for name in "crash", "timeout":
-        scores |= {key.replace("success", name): value for key, value in describe_rate(found[name]).items()}
+    scores = describe_rate(found["crash"], "crash") | describe_rate(found["timeout"], "timeout")
     for name in "final_error", "points_reached":
         if name in found:
             scores |= describe(name, found[name])

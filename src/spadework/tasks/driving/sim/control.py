@@ -1,6 +1,6 @@
 """Actions: steering and pedals directly, or a lane and a speed that two PID controllers follow."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +13,8 @@ from spadework.tasks.driving.sim.observe import Glance
 
 GEAR_SPEEDS = (50, 80, 110, 140, 170)  # km/h above which the next gear is taken
 
-Gains = tuple[float, float, float]
+Gain = Annotated[float, Field(ge=-1e9, le=1e9)]
+Gains = tuple[Gain, Gain, Gain]
 
 
 class Pid(Settings):

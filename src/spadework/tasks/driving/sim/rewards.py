@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from spadework.core.settings import Settings
+from spadework.tasks.driving.section import Section
 from spadework.tasks.driving.sim.observe import KMH, TICK, Readings
 
 PRESETS = {
@@ -32,7 +32,7 @@ def _weight(description: str) -> Any:
     return Field(None, ge=-1e9, le=1e9, description=description)
 
 
-class Rewards(Settings):
+class Rewards(Section):
     """A weight that is not given is the preset's, or 0."""
 
     preset: Literal["laps", "madras", "classic"] = Field("laps", description="the weights not given below")
@@ -55,11 +55,6 @@ class Rewards(Settings):
     classic: float | None = _weight(
         "V (cos a - |sin a| - |trackPos|) in km/h; -1000 on damage, -200 off road"
     )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"preset": value} if isinstance(value, str) else value
 
     def weights(self) -> dict[str, np.float32]:
         given = self.model_dump(exclude={"preset"})

@@ -5,9 +5,9 @@ from typing import Any, Literal, NamedTuple, get_args
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
-from spadework.core.settings import Settings
+from spadework.tasks.driving.section import Section
 from spadework.tasks.driving.sim import contact, control, rays
 from spadework.tasks.driving.sim.car import GRAVITY, Car, Motion
 from spadework.tasks.driving.sim.control import Command, Loops, Tuning
@@ -27,7 +27,8 @@ VIEW = np.tan(np.radians([20, -10], dtype=np.float32))  # the bounds of opponent
 SPEED_SCALE = 50 / KMH  # that the PIDs' gains are made for
 
 
-class Traffic(Settings):
+class Traffic(Section):
+    MAIN = "count"
     count: int = Field(0, ge=0, le=MAX_CARS, description="other cars")
     fewest: int | None = Field(None, ge=0, le=MAX_CARS, description="training draws from this to count")
     kinds: tuple[Kind, ...] = Field(KINDS, min_length=1, description="they take turns, from a drawn one")
@@ -38,11 +39,6 @@ class Traffic(Settings):
     lane_change_chance: float = Field(0.005, ge=0, le=1, description="each tick")
     stop_chance: float = Field(0.1, ge=0, le=1, description="each tick")
     stop_ticks: int = Field(4, ge=1, le=10**6, description="of braking at each stop")
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_count(cls, value: Any) -> Any:
-        return {"count": value} if isinstance(value, int | str) else value
 
     @field_validator("kinds", mode="before")
     @classmethod

@@ -3,6 +3,7 @@
 Settings name a track as `PATH#DIGEST`. The digest is added when the path is first given.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -30,7 +31,7 @@ def pin(name: PathLike) -> list[str]:
     """`PATH#DIGEST` of a track file, or of each .csv and .xml file in a folder."""
     if _PINNED.fullmatch(str(name)):
         return [str(name)]
-    paths = [Path(name).expanduser()]
+    paths = [Path(os.path.expanduser(name))]  # noqa: PTH111  Path's own raises for an unknown user
     if paths[0].is_dir():
         paths = sorted(path for path in paths[0].glob("[!.]*") if path.suffix.lower() in (".csv", ".xml"))
         if not paths:

@@ -1,6 +1,6 @@
 """What a step earns: named terms, weighted in one place. Lengths are in units of the airframe's `scale`."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
@@ -13,22 +13,26 @@ from spadework.tasks.quadrotor.sim.vectors import Vector
 NEAR = 0.3  # metres from the point at which `near` is half
 WARY = 0.5  # metres of clearance below which `crowding` grows
 
+Weight = Annotated[float, Field(ge=-1e9, le=1e9)]
+
 
 class Rewards(Settings):
     """Weights. Those left out are the task's own."""
 
-    progress: float | None = Field(None, description="for each metre gained on the current point")
-    point: float | None = Field(None, description="for each point reached")
-    crash: float | None = Field(None, description="for a crash")
-    near: float | None = Field(None, description="each step, times 1 / (1 + distance / 0.3)")
-    spin: float | None = Field(None, description="each step, times the squared body rate")
-    speed: float | None = Field(None, description="each step, times the squared speed")
-    change: float | None = Field(None, description="each step, times the squared change of action")
-    effort: float | None = Field(None, description="each step, times the mean share of full thrust asked for")
-    crowding: float | None = Field(
+    progress: Weight | None = Field(None, description="for each metre gained on the current point")
+    point: Weight | None = Field(None, description="for each point reached")
+    crash: Weight | None = Field(None, description="for a crash")
+    near: Weight | None = Field(None, description="each step, times 1 / (1 + distance / 0.3)")
+    spin: Weight | None = Field(None, description="each step, times the squared body rate")
+    speed: Weight | None = Field(None, description="each step, times the squared speed")
+    change: Weight | None = Field(None, description="each step, times the squared change of action")
+    effort: Weight | None = Field(
+        None, description="each step, times the mean share of full thrust asked for"
+    )
+    crowding: Weight | None = Field(
         None, description="each step, from 0 at 0.5 m off a pillar to 1 at contact"
     )
-    isaac: float | None = Field(None, description="each step, times the reward of Isaac's task")
+    isaac: Weight | None = Field(None, description="each step, times the reward of Isaac's task")
 
 
 _ROUTE = {"progress": 1, "point": 2, "crash": -10, "spin": -5e-4, "change": -2e-3}
