@@ -1,27 +1,34 @@
-import argparse
+"""spadework list: tasks, learners and shipped policies, or one task's settings."""
 
-from spadework.cli.common import Reply, add_json
+import argparse
+import json
+import shutil
+import textwrap
+from typing import Any
+
+from spadework.cli.common import Reply, add_json, add_set
+from spadework.core.errors import InputError
+
+_COLUMN = 40  # at which a setting's help starts
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("task", nargs="?", metavar="TASK", help="list this task's settings instead")
-    parser.add_argument(
-        "--algo", metavar="NAME", help="with this learner's settings (default: the task's own)"
-    )
+    parser.add_argument("task", nargs="?", metavar="TASK", help="list its settings, with defaults and help")
+    parser.add_argument("--algo", metavar="NAME", help="with this learner's (default: the task's own)")
+    add_set(parser)
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> Reply:
-    from spadework.learners import LEARNERS
-    from spadework.tasks import FAMILIES, TASKS, entry, shipped_policy
-
     if args.task:
-        from spadework.runs.settings import resolve
+        return _settings(args)
+    if args.algo or args.set:
+        raise InputError(
+            "a learner's defaults depend on the task, so name one: spadework list TASK --algo NAME"
+        )
+    from spadework.learners import LEARNERS
+    from spadework.tasks import FAMILIES, TASKS, shipped_policy
 
-        algo = args.algo or entry(args.task).algo
-        settings = list(resolve(args.task, algo, {}).describe(algo))
-        lines = [f"{f'{name}={value!s:.60}':<44} {text}" for name, value, text in settings]
-        return Reply({"settings": {name: value for name, value, _ in settings}}, lines)
     sections = {
         "tasks": {name: task.summary for name, task in (TASKS | FAMILIES).items()},
         "learners": {name: summary for name, (_, summary) in LEARNERS.items()},
@@ -30,5 +37,27 @@ def run(args: argparse.Namespace) -> Reply:
     }
     lines = []
     for title, rows in sections.items():
-        lines += [f"{title.capitalize()}:", *(f"  {name:<20} {text}" for name, text in rows.items())]
+        lines += [f"{title.capitalize()}:", *(f"  {name:<20} {text}" for name, text in rows.items()), ""]
+    lines.append("For a task's settings: spadework list TASK")
     return Reply({title: [*rows] for title, rows in sections.items()}, lines)
+
+
+def _settings(args: argparse.Namespace) -> Reply:
+    from spadework.core.settings import parse_pairs
+    from spadework.runs.settings import resolve
+    from spadework.tasks import entry
+
+    algo = args.algo or entry(args.task).algo
+    settings = list(resolve(args.task, algo, parse_pairs(args.set)).describe(algo))
+    width = max(shutil.get_terminal_size((1000, 0)).columns, 2 * _COLUMN)  # for grep, a line to a setting
+    lines = []
+    for name, value, text in settings:
+        pair = f"{name}={_as_typed(value)}".ljust(_COLUMN - 2)
+        lines.append(textwrap.fill(f"{pair}  {text}", width, subsequent_indent=" " * _COLUMN))
+    data = {"settings": {name: value for name, value, _ in settings}}
+    return Reply(data | {"help": {name: text for name, _, text in settings}}, lines)
+
+
+def _as_typed(value: Any) -> str:
+    """As `--set` takes it."""
+    return value if isinstance(value, str) else json.dumps(value)

@@ -9,7 +9,7 @@ import typing
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import reduce
-from typing import Any, Self, cast
+from typing import Any, Literal, Self, cast
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -48,6 +48,8 @@ class Settings(BaseModel):
     def _explain(cls, problem: Mapping[str, Any]) -> InputError:
         name, value = ".".join(map(str, problem["loc"])), problem["input"]
         if problem["type"] == "extra_forbidden":
+            if name.endswith(".preset"):  # as `merge` reads a section that was given a plain value
+                return InputError(f"{name.removesuffix('.preset')} is a section of settings, not one value")
             while isinstance(value, dict) and value:
                 key, value = next(iter(value.items()))
                 name = f"{name}.{key}"
@@ -82,7 +84,14 @@ class Settings(BaseModel):
             if isinstance(section := getattr(self, name), Settings):
                 yield from section.describe(f"{prefix}{name}.")
             else:
-                yield prefix + name, values[name], field.description or ""
+                text = field.description or ""
+                kinds = field.annotation, *typing.get_args(field.annotation)
+                choices = [
+                    c for kind in kinds if typing.get_origin(kind) is Literal for c in typing.get_args(kind)
+                ]
+                if not all(str(choice) in text for choice in choices):
+                    text = f"{text} ({', '.join(map(str, choices))})".strip()
+                yield prefix + name, values[name], text
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

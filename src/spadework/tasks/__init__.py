@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from spadework.core import code
 from spadework.core.errors import InputError
-from spadework.core.settings import unknown
+from spadework.core.settings import merge, unknown
 
 if TYPE_CHECKING:
     from spadework.core.task import HostedTask, Problem
@@ -40,7 +40,7 @@ FAMILIES = {  # what follows the colon is the setting `id`
     "metaworld:NAME": Entry("spadework.tasks.suites.metaworld:MetaWorld", {}, "a Meta-World task", "sac"),
     "maniskill:ID": Entry("spadework.tasks.suites.maniskill:ManiSkill", {}, "a ManiSkill task", "sac"),
     "compose:NAME": Entry("spadework.tasks.compose.task:Compose", {}, "one task or split of compose", "bc"),
-    "composuite:NAME": Entry("spadework.tasks.compose.composuite:CompoSuite", {}, "real CompoSuite", "bc"),
+    "composuite:NAME": Entry("spadework.tasks.compose.composuite.task:CompoSuite", {}, "CompoSuite", "bc"),
     "scr:HOST:PORT": Entry("spadework.tasks.driving.scr.task:Scr", {}, "drive on a TORCS server", "ddpg"),
     "MODULE:FACTORY": Entry("spadework.tasks.outside.own:Own", {}, "your own JAX or Gymnasium task"),
 }
@@ -50,10 +50,19 @@ def entry(name: str) -> Entry:
     if name in TASKS:
         return TASKS[name]
     family, colon, rest = name.partition(":")
-    if not (colon and rest):
-        raise unknown("task", name, [*TASKS, *FAMILIES])
     found = next((found for form, found in FAMILIES.items() if form.startswith(f"{family}:")), None)
-    return (found or FAMILIES["MODULE:FACTORY"])._replace(settings={"id": rest if found else name})
+    if found and rest:
+        return found._replace(settings={"id": rest})
+    if ".py:" in f"{name}:":
+        file, _, factory = name.partition(".py")
+        module = ".".join(part for part in re.split(r"[/\\]", file) if part.isidentifier())
+        raise InputError(f"name your own task by its module, as in {module}{factory or ':FACTORY'}")
+    if colon and (code.is_live(name) or all(map(str.isidentifier, f"{family}.{rest}".split(".")))):
+        return FAMILIES["MODULE:FACTORY"]._replace(settings={"id": name})
+    if not colon and re.search(r"-v\d+$", name):
+        raise InputError(f"unknown task {name!r}; for a Gymnasium environment, write gym:{name}")
+    forms = [f"{form.partition(':')[0]}:{rest}" if rest else form for form in FAMILIES if form[0].islower()]
+    raise unknown("task", name, [*TASKS, *forms])
 
 
 def name_of(task: str | Callable[..., Any]) -> str:
@@ -66,8 +75,9 @@ def named_code(name: str, settings: Mapping[str, Any]) -> list[str]:
     beyond = ":" in name and not re.fullmatch(
         r"(gym|gymnax|metaworld|maniskill|compose|composuite):[^:]+", name
     )
-    wrappers = (w if isinstance(w, str) else w["name"] for w in settings.get("wrappers") or ())
-    return [name] * beyond + [*wrappers]
+    given = merge(settings).get("wrappers") or []  # in any form that the setting takes
+    wrappers = given if isinstance(given, list | tuple) else [given]
+    return [name] * beyond + [str(w.get("name") if isinstance(w, Mapping) else w) for w in wrappers]
 
 
 def task_class(name: str) -> "type[Problem]":

@@ -95,3 +95,23 @@ def test_stable_baselines3_learns_to_stay_on_the_road():
     baselines.PPO(kind, env, seed=0, policy_kwargs={"log_std_init": -1}, **settings).learn(16_000)
     first, *_, last = map(np.mean, np.array_split(env.get_episode_lengths(), 4))
     assert last > 2 * first
+
+
+@pytest.mark.parametrize("action", [3, -1, 0.5, [0, 0], "left", None])
+def test_an_action_that_does_not_exist_is_refused(action):
+    env = TaskEnv(Counter())
+    env.batch.now = object()  # as after a reset, without compiling one
+    with pytest.raises(InputError, match="action"):
+        env.step(action)
+
+
+def test_a_task_with_a_picture_renders_its_present_state():
+    class Pictured(Counter):
+        def picture(self, now):
+            return np.full((2, 2, 3), 10 * now.observation[0])
+
+    env = TaskEnv(Pictured())
+    env.render_mode = env.metadata["render_modes"][0]
+    env.reset(seed=0)
+    env.step(0)
+    assert env.render().dtype == np.uint8 and (env.render() == 10).all()

@@ -9,7 +9,7 @@ from toys import Counter
 import spadework
 from spadework import InputError
 from spadework.core.settings import parse_pairs
-from spadework.core.task import HostedTask, Task
+from spadework.core.task import HostedTask, Step, Task
 from spadework.tasks.outside.compiled import Compiled
 from spadework.tasks.outside.hosted import HostedAround
 
@@ -122,3 +122,36 @@ def test_every_gymnax_environment_fits_its_spaces(gymnax):
         steps = play(task, task.action_space.sample(), 3)
         assert steps.observation.shape[1:] == task.observation_space.shape, name
         assert np.isfinite(steps.reward).all(), name
+
+
+class Loose(Task):
+    """As one might first write it: a plain constructor, a state that starts whole, and no first metrics."""
+
+    observation_space = action_space = gymnasium.spaces.Box(-9, 9, (1,))
+
+    def __init__(self, pace=1.0, **changes):
+        self.params, self.changes = pace, {name: np.array(value) for name, value in changes.items()}
+
+    def reset(self, key, params):
+        return Step(0, np.zeros(1))
+
+    def step(self, state, action, params):
+        state += params
+        return Step(state, state[None], reward=action, metrics={"far": state > 1})._replace(**self.changes)
+
+
+def test_a_loosely_typed_task_keeps_its_fractions_and_metrics():
+    task = spadework.make(Loose, {"kwargs.pace": 0.5})
+    assert task.reset(jax.random.key(0), task.params).state.inner.dtype == np.float32
+    steps = play(task, np.float32([2]), 3)
+    assert steps.observation.ravel().tolist() == [0, 0.5, 1, 1.5]
+    assert steps.reward.tolist() == [0, 2, 2, 2] and steps.metrics["far"].tolist() == [0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("field", "message"),
+    [("reward", "reward must be one value"), ("state", "must keep its form"), ("mask", "for 0 choices")],
+)
+def test_a_step_of_the_wrong_form_is_named(field, message):
+    with pytest.raises(InputError, match=message):
+        spadework.make(Loose, {f"kwargs.{field}": [1, 1]})

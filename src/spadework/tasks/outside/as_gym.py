@@ -17,13 +17,18 @@ from spadework.core.collect import settled
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.core.task import HostedTask, Step, Task
+from spadework.tasks.outside.conform import firm
+
+RATE = 25  # frames a second, for recorders; each frame is one decision
 
 
 def make_env(name: str, render_mode: str | None = None, **settings: Any) -> Env:
     task = _built_in(name, settings)
     env = task.factory() if isinstance(task, HostedTask) else TaskEnv(task)
     if render_mode is not None:
-        if render_mode not in env.metadata["render_modes"]:
+        if (
+            render_mode not in env.metadata["render_modes"]
+        ):  # on a TypeError, Stable-Baselines3 asks without it
             raise TypeError(f"{name} has no render_mode {render_mode!r}; `spadework render` draws it")
         env.unwrapped.render_mode = render_mode
     return env
@@ -68,11 +73,21 @@ class Batch:
         if self.now is None:
             raise gymnasium.error.ResetNeeded("call reset before step")
         space: Any = self.task.action_space
-        actions = np.reshape(actions, (self.count, *space.shape))
+        actions, shape = np.asarray(actions), (self.count, *space.shape)
+        if actions.dtype.kind not in "biuf" or actions.squeeze().shape != tuple(n for n in shape if n != 1):
+            raise InputError(
+                f"expected actions of shape {shape}, not {actions.dtype} of shape {actions.shape}"
+            )
+        actions = actions.reshape(shape)
         if isinstance(space, spaces.Box):
-            actions = actions.clip(space.low, space.high)
-        actions = actions.astype(np.float32 if isinstance(space, spaces.Box) else np.int32)
-        self.now = self._step(self.now.state, actions, self.params)
+            sound, taken = ~np.isnan(actions), actions.clip(space.low, space.high).astype(np.float32)
+        else:  # compiled code would take the nearest action for one that does not exist
+            described, taken = self.task.interface.actions, actions.astype(np.int32)
+            place = taken - np.reshape(described.start, space.shape)
+            sound = (taken == actions) & (place >= 0) & (place < np.reshape(described.choices, space.shape))
+        if not sound.all():
+            raise InputError(f"the action {actions[~sound][0]} is not in {space}")
+        self.now = self._step(self.now.state, taken, self.params)
 
     def look(self) -> tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]:
         """Gymnasium's five results, with a row for each slot."""
@@ -101,6 +116,8 @@ class TaskEnv(Env):
         self.task, self.batch = task, Batch(task, 1)
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self.ended = False
+        if getattr(type(task), "picture", None) is not getattr(Task, "picture", None):
+            self.metadata = {"render_modes": ["rgb_array"], "render_fps": RATE}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         super().reset(seed=seed)
@@ -115,6 +132,12 @@ class TaskEnv(Env):
     def step(self, action: Any) -> Any:
         self.batch.step(action)
         return self._look()
+
+    def render(self) -> Any:
+        if self.render_mode is None:
+            return None
+        now = jax.tree.map(_first_row, self.batch.now)
+        return np.array(self.task.picture(now), np.uint8)
 
     def _look(self) -> Any:
         observation, reward, terminated, truncated, info = jax.tree.map(
@@ -188,6 +211,10 @@ class TaskVectorEnv(VectorEnv):
         return inner | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
 
 
+def _first_row(rows: jax.Array) -> Any:
+    return rows[0] if jnp.issubdtype(rows.dtype, jax.dtypes.prng_key) else np.asarray(rows)[0]
+
+
 def _seeds(generator: np.random.Generator, count: int) -> np.ndarray:
     return generator.integers(2**32, size=(count, 2), dtype=np.uint32)
 
@@ -196,17 +223,12 @@ def _key(seed: jax.Array) -> jax.Array:
     return jax.random.fold_in(jax.random.key(seed[0]), seed[1])
 
 
-def _firm(now: Step) -> Step:
-    """With no weak types, whose change would compile a step again."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.asarray(leaf).dtype), settled(now))
-
-
 def _reset(task: Task, seed: jax.Array, params: Any) -> Step:
-    return _firm(task.reset(_key(seed), params))
+    return firm(settled(task.reset(_key(seed), params)))
 
 
 def _step(task: Task, state: Any, action: jax.Array, params: Any) -> Step:
-    return _firm(task.step(state, action, params))
+    return firm(settled(task.step(state, action, params)))
 
 
 def _restart(task: Task, seed: jax.Array, chosen: jax.Array, last: Step, now: Step, params: Any) -> Step:

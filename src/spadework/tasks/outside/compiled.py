@@ -1,16 +1,16 @@
 """Outside settings around a JAX task."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 
 from spadework.core.errors import InputError
-from spadework.core.spaces import parts
 from spadework.core.task import Controller, Step, Task, Tree
 from spadework.tasks.outside.actions import Controls
 from spadework.tasks.outside.common import Around
+from spadework.tasks.outside.conform import conform, rehearse
 from spadework.tasks.outside.settings import OutsideSettings
 from spadework.tasks.outside.sight import Sight
 
@@ -38,24 +38,11 @@ class Compiled(Around, Task):
         self.sight = Sight(inner.observation_space, settings.frames)
         self.set_spaces(self.sight.space, self.controls.space, inner.critic_only)
         self.hold(inner)
-        self._rehearse()
-
-    def _rehearse(self) -> None:
-        """Trace a reset and a step, so that a mistake in either is named before training."""
-
-        def play(params: Tree) -> tuple[Step, Step]:
-            first, actions = self.inner.reset(jax.random.key(0), params), self.interface.actions
-            action = actions.to_task(jnp.zeros(actions.size, jnp.int32 if actions.choices else jnp.float32))
-            return first, self.inner.step(first.state, self.controls.native(action), params)
-
-        declared = {name: space.shape for name, space in parts(self.inner.observation_space).items()}
-        for now in jax.eval_shape(play, self.params):
-            if not isinstance(now, Step):
-                raise InputError(f"reset and step must return a Step, not a {type(now).__name__}")
-            given = {name: part.shape for name, part in parts(now.observation).items()}
-            if given != declared:
-                given, declared = given.get("", given), declared.get("", declared)
-                raise InputError(f"an observation has the shape {given}, and its space {declared}")
+        actions = self.interface.actions
+        still = partial(jnp.zeros, actions.size, jnp.int32 if actions.choices else jnp.float32)
+        self.form = rehearse(
+            inner, lambda: self.controls.native(actions.to_task(still())), sum(actions.choices)
+        )
 
     def hold(self, inner: Any) -> None:
         super().hold(inner)
@@ -74,7 +61,7 @@ class Compiled(Around, Task):
         return self._outer(self.inner.step(state.inner, self.controls.native(action), params), state)
 
     def _outer(self, now: Step, before: State | None = None) -> Step:
-        steps = native = seen = None
+        now, steps, native, seen = conform(now, self.form), None, None, None
         if self.settings.sparse:
             if "success" not in (now.metrics or {}):
                 raise InputError("a sparse reward needs the metric `success`")
@@ -96,6 +83,9 @@ class Compiled(Around, Task):
         if type(self.inner).record is Task.record:
             return super().record(now, action)
         return self.inner.record(_inner(now), self.controls.native(action))
+
+    def picture(self, now: Step) -> Any:
+        return self.inner.picture(_inner(now))
 
     def controllers(self) -> dict[str, Controller]:
         def around(controller: Controller) -> Controller:

@@ -48,9 +48,13 @@ class Episodes(TimeLimit):
         self._shapes: dict[str, tuple[int, ...]] = {}
 
     def step(self, action: Any) -> Any:
-        self.observation, reward, terminated, truncated, info = self.env.step(action)
+        result = self.env.step(action)
+        try:
+            self.observation, reward, terminated, truncated, info = result
+            flag = info.get("success", info.get("is_success"))
+        except (AttributeError, TypeError, ValueError):
+            raise InputError("step must return (observation, reward, terminated, truncated, info)") from None
         self.steps += 1
-        flag = info.get("success", info.get("is_success"))
         if flag is not None and getattr(flag, "size", 1) == 1:
             self.success = success = bool(flag)
             info["success_once"] = self.once = success or self.once
@@ -69,7 +73,10 @@ class Episodes(TimeLimit):
         state = ours.get("resume") or ours.get("start")
         info: dict[str, Any] = {}
         if state is None or self.observation is None:
-            self.observation, info = self.env.reset(seed=seed, options=theirs)
+            result = self.env.reset(seed=seed, options=theirs)
+            if not (isinstance(result, tuple | list) and len(result) == 2 and isinstance(result[1], Mapping)):
+                raise InputError("reset must return (observation, info)")
+            self.observation, info = result
             if self.world is not None and not self._shapes:  # now, before steps can add attributes
                 self._shapes = {key: array.shape for key, array in self.snapshot().items()}
         elif seed is not None:

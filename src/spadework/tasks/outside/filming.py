@@ -53,6 +53,10 @@ class Replay:
             self.steps += 1
         return self.observation
 
+    def frame(self, steps: int) -> Image.Image:
+        self.advance(steps)
+        return Image.fromarray(np.asarray(self.env.render(), np.uint8)).convert("RGB")
+
 
 def film(played: Played, path: Path, grid: tuple[int, int]) -> bool:
     """Write the film, unless the environment does not repeat its episodes."""
@@ -95,8 +99,7 @@ def _pace(replays: list[Replay]) -> tuple[list[int], int]:
 
 
 def _frame(replay: Replay, step: int, info: bool) -> Image.Image:
-    replay.advance(step)
-    frame = Image.fromarray(np.asarray(replay.env.render(), np.uint8)).convert("RGB")
+    frame = replay.frame(step)
     frame = frame.crop((0, 0, frame.width // 2 * 2, frame.height // 2 * 2))
     if info:
         rewards = replay.episode.rewards[:step]
@@ -120,9 +123,7 @@ def _cells(replay: Replay, number: int, shown: list[int], side: int) -> Iterator
     cell = None
     for step in shown:
         if cell is None or replay.steps < len(replay.actions):
-            replay.advance(step)
-            frame = Image.fromarray(np.asarray(replay.env.render(), np.uint8)).convert("RGB")
-            frame = ImageOps.contain(frame, (side, side), Image.Resampling.BILINEAR)
+            frame = ImageOps.contain(replay.frame(step), (side, side), Image.Resampling.BILINEAR)
             cell = Image.new("RGB", (side, frame.height + HEADING), PAPER)
             cell.paste(frame, ((side - frame.width) // 2, HEADING))
             heading(cell, number, replay.episode, replay.steps)

@@ -1,12 +1,12 @@
 """`gym:ID`: any environment that is registered with Gymnasium."""
 
-import importlib
 from functools import partial
 from typing import Any
 
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
+from spadework.core import code
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.core.task import Controller
@@ -52,8 +52,7 @@ def find_spec(name: str) -> EnvSpec:
     """`MODULE:ID` imports the module that registers the id. An id without a version is the newest."""
     module, _, name = name.rpartition(":")
     if module:
-        with foreign(f"cannot import {module}"):
-            importlib.import_module(module)
+        code.find(f"{module}:__name__")
     elif name not in gymnasium.registry and robotics.NAMES.match(name):
         robotics.register()
     try:
@@ -66,4 +65,6 @@ def find_spec(name: str) -> EnvSpec:
     if newest in gymnasium.registry:
         raise unknown("Gymnasium environment", name, [newest])
     error = unknown("Gymnasium environment", name, gymnasium.registry)
+    if space == "ALE" and not module:
+        raise InputError(f"Atari's games come with the package ale-py: gym:ale_py:{name}")
     raise error if module else InputError(f"{error}. For one that a package registers: gym:PACKAGE:{name}")

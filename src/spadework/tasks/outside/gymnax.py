@@ -20,6 +20,7 @@ from spadework.core.settings import unknown
 from spadework.core.task import Problem, Step, Task, Tree
 from spadework.tasks.outside.common import Outside, foreign
 from spadework.tasks.outside.compiled import Compiled
+from spadework.tasks.outside.conform import firm
 from spadework.tasks.outside.settings import OutsideSettings
 
 _LIMIT = "max_steps_in_episode"
@@ -103,7 +104,7 @@ class Plain(Task):
 
     def reset(self, key: Array, params: Tree) -> Step:
         observation, inner = self.env.reset_env(key, params)
-        return Step(State(_firm(inner), jax.random.key_data(key), jnp.int32(0)), _firm(observation))
+        return Step(State(firm(inner), jax.random.key_data(key), jnp.int32(0)), firm(observation))
 
     def step(self, state: State, action: Array, params: Tree) -> Step:
         # Numbers from the top of the range, because `reset_env` has split this key into the lowest.
@@ -121,17 +122,8 @@ class Plain(Task):
             lambda new, old: jnp.asarray(new, old.dtype).reshape(old.shape), inner, state.inner
         )
         return Step(
-            State(inner, state.key, state.steps + 1),
-            _firm(observation),
-            jnp.asarray(reward, jnp.float32).reshape(()),
-            jnp.asarray(terminated, bool).reshape(()),
-            jnp.asarray(truncated, bool).reshape(()),
+            State(inner, state.key, state.steps + 1), firm(observation), reward, terminated, truncated
         )
-
-
-def _firm(tree: Tree) -> Tree:
-    """Python numbers as arrays of a fixed type, so that a loop's state keeps its own."""
-    return jax.tree.map(lambda leaf: jnp.asarray(leaf, jnp.result_type(leaf)), tree)
 
 
 def _space(space: Any, example: Any = None) -> Space:

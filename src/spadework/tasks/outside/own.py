@@ -4,7 +4,8 @@ import inspect
 from functools import partial
 from typing import Any
 
-from gymnasium import Env
+from gymnasium import Env, Space
+from gymnasium.vector import VectorEnv
 
 from spadework.core import code
 from spadework.core.errors import InputError
@@ -14,16 +15,18 @@ from spadework.tasks.outside.compiled import Compiled
 from spadework.tasks.outside.gymnax import adapt
 from spadework.tasks.outside.hosted import Hosted, HostedAround
 from spadework.tasks.outside.settings import OutsideSettings
-from spadework.tasks.outside.wrappers import check_env
 
 
 class Own(Outside):
     @classmethod
     def create(cls, settings: OutsideSettings) -> Problem:
-        """The factory is called with `kwargs`. A spadework task's class gets them as its settings."""
+        """The factory is called with `kwargs`. A task's class that has settings gets them as those."""
         with foreign(f"{settings.id} cannot be made"):
             factory = code.find(settings.id)
             made = _make(factory, settings)
+            for space in ("observation_space", "action_space") if isinstance(made, Problem | Env) else ():
+                if not isinstance(getattr(made, space, None), Space):
+                    raise InputError(f"{settings.id} needs an {space} from gymnasium.spaces")
             if isinstance(made, Task):
                 return Compiled(settings, made)
             if isinstance(made, HostedTask):
@@ -32,14 +35,17 @@ class Own(Outside):
                 return adapt(settings, made, made.default_params)
             if isinstance(made, tuple) and len(made) == 2 and hasattr(made[0], "step_env"):
                 return adapt(settings, *made)
-            base = partial(factory, **settings.kwargs)
-            first = check_env(made, settings.id)
+            first, base = _check_env(made, settings.id), partial(factory, **settings.kwargs)
             asks = "render_mode" in inspect.signature(factory).parameters
             return Hosted(settings, base, partial(base, render_mode="rgb_array") if asks else None, first)
 
 
+def _takes_settings(kind: type[Problem]) -> bool:
+    return kind.Settings is not Problem.Settings or "settings" in inspect.signature(kind).parameters
+
+
 def _make(factory: Any, settings: OutsideSettings) -> Any:
-    if isinstance(factory, type) and issubclass(factory, Problem):
+    if isinstance(factory, type) and issubclass(factory, Problem) and _takes_settings(factory):
         return factory.create(factory.Settings.read(settings.kwargs))
     if callable(factory):
         return factory(**settings.kwargs)
@@ -48,3 +54,15 @@ def _make(factory: Any, settings: OutsideSettings) -> Any:
     if settings.kwargs:
         raise InputError(f"{settings.id} is not a function or a class, so it takes no kwargs")
     return factory
+
+
+def _check_env(env: Any, name: str) -> Env:
+    if isinstance(env, VectorEnv):
+        raise InputError(f"{name} makes a vector of environments; make one, and spadework will run many")
+    if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):
+        raise InputError(f"{name} is written for the old `gym`; port it to Gymnasium, or wrap it with Shimmy")
+    if not isinstance(env, Env):
+        raise InputError(
+            f"{name} gives a {type(env).__name__}, not a Gymnasium Env, a gymnax environment or a Task"
+        )
+    return env

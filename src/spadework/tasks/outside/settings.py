@@ -4,7 +4,7 @@ import json
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, PositiveFloat, model_validator
 
 from spadework.core.plain_yaml import Text
 from spadework.core.settings import Settings, typed
@@ -53,7 +53,9 @@ class OutsideSettings(Settings):
 
     id: str = Field(description="the environment's name")
     kwargs: Arguments = Field(default_factory=dict, description="arguments of the environment's constructor")
-    time_limit: PositiveInt | None = Field(None, description="steps in an episode; by default the task's own")
+    time_limit: int | None = Field(
+        None, ge=1, lt=2**31, description="steps in an episode; by default the task's own"
+    )
     continuing: bool = Field(False, description="only the time limit ends an episode")
     sparse: bool = Field(False, description="the reward is 1 at each step that reports success, otherwise 0")
     clip_actions: bool = Field(False, description="clip actions to their range; learners do so themselves")

@@ -10,7 +10,6 @@ from gymnasium import Env
 from gymnasium.wrappers import OrderEnforcing, PassiveEnvChecker, TimeLimit
 
 from spadework.core import code, snapshots
-from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.core.spaces import parts
 from spadework.tasks.outside.actions import Controls
@@ -112,16 +111,6 @@ def find_wrapper(name: str) -> Callable[..., Env]:
     if name not in known:
         raise unknown("wrapper", name, known)
     return getattr(gymnasium.wrappers, name)
-
-
-def check_env(env: Any, name: str) -> Env:
-    if isinstance(env, gymnasium.vector.VectorEnv):
-        raise InputError(f"{name} makes a vector of environments; make one, and spadework will run many")
-    if not isinstance(env, Env):
-        raise InputError(
-            f"{name} gives a {type(env).__name__}, not a Gymnasium Env, a gymnax environment or a Task"
-        )
-    return env
 
 
 def bare(env: Any) -> tuple[Env, int | None]:
