@@ -62,6 +62,10 @@ class Episode(NamedTuple):
 Played = list[tuple[Any, list[Episode]]]  # each trial with its episodes
 
 
+def episodes_of(played: Played) -> list[Episode]:
+    return [episode for _, episodes in played for episode in episodes]
+
+
 class Controller(NamedTuple):
     """A policy written by hand: for one environment of a JAX task, or for a hosted task's batch in NumPy."""
 
@@ -166,7 +170,7 @@ class Problem(ABC):
 
     def report(self, played: Played) -> dict[str, Any]:
         """The task's own figures for an evaluation."""
-        episodes = [episode for _, episodes in played for episode in episodes]
+        episodes = episodes_of(played)
         names = dict.fromkeys(name for episode in episodes for name in episode.metrics if name != "success")
         return {
             name: float(np.mean([episode.metrics.get(name, 0) for episode in episodes])) for name in names
@@ -174,7 +178,7 @@ class Problem(ABC):
 
     def rows(self, played: Played) -> list[dict[str, Any]]:
         """What `eval --csv` writes: a row for each episode."""
-        episodes = [episode for _, episodes in played for episode in episodes]
+        episodes = episodes_of(played)
         return [
             {"episode": number, "return": episode.total_reward, "steps": episode.steps, **episode.metrics}
             for number, episode in enumerate(episodes)
@@ -228,6 +232,10 @@ class Task(Problem):
     def begin(self, index: Array, key: Array, params: Tree) -> Step:
         """The start of a trial's episode."""
         return self.reset(key, params)
+
+    def picture(self, now: Step) -> Any:
+        """One environment as it is now, as an RGB image of a fixed size. `now` is in NumPy."""
+        raise NotImplementedError
 
 
 class HostedTask(Problem):

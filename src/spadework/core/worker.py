@@ -8,16 +8,15 @@ import select
 import sys
 import threading
 import time
-import traceback
 from collections.abc import Callable, Mapping, Sequence
 from multiprocessing.connection import Connection
 from numbers import Real
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.faults import failure
 
 SPIN = 1e-3  # seconds for which a process watches for a message before it sleeps
 GRACE = 3.0  # seconds that a worker has to close its environments
@@ -135,17 +134,6 @@ def close(envs: dict[int, Any]) -> None:
     while envs:
         with contextlib.suppress(Exception):  # the rest must still close
             envs.popitem()[1].close()
-
-
-def failure(error: Exception, what: str) -> SpadeworkError:
-    """An environment's error in one line, with its place: in the user's own code, if it met any."""
-    if isinstance(error, SpadeworkError):
-        return (InputError if isinstance(error, InputError) else SpadeworkError)(f"{what}: {error}")
-    frames = traceback.extract_tb(error.__traceback__)
-    libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")
-    frame = ([frame for frame in frames if not frame.filename.startswith(libraries)] or frames)[-1]
-    place = "" if frame.filename == __file__ else f" ({Path(frame.filename).name}, line {frame.lineno})"
-    return SpadeworkError(f"{what}: {type(error).__name__}: {error}{place}")
 
 
 class Line:

@@ -17,8 +17,7 @@ from spadework.learners.actor import VALUE_GAIN, Actor
 from spadework.learners.bc import Offline, OfflineSettings, weights_of, with_weights
 from spadework.learners.descent import averaged, polyak
 from spadework.learners.learner import Figures, Rates
-from spadework.learners.networks import Network, NetworkSettings
-from spadework.learners.offpolicy import judge
+from spadework.learners.networks import Network, NetworkSettings, judge
 
 
 class IQLSettings(OfflineSettings):

@@ -18,6 +18,7 @@ from spadework.core.rollout import forget
 from spadework.core.settings import Settings, unknown
 from spadework.core.spaces import Part, Parts
 from spadework.core.task import Tree
+from spadework.learners import sparse
 from spadework.learners.layers import Cell, Convolutions, Dense, Stack
 
 KINDS = {
@@ -191,7 +192,28 @@ class Mlp(Network):
         return jnp.concatenate(codes, axis=-1)
 
     def _finish(self, code: Array, beside: Array | None) -> Array:
-        return self.output(self.trunk(code if beside is None else jnp.concatenate([code, beside], -1)))
+        inputs = [code] if beside is None else [code, beside]
+        if code.ndim == 2 and self._skips_zeros(len(code)):
+            return sparse.outputs([inputs], [self._layers])[0]
+        return self.output(self.trunk(jnp.concatenate(inputs, -1)))
+
+    @property
+    def _layers(self) -> list[Dense]:
+        return [*self.trunk.layers, self.output]
+
+    def _skips_zeros(self, rows: int) -> bool:
+        return self.trunk.activation == "relu" and not self.trunk.norms and sparse.suits(rows, self._layers)
+
+
+def judge(critics: Sequence[Any], features: Parts, action: Array) -> Array:
+    """[critic, row]. A few run side by side on a CPU's cores; many are one batch, which compiles sooner."""
+    if isinstance(critics[0], Mlp) and critics[0]._skips_zeros(len(action)):
+        inputs = [[critic._encode(features), action] for critic in critics]
+        return sparse.outputs(inputs, [critic._layers for critic in critics])[..., 0]
+    if len(critics) <= 2:
+        return jnp.stack([critic(features, action)[:, 0] for critic in critics])
+    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *critics)
+    return jax.vmap(lambda critic: critic(features, action)[:, 0])(stacked)
 
 
 def build(

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from dataclasses import replace
-from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -21,7 +20,7 @@ from spadework.learners import networks
 from spadework.learners.actor import VALUE_GAIN, Actor, Blueprint
 from spadework.learners.descent import Optimiser, averaged, clipped, polyak
 from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
-from spadework.learners.networks import Mlp, Network, NetworkSettings, Widths
+from spadework.learners.networks import Mlp, Network, NetworkSettings, Widths, judge
 from spadework.learners.replay import Replay, Transition
 from spadework.learners.scalers import UNLIMITED, Scaler
 
@@ -83,17 +82,6 @@ class OffPolicyState(NamedTuple):
     replay: Replay
     average: Network | None
     """Of the actor's weights over time."""
-
-
-def judge(critics: list[Mlp], features: Parts, action: Array) -> Array:
-    """[critic, row]. A few run side by side on a CPU's cores; many are one batch, which compiles sooner."""
-    if len(critics) <= 2:
-        return jnp.stack([critic(features, action)[:, 0] for critic in critics])
-    return jax.vmap(lambda critic: critic(features, action)[:, 0])(_stacked(critics))
-
-
-def _stacked(critics: list[Mlp]) -> Mlp:
-    return jax.tree.map(lambda *leaves: jnp.stack(leaves), *critics)
 
 
 class OffPolicy(Learner):
@@ -244,21 +232,11 @@ class OffPolicy(Learner):
     def learn(
         self, state: OffPolicyState, batch: Transition, rates: Rates, key: Array
     ) -> tuple[Any, Figures]:
-        """One gradient step. Each branch is whole, so that the actor's work can overlap the critics'."""
-        step, delay = partial(self._learn, state, batch, rates, key), self.settings.policy_delay
-        if delay == 1:
-            return step(due=True)
-        return lax.cond((state.updates + 1) % delay == 0, partial(step, due=True), partial(step, due=False))
-
-    def _learn(
-        self, state: OffPolicyState, batch: Transition, rates: Rates, key: Array, due: bool
-    ) -> tuple[Any, Figures]:
+        """One gradient step."""
         keys = jax.random.split(key, 3)
         noise = state.actor.head.noise(keys[0], 2, len(batch.reward))
-        features, target = (
-            state.actor.features(batch.observation),
-            self.target(state, batch, noise[0], rates, keys[1]),
-        )
+        features = state.actor.features(batch.observation)
+        target = self.target(state, batch, noise[0], rates, keys[1])
         figures = {"target": target.mean()}
         if old := state.values:
             new = old.seeing(target)
@@ -274,31 +252,34 @@ class OffPolicy(Learner):
             hidden = [layer.weight for critic in critics for layer in critic.trunk.layers]
             return error + rates["critic_l2"] / 2 * optax.tree.norm(hidden, squared=True)
 
-        def actor_loss(network: Network) -> tuple[Array, Figures]:
-            return self.actor_loss(
-                state._replace(actor=replace(state.actor, network=network)), features, noise[1]
-            )
+        def actor_step(state: OffPolicyState) -> OffPolicyState:
+            def loss(network: Network) -> tuple[Array, Figures]:
+                moved = state._replace(actor=replace(state.actor, network=network))
+                return self.actor_loss(moved, features, noise[1])
 
-        figures["loss"], gradient = jax.value_and_grad(critic_loss)(state.critic)
-        critic, optimiser = self._descend(
-            state.critic, gradient, state.critic_optimiser, rates, "critic_rate"
-        )
-
-        following = state._replace(critic=critic, critic_optimiser=optimiser, updates=state.updates + 1)
-        if due or not self.TARGET_ACTOR:  # beside a target actor, the target critics wait for it, as in TD3
-            following = following._replace(target_critic=polyak(state.target_critic, critic, rates["tau"]))
-        if due:
-            gradient, seen = jax.grad(actor_loss, has_aux=True)(state.actor.network)
-            network, optimiser = self._descend(
-                state.actor.network, gradient, state.actor_optimiser, rates, "rate"
-            )
-            following = following._replace(
+            gradient, seen = jax.grad(loss, has_aux=True)(network := state.actor.network)
+            network, optimiser = self._descend(network, gradient, state.actor_optimiser, rates, "rate")
+            return state._replace(
                 actor=replace(state.actor, network=network),
                 actor_optimiser=optimiser,
                 target_actor=state.target_actor and polyak(state.target_actor, network, rates["tau"]),
                 own=self.follow(state, features, averaged(seen), rates, keys[2]),
             )
-        return following, figures | self.figures(following.own)
+
+        figures["loss"], gradient = jax.value_and_grad(critic_loss)(state.critic)
+        tau, delay = rates["tau"], self.settings.policy_delay
+        if delay == 1:
+            state = actor_step(state)
+        else:  # a loop of one turn or none, since a `cond` would copy every array
+            due = (state.updates + 1) % delay == 0
+            state = lax.fori_loop(0, due.astype(int), lambda _, state: actor_step(state), state)
+            tau *= due | (not self.TARGET_ACTOR)  # beside a target actor, the target critics wait for it
+        critic, optimiser = self._descend(
+            state.critic, gradient, state.critic_optimiser, rates, "critic_rate"
+        )
+        follower = polyak(state.target_critic, critic, tau)
+        state = state._replace(critic=critic, critic_optimiser=optimiser, target_critic=follower)
+        return state._replace(updates=state.updates + 1), figures | self.figures(state.own)
 
     def figures(self, own: Tree) -> Figures:
         return {}

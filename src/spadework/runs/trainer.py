@@ -90,14 +90,17 @@ class Trainer(ABC):
     def describe(self, resumed: bool) -> str:
         return f"{self.learner.settings.envs} environments on {describe(self.devices)}"
 
-    def check_memory(self, blank: TrainState) -> None:
-        """Refuse sizes that would not fit, with the copy that a checkpoint takes."""
+    def needs(self, blank: TrainState) -> tuple[int, str]:
+        """Bytes of memory, and what would lessen them."""
         settings, parts = self.learner.settings, self.task.interface.observations.values()
         observation = sum(int(np.prod(part.shape)) * np.dtype(part.dtype).itemsize for part in parts)
         learner = size_in_bytes(blank.learner) * len(self.devices)
         envs = size_in_bytes(blank.envs) + 2 * settings.envs * settings.rollout * observation
-        if (needed := envs + learner) > (room := memory(self.devices)):
-            cure = "a smaller replay or network" if learner > envs else "fewer envs"
+        return envs + learner, "a smaller replay or network" if learner > envs else "fewer envs"
+
+    def check_memory(self, blank: TrainState) -> None:
+        (needed, cure), room = self.needs(blank), memory(self.devices)
+        if needed > room:
             raise InputError(
                 f"this needs {needed / 1e9:,.0f} GB of memory, and there are {room / 1e9:.0f}; use {cure}"
             )
