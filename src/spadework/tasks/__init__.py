@@ -116,14 +116,12 @@ def make(
     return vector(task, 1 if num_envs is None else num_envs, seed)
 
 
-def as_hosted(
-    task: Any, sparse: bool = False, continuing: bool = False, time_limit: int | None = None
-) -> "HostedTask":
-    """A hosted task as it is, or a restorable view of a JAX task, to which the other arguments apply."""
+def as_hosted(task: Any, sparse: bool = False) -> "HostedTask":
+    """A hosted task as it is, or a restorable view of a JAX task, whose reward is then `sparse` or its own."""
     from spadework.core.task import HostedTask
     from spadework.tasks.outside.view import View
 
-    return task if isinstance(task, HostedTask) else View(task, sparse, continuing, time_limit)
+    return task if isinstance(task, HostedTask) else View(task, sparse)
 
 
 def shipped_policy(name: str) -> Path:

@@ -8,7 +8,7 @@ from recorded import write_task
 from support import command
 
 import spadework
-from spadework.tasks.compose.composuite_env import CompoSuiteEnv
+from spadework.tasks.compose.composuite.env import CompoSuiteEnv
 from spadework.tasks.compose.elements import COMPOSUITE
 
 INSTALLED = importlib.util.find_spec("composuite") is not None

@@ -6,11 +6,11 @@ from gymnasium.utils.env_checker import check_env
 
 mujoco = pytest.importorskip("mujoco")
 
-from spadework.tasks.compose import layout, rewards  # noqa: E402
+from spadework.tasks.compose.controller import expert  # noqa: E402
 from spadework.tasks.compose.elements import COMPOSE, ROBOTS  # noqa: E402
-from spadework.tasks.compose.env import ComposeEnv  # noqa: E402
-from spadework.tasks.compose.expert import expert  # noqa: E402
-from spadework.tasks.compose.robots import jacobians  # noqa: E402
+from spadework.tasks.compose.sim import layout, rewards  # noqa: E402
+from spadework.tasks.compose.sim.episode import ComposeEnv  # noqa: E402
+from spadework.tasks.compose.sim.robots import jacobians  # noqa: E402
 
 # Every pair of elements stands in one of these 16, the words of a code over the field of four.
 TIMES = np.array([[0, 0, 0, 0], [0, 1, 2, 3], [0, 2, 3, 1]])

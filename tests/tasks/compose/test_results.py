@@ -14,8 +14,8 @@ from spadework import InputError
 from spadework.core.task import Controller
 from spadework.runs import play
 from spadework.runs.collect import collect
+from spadework.tasks.compose.controller import expert
 from spadework.tasks.compose.elements import COMPOSE
-from spadework.tasks.compose.expert import expert
 from spadework.tasks.compose.task import Compose
 
 pytest.importorskip("mujoco")

@@ -93,14 +93,15 @@ def test_a_file_as_users_save_it(text, tmp_path):
         ({"train": 5, "test": []}, "should be one list"),
         ({"train": [], "test": []}, "empty"),
         ([PUSH], "expected an object"),
-        ("", "not valid JSON"),
-        pytest.param("[" * 100_000, "not valid JSON", id="deep"),
-        pytest.param(" " * 2**21, "at most 1 MB", id="large"),
+        ("", "is empty"),
+        ("{", "not valid JSON"),
+        pytest.param("[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param(" " * 2**21, "over 1 MB", id="large"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(content, problem, tmp_path):
     (path := tmp_path / "split.json").write_text(content if isinstance(content, str) else json.dumps(content))
-    with pytest.raises(InputError, match=f"split.json: .*{problem}"):
+    with pytest.raises(InputError, match=f"split.json.*{problem}"):
         lists(split=path)
 
 

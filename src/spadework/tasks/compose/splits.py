@@ -1,6 +1,5 @@
 """Task lists: our own seeded splits, and the published JSON files."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import Field
 
 from spadework.core.errors import InputError
+from spadework.core.files import MB, read_json
 from spadework.core.settings import Settings, unknown
 from spadework.tasks.compose.elements import Suite
 
@@ -17,7 +17,6 @@ KINDS = ("default", "compositional", "holdout", "partial")
 NAMES = ("train", "expert", "test")
 TRAIN, HOLDOUT_TRAIN, PARTIAL_TRAIN = 224, 56, 64
 EXPERT_ROUNDS = 19  # each element is in this many expert tasks
-MAX_BYTES = 2**20
 
 
 class Lists(Settings):
@@ -48,16 +47,9 @@ def checked(suite: Suite, lists: dict[str, Sequence[str]], source: str) -> Lists
 
 def read_lists(suite: Suite, path: Path) -> Lists:
     """A JSON object with `train`, `test` and perhaps `expert`. A task is four names, or one joined by `_`."""
-    try:
-        if path.stat().st_size > MAX_BYTES:
-            raise InputError(f"{path}: a task list may be at most {MAX_BYTES // 2**20} MB")
-        pairs = json.loads(path.read_bytes(), object_pairs_hook=tuple)
-    except OSError as error:
-        raise InputError(
-            f"{path}: {error.strerror}; a split is a JSON file or one of {', '.join(KINDS)}"
-        ) from None
-    except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}") from None
+    if not path.exists():
+        raise InputError(f"{path} does not exist; a split is a JSON file or one of {', '.join(KINDS)}")
+    pairs = read_json(path, MB, object_pairs_hook=tuple)
     if not isinstance(pairs, tuple):
         raise InputError(f"{path}: expected an object with the lists 'train' and 'test'")
     lists: dict[str, Sequence[str]] = {}

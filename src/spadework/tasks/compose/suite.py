@@ -13,8 +13,9 @@ from spadework.core.errors import InputError
 from spadework.core.spaces import Parts
 from spadework.core.task import HostedTask, Played
 from spadework.datasets.dataset import UNKNOWN, UNWANTED, Selection
-from spadework.tasks.compose import charts, results
+from spadework.tasks.compose import scores
 from spadework.tasks.compose.elements import AXES
+from spadework.tasks.compose.pictures.plots import heat_map
 from spadework.tasks.compose.splits import NAMES
 
 STAGES = ("obstacle", "object", "objective", "robot")  # of the compositional network
@@ -89,20 +90,20 @@ class SuiteTask(HostedTask):
         return tasks[within % len(tasks)], within // len(tasks)
 
     def report(self, played: Played) -> dict[str, Any]:
-        return results.summary(self.suite, self._results(played))
+        return scores.summary(self.suite, self._results(played))
 
     def rows(self, played: Played) -> list[dict[str, Any]]:
-        return results.episode_rows(self._results(played))
+        return scores.episode_rows(self._results(played))
 
-    def table(self, scores: dict[str, Any]) -> Any:
-        return charts.score_table(scores)
+    def table(self, figures: dict[str, Any]) -> Any:
+        return scores.score_table(figures)
 
     def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
-        charts.heat_map(self.suite, self.report(played), self.settings.horizon, path)
+        heat_map(self.suite, self.report(played), self.settings.horizon, path)
 
     def write_results(self, played: Played, folder: Path) -> list[Path]:
         about = {"suite": self.suite.name, "settings": self.settings.model_dump(mode="json")}
-        files = results.write_tables(self.suite, self._results(played), self.settings.horizon, about, folder)
+        files = scores.write_tables(self.suite, self._results(played), self.settings.horizon, about, folder)
         self.plot(played, {}, picture := folder / "heat_map.png")
         return [*files, picture]
 
@@ -118,11 +119,11 @@ class SuiteTask(HostedTask):
         trial.episodes = episodes
         return trial
 
-    def _results(self, played: Played) -> results.Results:
+    def _results(self, played: Played) -> scores.Results:
         names = {task: name for name in NAMES for task in getattr(self.lists, name)}
-        found: results.Results = {name: {} for name in (*NAMES, results.OTHER)}
+        found: scores.Results = {name: {} for name in (*NAMES, scores.OTHER)}
         for trial, episodes in played:
             for number, episode in enumerate(episodes):
                 task = trial.place(number)[0]
-                found[names.get(task, results.OTHER)].setdefault(task, []).append(episode)
+                found[names.get(task, scores.OTHER)].setdefault(task, []).append(episode)
         return {name: tasks for name, tasks in found.items() if tasks}

@@ -8,8 +8,8 @@ from typing import Any
 
 import mujoco
 
-from spadework.tasks.compose import layout as at
-from spadework.tasks.compose.robots import DIAGONAL, LINK
+from spadework.tasks.compose.sim import layout as at
+from spadework.tasks.compose.sim.robots import DIAGONAL, LINK
 
 SUBSTEPS, TIMESTEP = 8, 0.00625  # 20 decisions a second
 FINGERS, OBJECT = slice(4, 6), slice(6, 13)
@@ -89,7 +89,7 @@ def model_of(task: str) -> mujoco.MjModel:
     </mujoco>""")
 
 
-def pose(model: mujoco.MjModel, data: mujoco.MjData, joints: Any, fingers: Any, thing: Any) -> None:
+def set_pose(model: mujoco.MjModel, data: mujoco.MjData, joints: Any, fingers: Any, thing: Any) -> None:
     """Put everything in its place, with the wrist at zero yaw."""
     turned = sum(angle for angle, kind in zip(joints[:2], model.jnt_type, strict=False) if kind == _HINGE)
     data.qpos[:] = *joints, -turned, *fingers, *thing

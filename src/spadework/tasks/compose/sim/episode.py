@@ -1,44 +1,43 @@
-"""The `compose` environment. It loads no JAX, so workers start quickly."""
+"""An episode of `compose`: its reset, its step and its snapshots."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium
 import mujoco
 import numpy as np
 
-from spadework.tasks.compose import layout as at
-from spadework.tasks.compose import rewards, scene
+from spadework.core.snapshots import Snapshot
 from spadework.tasks.compose.elements import COMPOSE
-from spadework.tasks.compose.robots import REACH, joints_at
+from spadework.tasks.compose.sim import layout as at
+from spadework.tasks.compose.sim import rewards
+from spadework.tasks.compose.sim.model import OBJECT, SUBSTEPS, model_of, set_pose
+from spadework.tasks.compose.sim.observe import observe
+from spadework.tasks.compose.sim.robots import REACH, joints_at
+from spadework.tasks.outside.episodes import Episodes
+
+_STATE = mujoco.mjtState.mjSTATE_FULLPHYSICS.value | mujoco.mjtState.mjSTATE_WARMSTART.value
+_TASKS = COMPOSE.tasks
+
+
+def make(*arguments: Any) -> Episodes:
+    """An environment that can start from a snapshot."""
+    return Episodes(ComposeEnv(*arguments))
 
 
 class ComposeEnv(gymnasium.Env):
-    """A reset draws one of `tasks`, or takes the option `task`.
-
-    Action, from -1 to 1: offsets of the three joints' targets from where they are, and grip (1 closes).
-
-    Observation, 52 values:
-    - object: position 3, quaternion 4 (wxyz), position from the hand 3
-    - obstacle: position 3, position from the hand 3
-    - goal: position 3, position from the hand 3, position from the object 3
-    - one-hots of object, robot, obstacle and objective, 4 each
-    - robot: joints 3, their speeds 3, hand position 3, fingers 2
-
-    An episode is cut at `horizon`. Only a Push ends sooner, when its object is lifted.
-    """
+    """A reset draws one of `tasks`, or takes the option `task`."""
 
     def __init__(self, tasks: Sequence[str], horizon: int = 50, shaped: bool = True) -> None:
         self.observation_space, self.action_space = COMPOSE.spaces()
         self.tasks, self.horizon, self.shaped = tasks, horizon, shaped
-        self.task = ""
+        self.task, self.world = "", self
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict]:
         super().reset(seed=seed)
         task = (options or {}).get("task") or str(self.np_random.choice(self.tasks))
-        if task != self.task:
-            self._load(COMPOSE.task(task))
+        self._build(task if task in _TASKS else COMPOSE.task(task))
         mujoco.mj_resetData(self.model, self.data)
         *shift, x, y, yaw = self.np_random.uniform(
             (*[-at.START_SPREAD] * 3, at.OBJECT_X[0], at.OBJECT_Y[0], -0.1),
@@ -46,9 +45,8 @@ class ComposeEnv(gymnasium.Env):
         )
         hand = np.add(at.START, shift)
         pose = x, y, self._shape.rest, math.cos(yaw / 2), 0, 0, math.sin(yaw / 2)
-        scene.pose(
-            self.model, self.data, (*joints_at(self._robot, *hand[:2]), hand[2]), [at.FINGER_TRAVEL] * 2, pose
-        )
+        joints = *joints_at(self._robot, *hand[:2]), hand[2]
+        set_pose(self.model, self.data, joints, [at.FINGER_TRAVEL] * 2, pose)
         self.steps, self.solved = 0, False
         return self._observe()[0], {}
 
@@ -58,7 +56,7 @@ class ComposeEnv(gymnasium.Env):
         joints, reach, fingers = self._qpos.tolist(), self._reach, 0.02 - at.FINGER_TRAVEL * grip
         targets = joints[0] + reach[0] * first, joints[1] + reach[1] * second, joints[2] + reach[2] * lift
         self._ctrl[:] = *targets, 0.0, fingers, fingers
-        mujoco.mj_step(self.model, self.data, scene.SUBSTEPS)
+        mujoco.mj_step(self.model, self.data, SUBSTEPS)
         mujoco.mj_kinematics(self.model, self.data)
         observation, hand, thing = self._observe()
         lifted = self._objective == "Push" and thing[2] > self._shape.rest + rewards.PUSH_LIFT
@@ -70,9 +68,27 @@ class ComposeEnv(gymnasium.Env):
         self.steps += 1
         return observation, reward, lifted, self.steps >= self.horizon, {"success": self.solved}
 
-    def _load(self, task: str) -> None:
+    def save(self) -> Snapshot:
+        state = np.empty(mujoco.mj_stateSize(self.model, _STATE))
+        mujoco.mj_getState(self.model, self.data, state, _STATE)
+        return {"state": state, "episode": np.array([_TASKS.index(self.task), self.steps, self.solved])}
+
+    def load(self, saved: Mapping[str, np.ndarray]) -> None:
+        task, self.steps, solved = saved["episode"].tolist()
+        self._build(_TASKS[task])
+        mujoco.mj_setState(self.model, self.data, np.ascontiguousarray(saved["state"], float), _STATE)
+        self.solved = bool(solved)
+
+    def restored(self, observation: Any, anew: bool) -> dict[str, Any]:
+        if anew:
+            self.steps, self.solved = 0, False
+        return {}
+
+    def _build(self, task: str) -> None:
+        if task == self.task:
+            return
         self._robot, shape, obstacle, self._objective = task.split("_")
-        self.task, self.model = task, scene.model_of(task)
+        self.task, self.model = task, model_of(task)
         self.data = mujoco.MjData(self.model)
         self._qpos, self._qvel, self._ctrl = self.data.qpos, self.data.qvel, self.data.ctrl
         self._hand = self.data.site("hand").xpos
@@ -83,22 +99,12 @@ class ComposeEnv(gymnasium.Env):
         self._one_hots = COMPOSE.marks(task)
 
     def _observe(self) -> tuple[np.ndarray, list[float], list[float]]:
+        """With the positions of the hand and of the object."""
         qpos, hand = self._qpos.tolist(), self._hand.tolist()
-        pose, obstacle, goal = qpos[scene.OBJECT], self._obstacle, self._goal
-        values = (
-            *(*pose, *_less(pose, hand)),
-            *(*obstacle, *_less(obstacle, hand)),
-            *(*goal, *_less(goal, hand), *_less(goal, pose)),
-            *self._one_hots,
-            *(*qpos[:3], *self._qvel.tolist()[:3], *hand, *qpos[scene.FINGERS]),
-        )
-        return np.array(values, np.float32), hand, pose[:3]
+        seen = observe(qpos, self._qvel.tolist(), hand, self._obstacle, self._goal, self._one_hots)
+        return seen, hand, qpos[OBJECT][:3]
 
     def _held(self) -> bool:
         """Both fingers touch the object, whose geoms are the model's last."""
         pairs = self.data.contact.geom.tolist()
         return self._fingers <= {min(pair) for pair in pairs if max(pair) >= self._first_of_object}
-
-
-def _less(a: Sequence[float], b: Sequence[float]) -> tuple[float, float, float]:
-    return a[0] - b[0], a[1] - b[1], a[2] - b[2]

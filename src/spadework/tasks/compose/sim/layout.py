@@ -1,5 +1,6 @@
 """Where things stand, in metres: x points away from the robot, z up from the table. Sizes are halves."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 BASE = (-0.45, 0.0)
@@ -24,6 +25,7 @@ OBSTACLE_AT = {
 FIXTURE = 0.085  # the tray, the shelf and the can are square, round the goal
 FIXTURE_TOP = {"PickPlace": 0.025, "Push": 0.0, "Shelf": 0.10, "Trashcan": 0.08}
 
+Point = Sequence[float]
 Box = tuple[tuple[float, float, float], tuple[float, float, float]]  # centre, size
 
 

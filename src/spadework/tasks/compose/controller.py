@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from spadework.tasks.compose import layout as at
+from spadework.core.task import Controller, Step
 from spadework.tasks.compose.elements import AXES, COMPOSE, OBJECTIVES, OBJECTS, OBSTACLES, ROBOTS
-from spadework.tasks.compose.robots import REACH, jacobians
+from spadework.tasks.compose.sim import layout as at
+from spadework.tasks.compose.sim.robots import REACH, jacobians
 
 GAIN = 1.1  # a joint covers most of its offset in a step
 HOVER = 0.05  # above the handle
@@ -12,6 +13,20 @@ CLEARANCE = 0.03  # over walls and rims
 _REST, _HANDLE, _WIDTH = np.array([at.SHAPES[name][1:] for name in OBJECTS]).T
 _TOP = np.array([at.FIXTURE_TOP[name] for name in OBJECTIVES])
 _REACH = np.array([REACH[name] for name in ROBOTS])
+
+
+def controllers(expert_noise: float, medium_noise: float) -> dict[str, Controller]:
+    """The kinds of data. `mixed` plays each episode as `expert`, `medium` or random, with equal chances."""
+    noise = np.array([expert_noise, medium_noise, 0])
+
+    def act(now: Step, kind: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        kind = np.where(kind < 0, rng.integers(3, size=len(kind)), kind)
+        actions = expert(now.observation[""])
+        actions += noise[kind, None] * rng.standard_normal(actions.shape)
+        actions[kind == 2] = rng.uniform(-1, 1, actions[kind == 2].shape)
+        return actions.clip(-1, 1), kind
+
+    return {name: Controller(act, kind) for name, kind in (("expert", 0), ("medium", 1), ("mixed", -1))}
 
 
 def expert(observations: np.ndarray) -> np.ndarray:

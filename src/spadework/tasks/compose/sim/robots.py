@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from spadework.tasks.compose.layout import BASE
+from spadework.tasks.compose.sim.layout import BASE
 
 LINK = 0.35  # each of the Scara's two
 DIAGONAL = math.sqrt(0.5)

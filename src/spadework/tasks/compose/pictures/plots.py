@@ -1,14 +1,12 @@
-"""An evaluation's heat map and its table."""
+"""An evaluation's heat map."""
 
 from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rich import box
-from rich.table import Table
 
-from spadework.core.files import atomic
+from spadework.core.figures import figure
 from spadework.tasks.compose.elements import OBJECTIVES, OBJECTS, OBSTACLES, Suite
 
 MARKS = {"test": ("s", 150, "none"), "expert": ("o", 10, "white"), "other": ("x", 16, "white")}
@@ -16,16 +14,19 @@ MARKS = {"test": ("s", 150, "none"), "expert": ("o", 10, "white"), "other": ("x"
 
 def heat_map(suite: Suite, scores: dict[str, Any], horizon: int, path: Path) -> None:
     """Success and return of each task: robots and objects down, obstacles and objectives across."""
+    with figure(path, 12, 6.3) as drawn:
+        _draw(drawn, suite, scores, horizon)
+
+
+def _draw(drawn: Any, suite: Suite, scores: dict[str, Any], horizon: int) -> None:
     from matplotlib import colormaps
-    from matplotlib.figure import Figure
 
     tasks = [scores["tasks"].get(task, {}) for task in suite.tasks]
-    figure = Figure((12.5, 6.6), dpi=100, layout="constrained")
     panels = ("success_rate", "Success rate", 1), ("return_mean", "Mean return", horizon)
-    for axes, (key, title, most) in zip(figure.subplots(1, 2), panels, strict=True):
+    for axes, (key, title, most) in zip(drawn.subplots(1, 2), panels, strict=True):
         values = np.reshape([task.get(key, np.nan) for task in tasks], (16, 16))
         image = axes.imshow(values, colormaps["viridis"].with_extremes(bad="#e5e7eb"), vmin=0, vmax=most)
-        figure.colorbar(image, shrink=0.6, pad=0.02)
+        drawn.colorbar(image, shrink=0.6, pad=0.02)
         for name, (marker, size, fill) in MARKS.items():
             if places := [place for place, task in enumerate(tasks) if task.get("list") == name]:
                 rows, cols = np.divmod(places, 16)
@@ -41,36 +42,8 @@ def heat_map(suite: Suite, scores: dict[str, Any], horizon: int, path: Path) -> 
                 line(edge_at, color="white", linewidth=2)
         axes.set_title(title)
     if (entries := axes.get_legend_handles_labels())[0]:
-        figure.legend(*entries, loc="outside lower center", ncols=3, facecolor="#cbd5e1", edgecolor="none")
+        drawn.legend(*entries, loc="outside lower center", ncols=3, facecolor="#cbd5e1", edgecolor="none")
     lists = (
         f"{name} {row['success_rate']:.0%} of {row['episodes']:,}" for name, row in scores["lists"].items()
     )
-    figure.suptitle(f"{suite.name}: episodes solved, {', '.join(lists)}. Grey tasks were not played.")
-    with atomic(path) as partial:
-        figure.savefig(partial)
-
-
-def score_table(scores: dict[str, Any]) -> Table:
-    """A pair of columns for each list, and a row for each element."""
-    lists = scores["lists"]
-    table = Table("", box=box.SIMPLE_HEAD, pad_edge=False, caption="Brackets hold 95% intervals.")
-    for name, whole in lists.items():
-        table.add_column(f"{name} ({whole['tasks']})\nsuccess %", justify="right")
-        table.add_column("\nreturn", justify="right")
-    table.add_row(
-        "all", *(cell for whole in lists.values() for cell in _cells(whole, True)), end_section=True
-    )
-    for axis in next(iter(lists.values()))["elements"] if len(scores["tasks"]) > 1 else ():
-        inner = [whole["elements"][axis] for whole in lists.values()]
-        for element in dict.fromkeys(element for elements in inner for element in elements):
-            table.add_row(element, *(cell for elements in inner for cell in _cells(elements.get(element))))
-    return table
-
-
-def _cells(row: dict[str, Any] | None, interval: bool = False) -> tuple[str, str]:
-    if row is None:
-        return "-", "-"
-    low, high = row["success_rate_interval"]
-    return f"{100 * row['success_rate']:.1f}" + f" ({100 * low:.0f}-{100 * high:.0f})" * interval, (
-        f"{row['return_mean']:.1f}"
-    )
+    drawn.suptitle(f"{suite.name}: episodes solved, {', '.join(lists)}. Grey tasks were not played.")

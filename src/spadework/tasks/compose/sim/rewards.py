@@ -1,15 +1,13 @@
 """Success, and the staged reward: 1 on success, otherwise the best stage reached, which is below 1."""
 
 import math
-from collections.abc import Sequence
 
-from spadework.tasks.compose import layout as at
+from spadework.tasks.compose.sim import layout as at
+from spadework.tasks.compose.sim.layout import Point
 
 SIDEWAYS, HEIGHT = 0.03, 0.015  # how near the goal an object must be
 PUSH_LIFT = 0.04  # lifting the object this far ends a Push
 REACH, GRASP, LIFT, APPROACH, LOWER = 0.2, 0.3, 0.5, 0.8, 0.95  # the most that each stage gives
-
-Point = Sequence[float]
 
 
 def succeeded(objective: str, hand: Point, thing: Point, goal: Point) -> bool:

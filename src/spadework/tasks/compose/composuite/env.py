@@ -11,6 +11,7 @@ import numpy as np
 
 from spadework.core.errors import InputError
 from spadework.tasks.compose.elements import COMPOSUITE
+from spadework.tasks.suites.mujoco_log import redirect_mujoco_log
 
 INSTALL = (
     "on Python 3.11, run: git clone https://github.com/Lifelong-ML/CompoSuite"
@@ -50,13 +51,8 @@ class CompoSuiteEnv(gymnasium.Env):
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         seen, reward, done, info = self._wrapper.env.step(np.asarray(action, float))
         self.steps, self.solved = self.steps + 1, self.solved or bool(info["Success"])
-        return (
-            self._flat(seen),
-            float(reward),
-            bool(done),
-            self.steps >= self.horizon,
-            {"success": self.solved},
-        )
+        late = self.steps >= self.horizon
+        return self._flat(seen), float(reward), bool(done), late, {"success": self.solved}
 
     def close(self) -> None:
         if self._wrapper is not None:
@@ -70,6 +66,7 @@ class CompoSuiteEnv(gymnasium.Env):
             composuite = importlib.import_module("composuite")
         except ImportError as error:
             raise InputError(f"CompoSuite cannot be imported ({error}); {INSTALL}") from None
+        redirect_mujoco_log()
         options = {"reward_shaping": self.shaped, "ignore_done": True, "use_task_id_obs": True}
         self._wrapper = composuite.make(*task.split("_"), env_horizon=self.horizon, **options)
         self.task = task

@@ -3,7 +3,7 @@
 from typing import Any
 
 from spadework.core.cores import count_cores
-from spadework.tasks.compose.composuite_env import CompoSuiteEnv
+from spadework.tasks.compose.composuite.env import CompoSuiteEnv
 from spadework.tasks.compose.settings import CompoSuiteSettings
 from spadework.tasks.compose.suite import SuiteTask
 

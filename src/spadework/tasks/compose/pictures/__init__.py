@@ -1,0 +1,1 @@
+"""Films of `compose`, and the heat map of an evaluation."""

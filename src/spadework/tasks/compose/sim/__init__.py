@@ -1,0 +1,1 @@
+"""The simulator of `compose`. It loads no JAX, so workers start quickly."""
