@@ -9,6 +9,7 @@ from support import command
 import spadework
 from spadework.core import snapshots
 from spadework.datasets.demos import read_demos
+from spadework.datasets.episodes import read_episodes
 from spadework.tasks import as_hosted
 
 h5py, minari = pytest.importorskip("h5py"), pytest.importorskip("minari")
@@ -132,6 +133,14 @@ def test_failures_are_passed_over_when_enough_successes_remain(tmp_path):
     assert len(read_demos(tmp_path / "all", spadework.make(MAZE))) == 6
 
 
+def test_in_a_suite_each_task_gets_its_own_successful_episodes(tmp_path):
+    tasks = spadework.make("compose").learned[:4]
+    flags = {"episodes": 1, "settings": {"tasks": tasks, "noise.medium": 0.55}}
+    assert 0 < spadework.collect("medium", tmp_path / "some", "compose", **flags)["success_rate"] < 1
+    spadework.collect("medium", tmp_path / "all", "compose", successful=True, **flags)
+    assert sorted(episode.options["task"] for episode in read_episodes(tmp_path / "all")) == sorted(tasks)
+
+
 def maniskill_style(folder, name, episodes):
     """`episodes` are (the entry in the JSON file, the arrays)."""
     with h5py.File(folder / "trajectory.h5", "w") as file:
@@ -149,6 +158,7 @@ def test_maniskill_style_files_are_rebuilt_from_their_seeds(recorded, tmp_path):
     entry = {"reset_kwargs": {"seed": seed}}
     maniskill_style(tmp_path, MAZE[4:], [(entry, {"actions": actions[:1]}), (entry, {"actions": actions})])
     task = spadework.make(MAZE)
+    (tmp_path / "._trajectory.h5").write_text("as macOS leaves it")
     for path in tmp_path, tmp_path / "trajectory.h5", tmp_path / "trajectory.json":
         with pytest.warns(UserWarning, match="passed over 1"):
             [demo] = read_demos(path, task, 1)
@@ -160,7 +170,7 @@ def test_maniskill_style_files_are_rebuilt_from_their_seeds(recorded, tmp_path):
         read_demos(tmp_path, task)
     for text in "", "[]", '{"env_info": {"env_id": "x"}, "episodes": [3]}':
         (tmp_path / "trajectory.json").write_text(text)
-        with pytest.raises(spadework.InputError, match=r"trajectory\.json: not"):
+        with pytest.raises(spadework.InputError, match=r"trajectory\.json(: not a list| is empty)"):
             read_demos(tmp_path, task)
 
 
@@ -203,7 +213,7 @@ def test_a_built_in_tasks_expert_gives_demonstrations(name, settings, tmp_path):
     spadework.collect("expert", tmp_path / "demos", name, episodes=1, settings=settings | own, videos=1)
     task = as_hosted(spadework.make(name, settings), sparse=True)
     [demo], env = read_demos(tmp_path / "demos", task), task.factory()
-    env.reset(options={"start": snapshots.row(demo.states, -2)})
+    env.reset(options={"start": snapshots.row(demo.states, demo.starts - 1)})
     assert env.step(demo.action[-1])[1] == 1
     assert (tmp_path / "demos/videos/episodes.mp4").stat().st_size > 5000
 

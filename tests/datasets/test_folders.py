@@ -72,6 +72,6 @@ def test_observations_without_one_hots_go_by_their_folder(tmp_path):
 
 
 def test_a_folder_without_data_is_refused(tmp_path):
-    for path, problem in (tmp_path, "holds no Minari dataset"), (tmp_path / "nowhere", "no such file"):
+    for path, problem in (tmp_path, "holds no Minari dataset"), (tmp_path / "nowhere", "does not exist"):
         with pytest.raises(InputError, match=problem):
             rewards(path, {"train": [A]})

@@ -1,16 +1,21 @@
 """Each format loads as the same aligned rows, and a bad file is refused with its name and its key."""
 
 import json
+import subprocess
+import sys
 
 import h5py
 import numpy as np
 import pytest
 from gymnasium import spaces
 from recorded import write_flat
+from support import ROOT
 
 from spadework import InputError, datasets
 from spadework.core.spaces import Interface
 from spadework.datasets import Dataset, DataSettings
+from spadework.datasets.episodes import read_episodes
+from spadework.datasets.folders import about
 from spadework.datasets.minari import write_minari
 from spadework.datasets.records import Recording
 
@@ -97,14 +102,20 @@ def test_a_minari_dataset_may_be_named_at_any_level(inside, tmp_path):
 
 
 def test_nested_observations_keep_their_names_both_ways(tmp_path, monkeypatch):
-    space = spaces.Dict({"b": spaces.Tuple([SEEN, spaces.Discrete(99)]), "a": SEEN})
-    theirs = by_minari(tmp_path, monkeypatch, lambda x: {"b": (x, x[:, 0].astype(int)), "a": -x}, space)
+    space = spaces.Dict({"b": spaces.Tuple([SEEN, spaces.Discrete(99)]), "a_index_tip": SEEN})
+    theirs = by_minari(
+        tmp_path, monkeypatch, lambda x: {"b": (x, x[:, 0].astype(int)), "a_index_tip": -x}, space
+    )
     rows = Dataset(theirs, DataSettings(), Interface.of(space, ACTIONS)).whole()
-    assert [rows.next_observation[name].reshape(6, -1)[0, 0] for name in ("a", "b/0", "b/1")] == [-50, 50, 50]
+    assert [rows.next_observation[name].reshape(6, -1)[0, 0] for name in sorted(rows.observation)] == [
+        -50,
+        50,
+        50,
+    ]
     episode = Recording(rows.observation, rows.action[:5], rows.reward[:5], True, False)
     write_minari(tmp_path / "again-v1", space, ACTIONS, [episode], {"policy": "expert"})
     seen = minari.load_dataset("again-v1")[0].observations
-    assert seen["b"][1].tolist() == [0, 1, 2, 3, 4, 5] and seen["a"][5, 0] == -5
+    assert seen["b"][1].tolist() == [0, 1, 2, 3, 4, 5] and seen["a_index_tip"][5, 0] == -5
 
 
 def test_images_that_minari_stored_as_jpeg_are_decoded(tmp_path, monkeypatch):
@@ -116,6 +127,10 @@ def test_images_that_minari_stored_as_jpeg_are_decoded(tmp_path, monkeypatch):
         by_minari(tmp_path, monkeypatch, observe, space), DataSettings(), Interface.of(space, ACTIONS)
     )
     np.testing.assert_allclose(rows.whole().next_observation[""].mean((1, 2, 3)), NEXT, atol=1)
+    with h5py.File(rows.path / "data" / "main_data.hdf5", "a") as file:
+        file["episode_1/infos/more"] = h5py.ExternalLink("other.hdf5", "rewards")
+    with pytest.raises(InputError, match="'episode_1/infos/more' is a link"):
+        datasets.load(rows.path)
 
 
 def poisoned(shape, value):
@@ -182,24 +197,68 @@ def test_a_discrete_action_must_be_one_of_the_choices(action, tmp_path):
 def test_a_truncated_file_is_refused(share, tmp_path):
     path = write_flat(tmp_path / "d.hdf5", 600)
     path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=r"d\.hdf5: cannot be read as HDF5"):
+    with pytest.raises(InputError, match=r"d\.hdf5(: cannot be read as HDF5| is empty)"):
         datasets.load(path)
 
 
-def test_an_empty_file_and_one_that_only_claims_to_be_huge_are_refused(tmp_path):
+def test_a_file_without_steps_and_one_too_large_to_load_are_refused(tmp_path):
     with pytest.raises(InputError, match="holds no steps"):
         datasets.load(write_flat(tmp_path / "d.hdf5", 0))
-    with h5py.File(tmp_path / "d.hdf5", "w") as file:
-        file.create_dataset("observations", (10**12, 2), "f4", chunks=(10, 2))
-    with pytest.raises(InputError, match="never written"):
-        datasets.load(tmp_path / "d.hdf5")
+    with pytest.raises(InputError, match="allow more `memory`"):
+        datasets.load(path := write_flat(tmp_path / "d.hdf5", 600), memory=1e-5)
+    check_rows(datasets.load(path, rows=6, memory=1e-5))
+
+
+def linked(file, other):
+    file["observations"] = h5py.ExternalLink(other, "observations")
+
+
+def linked_part(file, other):
+    file.create_group("observations")["part"] = h5py.ExternalLink(other, "observations")
+
+
+def external(file, other):
+    file.create_dataset("observations", (6, 2), "u1", external=[(other, 0, 12)])
+
+
+def virtual(file, other):
+    layout = h5py.VirtualLayout((6, 2), "f8")
+    layout[:] = h5py.VirtualSource(other, "observations", (6, 2))
+    file.create_virtual_dataset("observations", layout)
+
+
+def unfinished(file, other):
+    file.create_dataset("observations", (6, 2), "f4", chunks=(2, 2))[:4] = 1
+
+
+def wide(file, other):
+    file.create_dataset("observations", (6, 10**10), "f4", chunks=(1, 10))[0, 0] = 1
 
 
 @pytest.mark.parametrize(
     "change, problem",
     [
-        ({"spadework": {"format": 2}}, "newer spadework"),
-        ({"total_episodes": 10**12}, "'episode_3/rewards' is missing"),
+        (linked, "is a link"),
+        (linked_part, "is a link"),
+        (external, "keeps its values in other files"),
+        (virtual, "keeps its values in other files"),
+        (unfinished, "was never written to its end"),
+        (wide, "the limit is 1,000 MB"),
+    ],
+)
+def test_only_values_that_the_file_itself_holds_are_read(change, problem, tmp_path):
+    with h5py.File(path := write_flat(tmp_path / "d.hdf5", observations=None), "a") as file:
+        change(file, str(write_flat(tmp_path / "other.hdf5")))
+    with pytest.raises(InputError, match=problem):
+        datasets.load(path)
+
+
+@pytest.mark.parametrize(
+    "change, problem",
+    [
+        ({"spadework": {"format": 2}}, "has format 2"),
+        ({"spadework": {"format": 1, "settings": 3}}, "its 'settings' is 3"),
+        ({"total_episodes": 10**9}, "'episode_3/rewards' is missing"),
         ({"total_episodes": "three"}, "'total_episodes' is missing"),
         ({"data_format": "zip"}, "Minari cannot read it"),
     ],
@@ -211,11 +270,42 @@ def test_bad_metadata_is_refused(change, problem, tmp_path):
         datasets.load(tmp_path / "ours")
 
 
-def test_a_write_that_fails_leaves_nothing(tmp_path):
-    def failing():
-        yield from recordings()
-        raise KeyboardInterrupt
+FILLING = """
+import resource, sys, pathlib, numpy as np, gymnasium
+from spadework.core.files import WriteError, atomic
+from spadework.datasets.minari import Recording, write_minari
+box = gymnasium.spaces.Box(0, 1, (9,))
+episode = Recording({"": np.ones((9, 9))}, np.ones((8, 9)), np.ones(8), True, False)
+for limit in 3000, 20_000, 70_000:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    try:
+        with atomic("d") as folder:
+            write_minari(folder, box, box, [episode] * 50, {"policy": "expert"})
+    except WriteError as error:
+        print(error)
+"""
 
-    with pytest.raises(KeyboardInterrupt):
-        write_minari(tmp_path / "d", SEEN, ACTIONS, failing(), {"policy": "expert"})
+
+@pytest.mark.slow
+def test_a_full_disk_is_one_message_and_leaves_nothing(tmp_path):
+    done = subprocess.run([sys.executable, "-Bc", FILLING], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr, done.stdout) == (0, "", "cannot write d: File too large\n" * 3)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_stored_dataset_of_format_1_opens_whole():
+    """`collect expert --task compose:Gantry_Box_None_Push --episodes 2 --states --set horizon=2` wrote it."""
+    path = ROOT / "tests" / "stored" / "dataset-1"
+    rows, [first, second] = datasets.load(path), read_episodes(path)
+    assert (about(path)["task"], about(path)["settings"]["horizon"]) == ("compose:Gantry_Box_None_Push", 2)
+    assert (rows.terminated.tolist(), rows.truncated.tolist()) == ([0] * 4, [0, 1, 0, 1])
+    np.testing.assert_allclose(rows.reward, [0.035494, 0.044991, 0.034236, 0.042073], atol=1e-6)
+    np.testing.assert_allclose(rows.action[:, 1], [0.026684, -0.295744, -0.013372, 0.126402], atol=1e-6)
+    np.testing.assert_allclose(
+        rows.next_observation[""][:, 47], [-0.156451, -0.130749, -0.156929, -0.135336], atol=1e-6
+    )
+    assert ((first.seed, second.seed), second.options) == (
+        (682076877, 1934746538),
+        {"task": "Gantry_Box_None_Push"},
+    )
+    assert second.states["world/episode"].tolist() == [[1, 0, 0], [1, 1, 0], [1, 2, 0]]

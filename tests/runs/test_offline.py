@@ -75,7 +75,10 @@ def test_a_run_takes_from_its_data_the_settings_that_give_it_meaning(tmp_path, m
     assert (settings["blind"], settings["ends"]) == (True, False)
 
 
-def test_collect_never_overwrites(tmp_path, capsys):
+def test_collect_never_overwrites_and_needs_a_success_to_look_for(tmp_path, capsys):
+    with pytest.raises(InputError, match="reports no success"):
+        collect("random", tmp_path / "d", "gym:Pendulum-v1", episodes=1, successful=True)
+    assert list(tmp_path.iterdir()) == []
     (tmp_path / "mine").touch()
     status, reply = command(capsys, "collect", "random", "--task", "hosted", "-o", tmp_path)
     assert status == 2 and "already exists" in reply["error"]
@@ -142,6 +145,12 @@ def test_a_resumed_run_equals_an_unbroken_one_also_when_it_streams(algo, memory,
         file["rewards"][1999] += 1
     with pytest.raises(InputError, match="has changed since the run began"):
         spadework.train(resume=half, steps=100, quiet=True)
+
+
+def test_actions_in_other_units_are_not_clipped_without_a_word(tmp_path):
+    data = dial_data(tmp_path / "d", np.full((20, 2), [45, 1]), np.ones(20))
+    with pytest.warns(UserWarning, match="50% of the numbers in its actions are out of range"):
+        train("dial", data, tmp_path / "run", steps=1)
 
 
 def test_two_devices_learn_what_one_does(tmp_path):

@@ -1,113 +1,101 @@
-"""Reading rows of HDF5 arrays, each checked against what the task expects."""
+"""A file's named arrays, whose rows are checked against what the task expects as they are read."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.extras import need
+from spadework.core.files import MB
 from spadework.core.spaces import Actions, Part
 
 FLAG = Part(shape=(), dtype="bool")
 NUMBER = Part(shape=())
+MAX_BYTES = 1000 * MB  # of what must be read at once: a compressed chunk, or an array that is taken whole
 
 
-class Arrays:
-    """An open file. h5py's low-level calls are several times quicker on the small arrays of an episode."""
+class Arrays(ABC):
+    """Keys are paths, such as `episode_0/rewards`."""
 
-    def __init__(self, path: Path, file: Any) -> None:
-        self.path, self.file, self._h5py = path, file, need("h5py", "data")
-        self._open: dict[str, tuple[Any, tuple[int, ...], np.dtype]] = {}
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    @abstractmethod
+    def under(self, key: str) -> list[str]:
+        """The key itself if it names an array, those of the arrays below it, or none."""
+
+    @abstractmethod
+    def describe(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
+        """An array's shape and type."""
+
+    @abstractmethod
+    def rows(self, key: str, start: int, stop: int) -> np.ndarray:
+        """As they are stored."""
+
+    @abstractmethod
+    def notes(self, group: str, *starts: str) -> Mapping[str, Any]:
+        """What is kept about a whole episode under names that start so, such as `seed` and `options/`."""
+
+    def grain(self, key: str) -> int:
+        """The fewest rows that are worth reading at once."""
+        return 2**31
 
     def error(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.path}: {key!r} {problem}")
 
     def shape(self, key: str) -> tuple[int, ...]:
-        return self._array(key)[1]
+        shape, dtype = self.describe(key)
+        if dtype.kind not in "biuf" or not shape:
+            raise self.error(key, "should be an array of numbers")
+        return shape
 
-    def has(self, key: str) -> bool:
-        return key in self.file
-
-    def whole(self, key: str) -> np.ndarray:
-        """An array as it is stored, unchecked."""
-        return self.file[key][()]
-
-    def names(self, key: str) -> dict[str, str]:
-        """The arrays under `key`, by their names as parts of an observation: what follows `key` in each."""
-        found = self.file.get(key)
-        if not isinstance(found, self._h5py.Group):
-            return {"": ""}
-        inner: list[str] = []
-        found.visit(inner.append)
-        arrays = (name for name in inner if isinstance(found[name], self._h5py.Dataset))
-        return dict(sorted((name.replace("_index_", ""), f"/{name}") for name in arrays))
+    def parts(self, key: str) -> dict[str, str]:
+        """What follows `key` in each array below it, by that array's name as a part of an observation."""
+        rests = (inner.removeprefix(key) for inner in self.under(key))
+        return dict(sorted((rest.replace("/_index_", "/")[1:], rest) for rest in rests))
 
     def read(self, key: str, length: int, start: int, stop: int, kind: Part | Actions) -> np.ndarray:
-        """Rows `start` to `stop` of an array that must have `length` rows, each of this kind."""
-        array, shape, dtype = self._array(key)
-        self.check_shape(key, shape, length, kind)
-        rows = np.empty((stop - start, *shape[1:]), dtype)
-        there = here = self._h5py.h5s.ALL
-        if len(rows) < length:
-            there, here = array.get_space(), self._h5py.h5s.create_simple(rows.shape)
-            there.select_hyperslab((start, *[0] * (len(shape) - 1)), rows.shape)
-        try:
-            array.read(here, there, rows)
-        except OSError as error:
-            raise self.error(key, f"is damaged: {error}") from None
-        return self.convert(key, rows, start, kind)
-
-    def check_shape(self, key: str, shape: tuple[int, ...], length: int, kind: Part | Actions) -> None:
-        if shape[0] != length:
-            raise self.error(key, f"has {shape[0]:,} rows, but should have {length:,} to match the rewards")
-        if shape[1:] != kind.shape and not (math.prod(shape[1:]) == math.prod(kind.shape) == 1):
-            raise self.error(key, f"has rows of shape {list(shape[1:])}, but should have {list(kind.shape)}")
-
-    def convert(self, key: str, rows: np.ndarray, start: int, kind: Part | Actions) -> np.ndarray:
-        """To the type that learners take, refusing values that it cannot hold."""
-        rows = rows.reshape(len(rows), *kind.shape)
+        """Rows `start` to `stop` of an array that must have `length` rows, in the type that learners take."""
+        width = self._row_shape(key, length)
+        if width != kind.shape and not (math.prod(width) == math.prod(kind.shape) == 1):
+            raise self.error(key, f"has rows of shape {list(width)}, but should have {list(kind.shape)}")
+        rows = self.rows(key, start, stop).reshape(stop - start, *kind.shape)
         dtype = kind.dtype if isinstance(kind, Part) else "int32" if kind.choices else "float32"
         with np.errstate(over="ignore", invalid="ignore"):
             values = rows.astype(dtype, copy=False)
         if dtype == "float32":
-            good, problem = np.isfinite(values), "a value that is not finite"
+            self._check(key, np.isfinite(values), rows, start, "finite")
         elif kind.choices:
             first, counts = np.reshape(kind.start, kind.shape), np.reshape(kind.choices, kind.shape)
             good = (values == rows) & (values >= first) & (values < first + counts)
-            problem = "a value that is not one of the task's choices"
+            self._check(key, good, rows, start, "one of the task's choices")
         elif values.dtype != rows.dtype:
-            good, problem = values == rows, f"a value that is not a {dtype}"
-        else:
-            return values
-        if not good.all():
-            where = tuple(np.argwhere(~good)[0])
-            raise self.error(key, f"has {problem}: {rows[where]} in row {start + where[0]:,}")
+            self._check(key, values == rows, rows, start, f"a {dtype}")
         return values
 
-    def _array(self, key: str) -> tuple[Any, tuple[int, ...], np.dtype]:
-        if key not in self._open:
-            if len(self._open) > 64:
-                self._open.clear()
-            try:
-                array = self._h5py.h5d.open(self.file.id, key.encode())
-                shape, dtype = array.shape, array.dtype
-            except (KeyError, ValueError, TypeError, OSError):
-                raise self.error(key, "is missing, or is not an array") from None
-            if dtype.kind not in "biuf" or not shape:
-                raise self.error(key, "should be an array of numbers")
-            self._open[key] = array, shape, dtype
-        return self._open[key]
+    def whole(self, key: str, length: int) -> np.ndarray:
+        """An array that must have `length` rows, in its own type."""
+        self._row_shape(key, length)
+        self.check_size(key, *self.describe(key))
+        rows = self.rows(key, 0, length)
+        self._check(key, np.isfinite(rows), rows, 0, "finite")
+        return rows
 
+    def check_size(self, key: str, shape: tuple[int, ...], dtype: np.dtype) -> None:
+        if (size := math.prod(shape) * dtype.itemsize) > MAX_BYTES:
+            raise self.error(key, f"needs {size // MB:,} MB at once, and the limit is {MAX_BYTES // MB:,} MB")
 
-@contextmanager
-def opened(path: Path) -> Iterator[Arrays]:
-    h5py = need("h5py", "data")
-    try:
-        with h5py.File(path, "r", rdcc_nbytes=0, locking=False) as file:
-            yield Arrays(path, file)
-    except (OSError, RuntimeError) as error:
-        raise InputError(f"{path}: cannot be read as HDF5: {' '.join(str(error).split())[:160]}") from None
+    def _row_shape(self, key: str, length: int) -> tuple[int, ...]:
+        if (shape := self.shape(key))[0] != length:
+            raise self.error(key, f"has {shape[0]:,} rows, but should have {length:,} to match the others")
+        return shape[1:]
+
+    def _check(self, key: str, good: np.ndarray, rows: np.ndarray, start: int, what: str) -> None:
+        if not good.all():
+            where = np.unravel_index(good.argmin(), good.shape)
+            raise self.error(
+                key, f"has a value that is not {what}: {rows[where]} in row {start + where[0]:,}"
+            )

@@ -4,36 +4,34 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, Field
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, unknown
 from spadework.core.spaces import Interface, Parts
 from spadework.datasets.folders import find
-from spadework.datasets.records import Segment, Transitions
-from spadework.datasets.source import Source
+from spadework.datasets.records import Transitions
+from spadework.datasets.source import Segment, Source
 
 BLOCK_BYTES = 2**20
+BLOCKS_IN_MEMORY = 64  # at least, so that a window mixes several
 MAX_ROWS = 2**31 - 1
 EXPERT = "expert"
 UNWANTED, UNKNOWN = -1, -2  # a task that is not to be learned, and an observation that names none
+# A run keeps the name of its data, and may be resumed from another folder.
+AbsolutePath = Annotated[str, Field(min_length=1), AfterValidator(lambda name: str(Path(name).absolute()))]
 
 
 class DataSettings(Settings):
     type: str | None = Field(None, description="among several, such as medium; default expert")
-    expert: str | None = Field(None, min_length=1, description="data for a split's expert list")
+    expert: AbsolutePath | None = Field(None, description="data for a split's expert list")
     rows: int | None = Field(None, ge=1, description="use only the first so many steps of each task")
     memory: float = Field(1.0, ge=1e-5, description="GB; larger data streams from disk")
     passes: float = Field(2.0, gt=0, le=1e6, description="in streaming, mean draws of a step once it is read")
-
-    @field_validator("expert")
-    @classmethod
-    def _absolute(cls, value: str | None) -> str | None:
-        return value and str(Path(value).absolute())
 
 
 class Selection(NamedTuple):
@@ -68,12 +66,8 @@ class Dataset:
         successors: bool = True,
     ) -> None:
         """Without `successors`, next observations are left out, which halves the memory."""
-        self.path, self.settings, self.selection, self.successors = (
-            Path(path),
-            settings,
-            selection,
-            successors,
-        )
+        self.path, self.settings = Path(path), settings
+        self.selection, self.successors = selection, successors
         self.blocks: list[Block] = []
         self.found = np.zeros(len(selection.tasks) + 2 if selection else 0, bool)
         self._positions: dict[str, int] = {}
@@ -88,7 +82,8 @@ class Dataset:
         if not self.blocks:
             self.check_tasks()
             raise InputError(f"{path} holds no steps")
-        self.masks = max(block.source.masks for block in self.blocks) * bool(self.interface.actions.choices)
+        self.choices = sum(self.interface.actions.choices) * any(block.source.masked for block in self.blocks)
+        """The width of the masks, or 0 if there are none."""
         self.sizes = np.array([block.stop - block.start for block in self.blocks])
         self.row_bytes = sum(array.nbytes for array in arrays_of(self._allocate(1)))
         self.bytes = int(self.sizes.sum()) * self.row_bytes
@@ -161,17 +156,15 @@ class Dataset:
 
     def _add(self, source: Source, wanted: np.ndarray | None) -> None:
         with source.open() as arrays:
-            segments = [segment for segment in source.index(arrays) if segment.rows]
-            if not segments:
+            if not (segments := source.index(arrays)):
                 return
             if not hasattr(self, "interface"):
                 self.interface = source.infer(arrays, segments[0])
-            source.check_parts(self.interface)
+            source.check_parts(arrays, self.interface)
             first = source.read(arrays, segments[0], 0, 1, self.interface)
         row = sum(array.nbytes for array in arrays_of(first))
-        size = max(
-            1, min(max(source.block, BLOCK_BYTES // row), int(self.settings.memory * 1e9) // 64 // row)
-        )
+        most = int(self.settings.memory * 1e9) // BLOCKS_IN_MEMORY // row
+        size = max(1, min(max(source.grain, BLOCK_BYTES // row), most))
         for segment in (segment for segment in segments if self._wants(source, segment.task, wanted)):
             rows = min(segment.rows, (self.settings.rows or MAX_ROWS + 1) - self._taken[segment.task])
             self._taken[segment.task] += rows
@@ -184,10 +177,10 @@ class Dataset:
 
     def _sift(self, block: Block, steps: Transitions) -> Transitions:
         """Observations that name their task overrule the file, so that no misnamed test task gets in."""
-        mask = None
-        if self.masks:
-            mask = steps.mask if block.source.masks else np.ones((len(steps.reward), self.masks), bool)
-        steps = steps._replace(mask=mask, next_observation=steps.next_observation if self.successors else {})
+        if self.choices and steps.mask is None:
+            steps = steps._replace(mask=np.ones((len(steps.reward), self.choices), bool))
+        if not self.successors:
+            steps = steps._replace(next_observation={})
         if not self.selection or block.wanted is None:
             return steps
         tasks = self.selection.identify(steps.observation)
@@ -213,7 +206,7 @@ class Dataset:
             terminated=np.zeros(rows, bool),
             truncated=np.zeros(rows, bool),
             followed=np.zeros(rows, bool),
-            mask=np.zeros((rows, self.masks), bool) if self.masks else None,
+            mask=np.zeros((rows, self.choices), bool) if self.choices else None,
         )
 
 

@@ -12,11 +12,11 @@ import numpy as np
 
 from spadework.core import snapshots
 from spadework.core.errors import InputError
+from spadework.core.faults import failure
 from spadework.core.files import PathLike
 from spadework.core.snapshots import SUCCESS, Snapshot
 from spadework.core.spaces import Parts, parts
-from spadework.core.worker import failure
-from spadework.datasets.takes import Take, read_takes
+from spadework.datasets.episodes import StoredEpisode, read_episodes
 
 TAIL = 10  # successful steps that a demonstration keeps, from its first
 TOLERANCE = 1e-4  # of a replay: absolute, and as a share of the value
@@ -38,13 +38,18 @@ class Demo(NamedTuple):
     """[T], under the task's settings, as is `terminated`."""
     terminated: np.ndarray
 
+    @property
+    def starts(self) -> int:
+        """How many of its states an episode can start from: not one in which the task has ended."""
+        return len(self.action) + (not self.terminated[-1])
+
 
 class _Failed(InputError):
     pass
 
 
-def read_demos(path: PathLike, task: Any, count: int | None = None) -> list[Demo]:
-    """The first `count` demonstrations, or all, for a restorable hosted task.
+def read_demos(path: PathLike, task: Any, count: int | None = None, most: int = 10**6) -> list[Demo]:
+    """The first `count` demonstrations, or all, for a restorable hosted task. They may have `most` steps.
 
     An episode without a success is passed over only if there are `count` without it.
     """
@@ -52,18 +57,27 @@ def read_demos(path: PathLike, task: Any, count: int | None = None) -> list[Demo
         raise InputError(f"{task.name or 'the task'} cannot start from a demonstration's states")
     demos: list[Demo] = []
     failed: list[str] = []
+    steps = 0
     with (
         redirect_stdout(sys.stderr),
         closing(task.factory()) as env,
-        closing(read_takes(Path(path))) as takes,
+        closing(read_episodes(Path(path))) as episodes,
     ):
-        for take in takes:
+        for episode in episodes:
             try:
-                demos.append(_replay(take, task, env))
+                demos.append(_replay(episode, task, env))
+                steps += len(demos[-1].action)
             except _Failed as error:
-                failed.append(f"{path}, {take.name}: {error}")
+                failed.append(f"{path}, {episode.name}: {error}")
             except Exception as error:
-                raise InputError(f"{failure(error, f'{path}, {take.name}')}{_hint(take, task)}") from None
+                raise InputError(
+                    f"{failure(error, f'{path}, {episode.name}')}{_hint(episode, task)}"
+                ) from None
+            if steps > most:
+                raise InputError(
+                    f"{path}: its first {len(demos):,} demonstrations have over {most:,} steps;"
+                    " set rfcl.demo_count, or raise rfcl.replay"
+                )
             if len(demos) == count or (failed and not count):
                 break
     if failed and len(demos) != count:
@@ -75,11 +89,11 @@ def read_demos(path: PathLike, task: Any, count: int | None = None) -> list[Demo
     return demos
 
 
-def _replay(take: Take, task: Any, env: Any) -> Demo:
-    _check_task(take, task)
+def _replay(episode: StoredEpisode, task: Any, env: Any) -> Demo:
+    _check_task(episode, task)
     seen, states, outcomes = [], [], []
     held = 0
-    for observation, state, outcome in _steps(take, task, env):
+    for observation, state, outcome in _steps(episode, task, env):
         if held and not state[SUCCESS]:
             break
         seen.append(observation)
@@ -87,87 +101,93 @@ def _replay(take: Take, task: Any, env: Any) -> Demo:
         outcomes.append(outcome)
         if (held := held + bool(state[SUCCESS])) == TAIL or outcome[1]:
             break
-    if not held and take.success:
+    if not held and episode.success:
         raise InputError("the replay diverges: it was recorded as a success, and has none here")
     if not held:
-        raise _Failed(f"it has no success in its {len(take.actions):,} steps")
+        raise _Failed(f"it has no success in its {len(episode.actions):,} steps")
     stacked = snapshots.stack(states)
-    actions = take.actions[: len(seen) - 1].astype(np.int32 if task.interface.actions.choices else np.float32)
+    actions = episode.actions[: len(seen) - 1].astype(
+        np.int32 if task.interface.actions.choices else np.float32
+    )
     reward, terminated = np.array(outcomes[1:], np.float32).T
     return Demo(snapshots.stack(seen), actions, stacked[SUCCESS][1:], stacked, reward, terminated > 0)
 
 
-def _check_task(take: Take, task: Any) -> None:
+def _check_task(episode: StoredEpisode, task: Any) -> None:
     def stem(name: str) -> str:
         name = name.partition(":")[0] if task.VARIANTS else name.rpartition(":")[2]
         return re.sub(r"(dense|sparse)?(-v\d+.*)?$", "", name.lower())
 
-    if take.task and task.name and stem(take.task) != stem(task.name):
-        raise InputError(f"it is from another task: {take.task}, not {task.name}")
-    if (given := list(take.actions.shape[1:])) != (wanted := list(task.action_space.shape)):
+    if episode.task and task.name and stem(episode.task) != stem(task.name):
+        raise InputError(f"it is from another task: {episode.task}, not {task.name}")
+    if (given := list(episode.actions.shape[1:])) != (wanted := list(task.action_space.shape)):
         raise InputError(f"it is from another task: its actions are {given}, not {wanted}")
 
 
-def _hint(take: Take, task: Any) -> str:
+def _hint(episode: StoredEpisode, task: Any) -> str:
     """The recording's settings that differ from the task's, and could matter."""
-    ours, theirs = parts(task.settings.model_dump(mode="json")), parts(take.settings)
+    ours, theirs = parts(task.settings.model_dump(mode="json")), parts(episode.settings)
     differing = (key for key, value in theirs.items() if key not in _HARMLESS and ours.get(key) != value)
     pairs = " ".join(f"{key.replace('/', '.')}={theirs[key]}" for key in differing)
     return f"; it was recorded with {pairs:.200}" if pairs else ""
 
 
-def _steps(take: Take, task: Any, env: Any) -> Iterator[tuple[Parts, Snapshot, tuple[float, bool]]]:
+def _steps(
+    episode: StoredEpisode, task: Any, env: Any
+) -> Iterator[tuple[Parts, Snapshot, tuple[float, bool]]]:
     """Each observation and state. Recorded states are taken up at every step, so rounding cannot pile up."""
     snapshot, adopt, world = map(env.get_wrapper_attr, ("snapshot", "adopt", "world"))
-    observation, _ = env.reset(seed=take.seed, options=take.options or None)
-    own = bool(take.states) and _fits(take, snapshot())
-    native = not own and bool(take.native) and adopt(snapshots.row(take.native, 0))
-    if not (own or native) and take.seed is None:
+    observation, _ = env.reset(seed=episode.seed, options=episode.options or None)
+    own = bool(episode.states) and _fits(episode, snapshot())
+    native = not own and bool(episode.native) and adopt(snapshots.row(episode.native, 0))
+    if not (own or native) and episode.seed is None:
         raise InputError("it has no states, nor a seed to rebuild them from")
-    if native or (own and _news(take, 0, snapshot())):
-        observation, _ = env.reset(options={"start": snapshots.row(take.states, 0) if own else snapshot()})
+    if native or (own and _news(episode, 0, snapshot())):
+        observation, _ = env.reset(options={"start": snapshots.row(episode.states, 0) if own else snapshot()})
     shapes = {name: part.shape for name, part in task.interface.observations.items()}
-    comparable = shapes == {name: rows.shape[1:] for name, rows in take.observations.items()}
-    if take.observations and not (comparable or own or native):
+    comparable = shapes == {name: rows.shape[1:] for name, rows in episode.observations.items()}
+    if episode.observations and not (comparable or own or native):
         raise InputError("it has no states, and its observations are not this task's")
     cause = (
         "the replay diverges" if own or native else "it has no states, and a replay from its seed diverges"
     )
     reward, terminated = 0.0, False
-    for step in range(len(take.actions) + 1):
+    for step in range(len(episode.actions) + 1):
         if step:
-            action = take.actions[step - 1].astype(env.action_space.dtype)
+            action = episode.actions[step - 1].astype(env.action_space.dtype)
             observation, reward, terminated, *_ = env.step(action)
         state = snapshot()
         shown = task.interface.arrays({name: np.asarray(part) for name, part in parts(observation).items()})
-        if hasattr(world, "export") and (take.native or (own and not getattr(world, "exact", True))):
-            _compare(world.export(), take.native or snapshots.under("world", take.states), step, LOOSE, cause)
+        if hasattr(world, "export") and (episode.native or (own and not getattr(world, "exact", True))):
+            _compare(
+                world.export(), episode.native or snapshots.under("world", episode.states), step, LOOSE, cause
+            )
         elif not native:
             seen = {key: part for key, part in state.items() if key.startswith("observation")}
-            _compare(shown, take.observations if comparable else {}, step, TOLERANCE, cause)
-            _compare(seen, take.states if own else {}, step, TOLERANCE, cause)
-        if own and (news := _news(take, step, state)):
+            _compare(shown, episode.observations if comparable else {}, step, TOLERANCE, cause)
+            _compare(seen, episode.states if own else {}, step, TOLERANCE, cause)
+        if own and (news := _news(episode, step, state)):
             env.reset(options={"resume": (state := state | news)})
         elif native:
-            adopt(snapshots.row(take.native, step))
+            adopt(snapshots.row(episode.native, step))
             state |= {key: array for key, array in snapshot().items() if key.startswith("world/")}
         yield shown, state, (reward, terminated)
 
 
-def _news(take: Take, step: int, state: Snapshot) -> Snapshot:
+def _news(episode: StoredEpisode, step: int, state: Snapshot) -> Snapshot:
     """What was recorded of the simulator, where the replay differs. Resting depends on the settings."""
     keys = (key for key in snapshots.lasting(state) if key.startswith("world/") and key != "world/rest")
-    recorded = {key: take.states[key][step] for key in keys}
+    recorded = {key: episode.states[key][step] for key in keys}
     return {key: array for key, array in recorded.items() if not np.array_equal(array, state[key])}
 
 
-def _fits(take: Take, state: Snapshot) -> bool:
+def _fits(episode: StoredEpisode, state: Snapshot) -> bool:
     """States from another version of a suite may still be rebuilt from their seed."""
     try:
         shapes = {key: array.shape for key, array in snapshots.lasting(state).items()}
-        snapshots.check(snapshots.row(take.states, 0), shapes)
+        snapshots.check(snapshots.row(episode.states, 0), shapes)
     except InputError:
-        if take.seed is None:
+        if episode.seed is None:
             raise
         return False
     return True

@@ -6,7 +6,7 @@ from typing import Any
 
 from spadework.core.errors import InputError
 from spadework.datasets.flat import Flat
-from spadework.datasets.minari import MAIN, METADATA, open_minari
+from spadework.datasets.minari import MAIN, METADATA, Minari
 from spadework.datasets.source import Source
 
 TASK_FILE = "data.hdf5"
@@ -21,10 +21,10 @@ def find(path: Path) -> dict[str, list[Source]]:
     several types: `TYPE/` or `TYPE-ROBOT-offline-comp-data/`.
     """
     try:
-        if path.is_file() and path.name not in (MAIN, METADATA):
+        if path.exists() and not path.is_dir() and path.name not in (MAIN, METADATA):
             return {path.stem.lower(): [_flat(path)]}
         if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
+            raise InputError(f"{path} does not exist")
         folder = path.parent if path.is_file() else path
         if sources := _sources(folder):
             return {str(sources[0].metadata.get("algorithm_name") or _type(folder)): sources}
@@ -42,7 +42,7 @@ def find(path: Path) -> dict[str, list[Source]]:
 def _sources(folder: Path) -> list[Source]:
     for data in (folder / "data", folder):
         if (data / MAIN).exists() or ((data / METADATA).exists() and data.name == "data"):
-            return [open_minari(data)]
+            return [Minari(data)]
     files = [folder / TASK_FILE, *(inner / TASK_FILE for inner in _folders(folder))]
     return [_flat(file) for file in files if file.is_file()]
 

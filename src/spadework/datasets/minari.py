@@ -1,11 +1,11 @@
 """Minari's layout: `NAME/data/` holds `metadata.json`, and `main_data.hdf5` with a group for each episode."""
 
 import importlib.metadata
+import itertools
 import json
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,45 +14,54 @@ from gymnasium import Space, spaces
 
 from spadework.core.errors import InputError
 from spadework.core.extras import need
-from spadework.core.files import atomic
+from spadework.core.files import MB, check_format, read_json
 from spadework.core.spaces import Actions, Interface, Part, parts
 from spadework.datasets.arrays import FLAG, NUMBER, Arrays
-from spadework.datasets.records import Recording, Segment, Transitions
-from spadework.datasets.source import Source
+from spadework.datasets.hdf5 import created, opened
+from spadework.datasets.records import Recording, Transitions
+from spadework.datasets.source import MASK, Segment, Source
 
 FORMAT = 1  # of what stands under `spadework` in the metadata
 METADATA, MAIN = "metadata.json", "main_data.hdf5"
-MASK, STATES = "infos/action_mask", "infos/state"
-_MAX_METADATA = 64 * 2**20  # the bounds of an image space take megabytes
+STATES = "infos/state"
+MAX_JSON = 64 * MB  # the bounds of an image space take megabytes
 
 
 class Minari(Source):
-    def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
-        super().__init__(path)
-        self.metadata = metadata
+    """The dataset whose `data` folder this is. Before Minari 0.5, there was no `metadata.json`."""
 
-    def index(self, arrays: Arrays) -> list[Segment]:
-        count = self.metadata.get("total_episodes", len(arrays.file))
-        self.observations = arrays.names("episode_0/observations")
-        if f"episode_0/{MASK}" in arrays.file:
-            self.masks = math.prod(arrays.shape(f"episode_0/{MASK}")[1:])
-        groups = (f"episode_{number}/" for number in range(count))
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.metadata = _read_metadata(folder / METADATA) if (folder / METADATA).exists() else {}
+        self.tables = self.metadata.get("data_format", "hdf5") != "hdf5"
+        images = '"uint8"' in str(self.metadata.get("observation_space"))
+        self.encoded = self.tables or (images and self.metadata.get("jpeg_encoding", True))
+        super().__init__(folder if self.tables else folder / MAIN)
+
+    @contextmanager
+    def open(self) -> Iterator[Arrays]:
+        with nullcontext() if self.tables else opened(self.path) as stored:
+            if stored and not self.encoded:
+                yield stored
+            else:
+                from spadework.datasets.decoded import Decoded
+
+                yield Decoded(self.folder, self.metadata, stored)
+
+    def segments(self, arrays: Arrays) -> list[Segment]:
+        groups: Iterator[str] = (f"episode_{number}" for number in itertools.count())
+        if self.metadata:
+            groups = itertools.islice(groups, self.metadata["total_episodes"])
+        else:
+            groups = itertools.takewhile(arrays.under, groups)
         return [
-            Segment(group, arrays.shape(f"{group}rewards")[0], self.task_of(arrays, group))
+            Segment(f"{group}/", arrays.shape(f"{group}/rewards")[0], _task(arrays, group))
             for group in groups
         ]
 
-    def task_of(self, arrays: Arrays, group: str) -> str | None:
-        task = arrays.file[group].attrs.get("options/task")
-        return task if isinstance(task, str) else None
-
-    def notes(self, arrays: Arrays, group: str) -> dict[str, Any]:
-        """What is kept about a whole episode, such as its `seed` and `options/NAME`."""
-        return dict(arrays.file[group].attrs)
-
     def read(self, arrays: Arrays, segment: Segment, start: int, stop: int, kinds: Interface) -> Transitions:
         def read(key: str, kind: Part | Actions, more: int = 0) -> np.ndarray:
-            return arrays.read(segment.group + key, segment.rows + more, start, stop + more, kind)
+            return arrays.read(segment.prefix + key, segment.rows + more, start, stop + more, kind)
 
         keys = self.observations
         seen = {name: read(f"observations{keys[name]}", part, 1) for name, part in kinds.observations.items()}
@@ -64,150 +73,78 @@ class Minari(Source):
             terminated=read("terminations", FLAG),
             truncated=read("truncations", FLAG),
             followed=np.ones(stop - start, bool),
-            mask=read(MASK, Part(shape=(self.masks,), dtype="bool"), 1)[:-1] if self.masks else None,
+            mask=read(MASK, allowed, 1)[:-1] if (allowed := self.mask_part(kinds)) else None,
         )
 
 
-class Encoded(Minari):
-    """Arrow and Parquet tables and JPEG images, which Minari itself decodes, an episode at a time."""
-
-    block = 2**31
-
-    @contextmanager
-    def open(self) -> Iterator[Arrays]:
-        yield _Decoded(self.path, self.metadata)
-
-    def task_of(self, arrays: Arrays, group: str) -> str | None:
-        return None
-
-    def notes(self, arrays: Any, group: str) -> dict[str, Any]:
-        [notes] = arrays.storage.get_episode_metadata([int(group[len("episode_") : -1])])
-        return parts(notes)
+def _task(arrays: Arrays, group: str) -> str | None:
+    task = arrays.notes(group, "options/task").get("options/task")
+    return task if isinstance(task, str) else None
 
 
-class _Decoded(Arrays):
-    def __init__(self, path: Path, metadata: Mapping[str, Any]) -> None:
-        self.path, self.number, self.held = path, -1, dict[str, np.ndarray]()
-        read, storages = need("minari.serialization", "data"), need("minari.dataset._storages", "data")
-        with self._failing():  # not `MinariStorage.read`, which may build an environment that the file names
-            kinds = [read.deserialize_space(metadata[key]) for key in ("observation_space", "action_space")]
-            storage = storages.get_minari_storage(metadata["data_format"])
-            self.storage = storage(path, *kinds, jpeg_encoding=metadata.get("jpeg_encoding", True))
-        self.file = list(self._episode("episode_0/"))
-
-    def has(self, key: str) -> bool:
-        return bool(self.names(key))
-
-    def whole(self, key: str) -> np.ndarray:
-        return self._episode(key)[key]
-
-    def names(self, key: str) -> dict[str, str]:
-        found = (name.removeprefix(key) for name in self._episode(key) if f"{name}/".startswith(f"{key}/"))
-        return {rest.removeprefix("/"): rest for rest in found}
-
-    def shape(self, key: str) -> tuple[int, ...]:
-        rows = self._episode(key).get(key)
-        if rows is None or rows.dtype.kind not in "biuf" or not rows.shape:
-            raise self.error(key, "is missing, or is not an array of numbers")
-        return rows.shape
-
-    def read(self, key: str, length: int, start: int, stop: int, kind: Part | Actions) -> np.ndarray:
-        self.check_shape(key, self.shape(key), length, kind)
-        return self.convert(key, self.held[key][start:stop], start, kind)
-
-    def _episode(self, key: str) -> dict[str, np.ndarray]:
-        group = key.partition("/")[0]
-        if (number := int(group.removeprefix("episode_"))) != self.number:
-            with self._failing():
-                [episode] = self.storage.get_episodes([number])
-                self.held = {name: np.asarray(rows) for name, rows in parts(episode, group).items()}
-            self.number = number
-        return self.held
-
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except (OSError, KeyError, ValueError, TypeError, AssertionError, ImportError) as error:
-            raise InputError(f"{self.path}: Minari cannot read it: {error!r:.160}") from None
-
-
-def read_json(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            return json.loads(file.read(_MAX_METADATA))
-    except (OSError, ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not readable as JSON: {error}") from None
-
-
-def open_minari(folder: Path) -> Minari:
-    """The dataset whose `data` folder this is. Before Minari 0.5, there was no `metadata.json`."""
-    path = folder / METADATA
-    if not path.exists():
-        return Minari(folder / MAIN, {})
-    metadata = read_json(path)
-    if not isinstance(metadata, dict) or not isinstance(metadata.get("total_episodes"), int):
-        raise InputError(f"{path}: 'total_episodes' is missing")
+def _read_metadata(path: Path) -> dict[str, Any]:
+    metadata = read_json(path, MAX_JSON)
+    count = metadata.get("total_episodes") if isinstance(metadata, dict) else None
+    if type(count) is not int or not 0 <= count < 2**31:
+        raise InputError(f"{path}: 'total_episodes' is missing, or is not a count")
     ours = metadata.get("spadework", {"format": FORMAT})
-    if not isinstance(ours, dict) or ours.get("format") != FORMAT:
-        raise InputError(f"{path}: it was written by a newer spadework; this one reads format {FORMAT}")
-    images = metadata.get("jpeg_encoding", True) and '"uint8"' in str(metadata.get("observation_space"))
-    if images or metadata.get("data_format", "hdf5") != "hdf5":
-        return Encoded(folder, metadata)
-    return Minari(folder / MAIN, metadata)
+    check_format(path, ours.get("format") if isinstance(ours, dict) else None, FORMAT)
+    for key, kind in ("task", str), ("settings", dict):
+        if not isinstance(ours.get(key, kind()), kind):
+            raise InputError(f"{path} is damaged: its {key!r} is {ours[key]!r:.40}")
+    return metadata
 
 
 def write_minari(
     folder: Path,
     observations: Space,
     actions: Space,
-    episodes: Iterable[Recording] | Callable[[Path], Iterable[Recording]],
+    episodes: Iterable[Recording],
     about: Mapping[str, Any],
+    name: str | None = None,
 ) -> None:
-    """Write episodes as they come, without loss. `about` has the `policy`, and whatever else made them.
+    """Write episodes as they come, without loss. `about` has the `policy`, and whatever else made them."""
+    serialize = need("minari.serialization", "data").serialize_space
+    name = re.sub(r"[^-\w]", "-", name or folder.name)
+    (data := folder / "data").mkdir(parents=True)
+    count = steps = 0
+    with created(data / MAIN) as write:
+        for episode in episodes:
+            write(_add_episode, count, episode, observations, actions)
+            count, steps = count + 1, steps + len(episode.rewards)
+    metadata = {
+        "dataset_id": name if re.search(r".-v\d+$", name) else f"{name}-v0",
+        "minari_version": importlib.metadata.version("minari"),
+        "data_format": "hdf5",
+        "jpeg_encoding": False,
+        "total_episodes": count,
+        "total_steps": steps,
+        "dataset_size": round((data / MAIN).stat().st_size / MB, 1),
+        "observation_space": serialize(observations),
+        "action_space": serialize(actions),
+        "algorithm_name": about["policy"],
+        "spadework": {"format": FORMAT, **about},
+    }
+    (data / METADATA).write_text(json.dumps(metadata, indent=1), encoding="utf-8")
 
-    A function that gives the episodes gets the unfinished folder, to add files of its own.
-    """
-    h5py, serialize = need("h5py", "data"), need("minari.serialization", "data").serialize_space
-    name = re.sub(r"[^-\w]", "-", folder.absolute().name)
+
+def _add_episode(file: Any, number: int, episode: Recording, observations: Space, actions: Space) -> None:
     keys, kinds = _keys(observations, "observations"), parts(observations)
-    with atomic(folder) as partial:
-        (data := partial / "data").mkdir(parents=True)
-        count = steps = 0
-        with h5py.File(data / MAIN, "w", track_order=True) as file:
-            for episode in episodes(partial) if callable(episodes) else episodes:
-                last = np.arange(length := len(episode.rewards)) == length - 1
-                arrays = {
-                    keys[part]: rows.astype(kinds[part].dtype) for part, rows in episode.observations.items()
-                }
-                arrays |= {"actions": episode.actions.astype(actions.dtype), "rewards": episode.rewards}
-                arrays |= {"terminations": last & episode.terminated, "truncations": last & episode.truncated}
-                arrays |= {f"infos/{key}": rows for key, rows in (episode.infos or {}).items()}
-                group = file.create_group(f"episode_{count}")
-                group.create_group("infos")  # Minari expects it, even empty
-                for key, rows in arrays.items():
-                    group[key] = rows
-                for key, rows in (episode.states or {}).items():  # most of a state never changes
-                    packing = {"compression": "gzip", "compression_opts": 1} if rows.nbytes > 8192 else {}
-                    group.create_dataset(f"{STATES}/{key}", data=rows, **packing)
-                notes = {"id": count, "total_steps": length, "seed": episode.seed}
-                notes = {**(episode.notes or {}), **notes, **parts(episode.options or {}, "options")}
-                group.attrs.update({key: value for key, value in notes.items() if value is not None})
-                count, steps = count + 1, steps + length
-        metadata = {
-            "dataset_id": name if re.search(r".-v\d+$", name) else f"{name}-v0",
-            "minari_version": importlib.metadata.version("minari"),
-            "data_format": "hdf5",
-            "jpeg_encoding": False,
-            "total_episodes": count,
-            "total_steps": steps,
-            "dataset_size": round((data / MAIN).stat().st_size / 1e6, 1),
-            "observation_space": serialize(observations),
-            "action_space": serialize(actions),
-            "algorithm_name": about["policy"],
-            "spadework": {"format": FORMAT, **about},
-        }
-        (data / METADATA).write_text(json.dumps(metadata, indent=1), encoding="utf-8")
+    last = np.arange(length := len(episode.rewards)) == length - 1
+    arrays = {keys[part]: rows.astype(kinds[part].dtype) for part, rows in episode.observations.items()}
+    arrays |= {"actions": episode.actions.astype(actions.dtype), "rewards": episode.rewards}
+    arrays |= {"terminations": last & episode.terminated, "truncations": last & episode.truncated}
+    arrays |= {f"infos/{key}": rows for key, rows in (episode.infos or {}).items()}
+    group = file.create_group(f"episode_{number}")
+    group.create_group("infos")  # Minari expects it, even empty
+    for key, rows in arrays.items():
+        group[key] = rows
+    for key, rows in (episode.states or {}).items():  # most of a state never changes
+        packing = {"compression": "gzip", "compression_opts": 1} if rows.nbytes > 8192 else {}
+        group.create_dataset(f"{STATES}/{key}", data=rows, **packing)
+    notes = {"id": number, "total_steps": length, "seed": episode.seed}
+    notes = {**(episode.notes or {}), **notes, **parts(episode.options or {}, "options")}
+    group.attrs.update({key: value for key, value in notes.items() if value is not None})
 
 
 def _keys(space: Space, key: str) -> dict[str, str]:

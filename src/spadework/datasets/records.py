@@ -42,11 +42,3 @@ class Recording(NamedTuple):
     """Numbers and text about the whole episode."""
     states: dict[str, np.ndarray] | None = None
     """[T + 1, ...] snapshots."""
-
-
-class Segment(NamedTuple):
-    """Steps that lie together in a file: a Minari episode, or all of a flat file."""
-
-    group: str
-    rows: int
-    task: str | None

@@ -1,15 +1,26 @@
-"""What the readers of every format share."""
+"""What the readers of every layout share."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from spadework.core.errors import InputError
 from spadework.core.spaces import Actions, Interface, Part
-from spadework.datasets.arrays import Arrays, opened
-from spadework.datasets.records import Segment, Transitions
+from spadework.datasets.arrays import Arrays
+from spadework.datasets.hdf5 import opened
+from spadework.datasets.records import Transitions
+
+MASK = "infos/action_mask"
+
+
+class Segment(NamedTuple):
+    """Steps that lie together in a file: a Minari episode, or all of a flat file."""
+
+    prefix: str
+    """Of its arrays' keys."""
+    rows: int
+    task: str | None
 
 
 class Source(ABC):
@@ -17,36 +28,49 @@ class Source(ABC):
 
     observations: dict[str, str]
     """After `index`: by each part's name, what follows `observations` in its key."""
-    masks: int = 0
-    """After `index`: the width of the recorded action masks, or 0."""
-    block: int = 1
+    masked: bool = False
+    """After `index`: it holds action masks."""
+    grain: int = 1
     """After `index`: the fewest rows that are worth reading at once."""
     metadata: Mapping[str, Any] = {}
 
     def __init__(self, path: Path, task: str | None = None) -> None:
         self.path, self.task = path, task
 
-    def open(self) -> AbstractContextManager[Any]:
+    def open(self) -> AbstractContextManager[Arrays]:
         return opened(self.path)
 
     @abstractmethod
-    def index(self, arrays: Arrays) -> list[Segment]: ...
+    def segments(self, arrays: Arrays) -> list[Segment]: ...
 
     @abstractmethod
     def read(self, arrays: Arrays, segment: Segment, start: int, stop: int, kinds: Interface) -> Transitions:
         """Those rows of a segment, checked."""
 
+    def index(self, arrays: Arrays) -> list[Segment]:
+        """The segments that hold steps. The first shows what they all hold."""
+        if segments := [segment for segment in self.segments(arrays) if segment.rows]:
+            first = segments[0].prefix
+            self.observations = arrays.parts(f"{first}observations") or {"": ""}
+            self.grain = max(
+                arrays.grain(f"{first}observations{rest}") for rest in self.observations.values()
+            )
+            self.masked = bool(arrays.under(first + MASK))
+        return segments
+
     def infer(self, arrays: Arrays, segment: Segment) -> Interface:
         """The file's own shapes, for reading it without a task."""
-        keys = {name: f"{segment.group}observations{rest}" for name, rest in self.observations.items()}
+        keys = {name: f"{segment.prefix}observations{rest}" for name, rest in self.observations.items()}
         parts = {name: Part(shape=arrays.shape(key)[1:]) for name, key in keys.items()}
-        actions = Actions(shape=arrays.shape(f"{segment.group}actions")[1:])
-        return Interface(observations=parts, actions=actions)
+        return Interface(
+            observations=parts, actions=Actions(shape=arrays.shape(f"{segment.prefix}actions")[1:])
+        )
 
-    def check_parts(self, kinds: Interface) -> None:
+    def check_parts(self, arrays: Arrays, kinds: Interface) -> None:
         for name in kinds.observations.keys() - self.observations.keys():
-            key = f"observations/{name}".rstrip("/")
-            raise InputError(f"{self.path}: {key!r} is missing, or is not an array")
-        if self.masks and self.masks != sum(kinds.actions.choices) > 0:
-            width = sum(kinds.actions.choices)
-            raise InputError(f"{self.path}: 'infos/action_mask' is {self.masks} wide, but should be {width}")
+            raise arrays.error(f"observations/{name}".rstrip("/"), "is missing, or is not an array")
+
+    def mask_part(self, kinds: Interface) -> Part | None:
+        """A row of the masks, if there are any and the actions are discrete."""
+        choices = sum(kinds.actions.choices)
+        return Part(shape=(choices,), dtype="bool") if self.masked and choices else None

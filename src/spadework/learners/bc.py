@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -15,6 +14,7 @@ from pydantic import Field, field_validator
 from spadework.core.spaces import Interface
 from spadework.core.task import Tree
 from spadework.datasets import DataSettings, Transitions
+from spadework.datasets.dataset import AbsolutePath
 from spadework.learners.actor import Actor, Blueprint
 from spadework.learners.descent import Optimiser, averaged
 from spadework.learners.layers import Stack
@@ -23,7 +23,7 @@ from spadework.learners.networks import NetworkSettings
 
 
 class OfflineSettings(LearnerSettings):
-    dataset: str | None = Field(None, min_length=1, description="what --dataset names")
+    dataset: AbsolutePath | None = Field(None, description="what --dataset names")
     data: DataSettings = Field(default_factory=DataSettings)
     batch: int = Field(256, ge=1, le=2**20, description="rows in an update")
     rate: float = Field(1e-3, ge=0, description="the learning rate")
@@ -31,11 +31,6 @@ class OfflineSettings(LearnerSettings):
     scale_observations: bool = Field(True, description="standardise vectors by the dataset's statistics")
     shrink: float = Field(1.0, gt=0, description="divides the hidden layers' first weights")
     network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(256, 256)))
-
-    @field_validator("dataset")
-    @classmethod
-    def _absolute(cls, value: str | None) -> str | None:
-        return value and str(Path(value).absolute())
 
     @field_validator("network")
     @classmethod

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -12,7 +13,7 @@ import numpy as np
 
 from spadework import tasks
 from spadework.core.errors import InputError, SpadeworkError
-from spadework.core.files import PathLike, check_new_folder
+from spadework.core.files import PathLike, atomic, check_new_folder
 from spadework.core.snapshots import SUCCESS
 from spadework.core.statistics import describe, describe_rate
 from spadework.core.task import Episode, HostedTask, Step, Tree
@@ -55,6 +56,10 @@ def collect(
     The episodes are never those that `evaluate` plays with the same seed.
     """
     started, path = time.monotonic(), check_new_folder(path)
+    if path.is_mount() or path.resolve() == Path.cwd():  # which a finished dataset could not replace
+        raise InputError(f"name a new folder inside {path.resolve()}, such as {path / 'data'}")
+    if not 0 <= seed < 2**32:
+        raise InputError(f"seed must be from 0 to {2**32 - 1:,}, not {seed}")
     if episodes is not None and not 1 <= episodes <= MAX_EPISODES:
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
     if videos != "all" and not (isinstance(videos, int) and videos >= 0):
@@ -78,9 +83,10 @@ def collect(
             films.write(folder / "videos", len(outcomes), trial, number, episode, recording.states)
             outcomes.append(Episode(np.array([episode.total_reward]), len(episode.rewards), episode.metrics))
             yield recording
-        films.finish(folder / "videos")
 
-    write_minari(path, made.observation_space, made.action_space, recordings, about)
+    with atomic(path) as folder:
+        write_minari(folder, made.observation_space, made.action_space, recordings(folder), about, path.name)
+        films.finish(folder / "videos")
     scores = describe("return", [episode.total_reward for episode in outcomes], "return_mean")
     if any("success" in episode.metrics for episode in outcomes):
         scores |= describe_rate([episode.metrics.get("success", 0) for episode in outcomes])
@@ -100,31 +106,48 @@ def _succeeded(episode: Episode) -> bool:
 def _chosen(
     entrant: Entrant, episodes: int | None, seed: int, states: bool, successful: bool, films: Videos
 ) -> Iterator[Recorded]:
-    """One round of episodes, or as many successful ones from further rounds."""
-    found = wanted = 0
-    for own_seed in np.random.SeedSequence(seed, spawn_key=tuple(b"collect")).generate_state(ROUNDS).tolist():
+    """One round of episodes, or as many successful ones from further rounds: in a suite, of each task."""
+    lacking: Counter[str] = Counter()
+    seeds = np.random.SeedSequence(seed, spawn_key=tuple(b"collect")).generate_state(ROUNDS).tolist()
+    for own_seed in seeds:
         trials = entrant.task.recordings(episodes, own_seed)
-        wanted = sum(trial.episodes for trial in trials)
+        names = [[_task_of(trial, number, own_seed) for number in range(trial.episodes)] for trial in trials]
+        lacking = lacking or Counter(name for each in names for name in each)
         for place, trial in enumerate(trials):
-            for recorded in _recordings(
-                entrant, trial, (place, episodes or 0, own_seed), states, films.count > 0
-            ):
-                films.see(*recorded[:3])
-                if not successful or _succeeded(recorded.episode):
-                    yield recorded
-                    if (found := found + 1) == wanted:
-                        return
-    raise SpadeworkError(f"only {found:,} of {ROUNDS * wanted:,} episodes had a success; nothing was written")
+            which = [number for number, name in enumerate(names[place]) if lacking[name]]
+            stage = place, episodes or 0, own_seed
+            for played in _recordings(entrant, trial, which, stage, states, films.count > 0) if which else ():
+                films.see(*played[:3])
+                if successful and not (played.episode.cut or "success" in played.episode.metrics):
+                    raise InputError(f"{entrant.task.name} reports no success, so --successful cannot apply")
+                name = names[place][played.number]
+                if lacking[name] and (not successful or _succeeded(played.episode)):
+                    yield played
+                    lacking[name] -= 1
+                if not lacking.total():
+                    return
+    [(name, count)] = lacking.most_common(1)
+    wanted = sum(each.count(name) for each in names)
+    raise SpadeworkError(
+        f"only {wanted - count:,} of {ROUNDS * wanted:,} episodes{name and f' of {name}'} had a success;"
+        " nothing was written"
+    )
+
+
+def _task_of(trial: Any, number: int, seed: int) -> str:
+    """Which of a suite's tasks an episode plays. Other tasks give no name."""
+    options = trial.start(number, seed)[1] if isinstance(trial, HostedTask) else None
+    return str((options or {}).get("task", ""))
 
 
 def _recordings(
-    entrant: Entrant, trial: Any, stage: tuple[int, int, int], states: bool, drawn: bool
+    entrant: Entrant, trial: Any, which: Sequence[int], stage: tuple[int, int, int], states: bool, drawn: bool
 ) -> Iterator[Recorded]:
     """As they end, so that memory does not grow with their number."""
     seed, hosted = stage[-1], isinstance(trial, HostedTask)
     agent = entrant.agent(trial, seed)
     play = player(trial, partial(_keep, states, drawn), states)
-    for number, episode in play.episodes(agent, seed, range(trial.episodes)):
+    for number, episode in play.episodes(agent, seed, which):
         now, after, action, terminated, truncated, drawing = episode.records
         seen, mask, kept = jax.tree.map(lambda rows, more: np.concatenate([rows, more[-1:]]), now, after)
         if states and not hosted:

@@ -1,6 +1,7 @@
 """The trainer of learners from a dataset. A step is one update."""
 
 import json
+import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from spadework.core.collect import Tally
 from spadework.core.devices import AXIS, build, describe, memory
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
-from spadework.core.spaces import Parts
+from spadework.core.spaces import Actions, Parts
 from spadework.core.task import Tree
 from spadework.datasets import Dataset, Transitions
 from spadework.datasets.folders import about
@@ -45,7 +46,7 @@ class OfflineTrainer(Trainer):
                 f"a batch of {settings.batch} cannot be shared equally between {len(devices)} devices"
             )
         self.path, self.batch = Path(settings.dataset), settings.batch
-        self.hint = _differences(about(self.path).get("settings"), task)
+        self.hint = _differences(about(self.path), task)
         selection = task.selection()
         try:
             self.windows = Windows(
@@ -87,6 +88,7 @@ class OfflineTrainer(Trainer):
         steps = self._show(number)
         if saved is None:
             seen = {name: rows[: self.filled] for name, rows in steps.observation.items()}
+            _check_range(steps.action[: self.filled], self.task.interface.actions, self.path)
             saved = self._start(networks | {"actor": _standardising(networks["actor"], seen)})
         state = self.place(saved)
         self._update = build(self._update.lower(state, *self._arguments(number, 0, 1)))
@@ -156,19 +158,30 @@ def _standardising(actor: Actor, observation: Parts) -> Actor:
     return replace(actor, scalers=scalers)
 
 
+def _check_range(recorded: np.ndarray, actions: Actions, path: Path) -> None:
+    """Data in other units, such as degrees, would otherwise be clipped without a word."""
+    if actions.bounded:
+        outside = np.mean(np.abs(actions.from_task(recorded[:: len(recorded) // SAMPLE + 1])) > 1.001)
+        if outside > 0.01:
+            text = f"{outside:.0%} of the numbers in its actions are out of range and will be clipped"
+            warnings.warn(f"{path}: {text}; the task has {actions}", stacklevel=1)
+
+
 def recorded_settings(task: str, dataset: PathLike) -> dict[str, Any]:
     """If this built-in task made the data, the settings that gave observations and actions meaning."""
     found = about(Path(dataset))
-    if task not in tasks.TASKS or found.get("task") != task or not isinstance(found.get("settings"), dict):
+    if task not in tasks.TASKS or found.get("task") != task:
         return {}
-    return {
-        name: value for name, value in found["settings"].items() if name in tasks.task_class(task).INTERFACE
-    }
+    settings = found.get("settings", {})
+    return {name: settings[name] for name in tasks.task_class(task).INTERFACE if name in settings}
 
 
-def _differences(recorded: Any, task: Any) -> str:
-    """A note of the settings that give observations and actions another meaning than in the data."""
-    ours, theirs = task.settings.model_dump(mode="json"), recorded if isinstance(recorded, dict) else {}
-    names = [name for name in task.INTERFACE if theirs.get(name, ours[name]) != ours[name]]
-    pairs = " ".join(f"{name}={json.dumps(theirs[name]):.80}" for name in names)
-    return f" (the data was recorded with other settings: {pairs})" if names else ""
+def _differences(recorded: dict[str, Any], task: Any) -> str:
+    """A note that the data is another task's, or has settings that give it another meaning."""
+    ours, theirs = task.settings.model_dump(mode="json"), recorded.get("settings", {})
+    names = recorded.get("task", task.name), task.name
+    if len({name.partition(":")[0] if task.VARIANTS else name for name in names}) > 1:
+        return f" (the data was recorded in {names[0]:.80})"
+    changed = [name for name in task.INTERFACE if theirs.get(name, ours[name]) != ours[name]]
+    pairs = " ".join(f"{name}={json.dumps(theirs[name]):.80}" for name in changed)
+    return f" (the data was recorded with other settings: {pairs})" if changed else ""

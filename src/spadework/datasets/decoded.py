@@ -1,0 +1,71 @@
+"""Minari's Arrow and Parquet tables and its JPEG images, which it decodes itself, an episode at a time."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import EpsImagePlugin
+
+from spadework.core.errors import InputError, SpadeworkError
+from spadework.core.extras import need
+from spadework.core.spaces import parts
+from spadework.datasets.arrays import Arrays
+from spadework.datasets.hdf5 import Hdf5
+
+
+class Decoded(Arrays):
+    """`stored` is the dataset's HDF5 file, if it has one: an episode is checked before Minari sees it."""
+
+    def __init__(self, path: Path, metadata: Mapping[str, Any], stored: Hdf5 | None) -> None:
+        super().__init__(path)
+        self._stored, self._group, self._held = stored, "", dict[str, np.ndarray]()
+        EpsImagePlugin.gs_binary = False  # or Pillow would run an image that turns out to be PostScript
+        read, storages = need("minari.serialization", "data"), need("minari.dataset._storages", "data")
+        with self._failing():  # not `MinariStorage.read`, which may build an environment that the file names
+            kinds = [read.deserialize_space(metadata[key]) for key in ("observation_space", "action_space")]
+            storage = storages.get_minari_storage(metadata.get("data_format", "hdf5"))
+            self._storage = storage(path, *kinds, jpeg_encoding=metadata.get("jpeg_encoding", True))
+
+    def under(self, key: str) -> list[str]:
+        return [name for name in self._episode(key) if f"{name}/".startswith(f"{key}/")]
+
+    def describe(self, key: str) -> tuple[tuple[int, ...], np.dtype]:
+        if (rows := self._episode(key).get(key)) is None:
+            raise self.error(key, "is missing, or is not an array")
+        return rows.shape, rows.dtype
+
+    def rows(self, key: str, start: int, stop: int) -> np.ndarray:
+        return self._episode(key)[key][start:stop]
+
+    def notes(self, group: str, *starts: str) -> Mapping[str, Any]:
+        if self._stored:
+            return self._stored.notes(group, *starts)
+        with self._failing():
+            [notes] = self._storage.get_episode_metadata([_number(group)])
+            return {name: value for name, value in parts(notes).items() if name.startswith(starts)}
+
+    def _episode(self, key: str) -> dict[str, np.ndarray]:
+        if (group := key.partition("/")[0]) != self._group:
+            if stored := self._stored:
+                for inner in stored.under(group):
+                    stored.check_size(inner, *stored.describe(inner))
+            with self._failing():
+                [episode] = self._storage.get_episodes([_number(group)])
+                self._held = {name: np.asarray(rows) for name, rows in parts(episode, group).items()}
+            self._group = group
+        return self._held
+
+    @contextmanager
+    def _failing(self) -> Iterator[None]:
+        try:
+            yield
+        except SpadeworkError:
+            raise
+        except Exception as error:
+            raise InputError(f"{self.path}: Minari cannot read it: {error!r:.160}") from None
+
+
+def _number(group: str) -> int:
+    return int(group.removeprefix("episode_"))

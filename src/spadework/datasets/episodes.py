@@ -1,0 +1,132 @@
+"""Recorded episodes as files hold them: Minari datasets, and ManiSkill's `NAME.h5` beside `NAME.json`."""
+
+from collections.abc import Generator, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spadework.core.errors import InputError
+from spadework.core.files import parse_json, read_json
+from spadework.core.snapshots import Snapshot, under
+from spadework.core.spaces import Parts
+from spadework.datasets.arrays import Arrays
+from spadework.datasets.folders import find
+from spadework.datasets.hdf5 import opened
+from spadework.datasets.minari import MAIN, MAX_JSON, METADATA, STATES, Minari
+
+SUFFIXES = ".h5", ".hdf5"
+
+
+class StoredEpisode(NamedTuple):
+    """One episode of T steps. What a file does not hold is empty."""
+
+    name: str
+    task: str | None
+    settings: Mapping[str, Any]
+    actions: np.ndarray
+    observations: Parts
+    """[T + 1, ...]"""
+    seed: int | None
+    options: dict[str, Any]
+    states: Snapshot
+    """[T + 1, ...] snapshots."""
+    native: Snapshot
+    """[T + 1, ...] states in the suite's own form."""
+    success: bool = False
+    """It was recorded as one."""
+
+
+def read_episodes(path: Path) -> Generator[StoredEpisode, None, None]:
+    """`path` is a Minari dataset, either of ManiSkill's two files, or a folder of those."""
+    files = _maniskill_files(path)
+    for file in files:
+        yield from _from_maniskill(file, f" of {file.name}" * (len(files) > 1))
+    for source in () if files else (source for sources in find(path).values() for source in sources):
+        if not isinstance(source, Minari):
+            raise InputError(f"{source.path}: it has no states, nor seeds to rebuild them from")
+        yield from _from_minari(source)
+
+
+def _from_minari(source: Minari) -> Iterator[StoredEpisode]:
+    about = source.metadata.get("spadework", {})
+    task = about.get("task") or _environment(source)
+    with source.open() as arrays:
+        for prefix, rows, _ in source.index(arrays):
+            notes = arrays.notes(group := prefix.removesuffix("/"), "seed", "options/")
+            yield StoredEpisode(
+                name=group.replace("_", " "),
+                task=task,
+                settings=about.get("settings", {}),
+                actions=arrays.whole(f"{prefix}actions", rows),
+                observations=_tree(arrays, f"{prefix}observations", rows + 1),
+                seed=_seed(notes.get("seed")),
+                options=under("options", notes),
+                states=_tree(arrays, prefix + STATES, rows + 1),
+                native={},
+            )
+
+
+def _environment(source: Minari) -> str | None:
+    """Only the name is read: the specification also names code."""
+    spec = parse_json(str(source.metadata.get("env_spec") or "{}"), f"{source.path}: its 'env_spec'")
+    return str(spec["id"]) if isinstance(spec, dict) and "id" in spec else None
+
+
+def _maniskill_files(path: Path) -> list[Path]:
+    """In the order of their numbers. macOS leaves a `._NAME` beside each file that it copies."""
+    if path.is_dir():
+        files = [file for file in path.iterdir() if file.suffix.lower() in SUFFIXES and file.name[0] != "."]
+    elif path.name == METADATA or not path.exists():
+        files = []
+    elif path.suffix.lower() == ".json":
+        named = [path.with_suffix(suffix) for suffix in SUFFIXES]
+        files = [file for file in named if file.exists()] or named[:1]
+    else:
+        files = [path]
+    return sorted((file for file in files if file.name != MAIN), key=lambda file: (len(file.name), file.name))
+
+
+def _from_maniskill(file: Path, suffix: str) -> Iterator[StoredEpisode]:
+    if not (beside := file.with_suffix(".json")).exists():
+        raise InputError(f"{file}: demonstrations need {beside.name} beside them, or a Minari dataset")
+    index = read_json(beside, MAX_JSON)
+    with opened(file) as arrays:
+        try:
+            task, episodes = str(index["env_info"]["env_id"]), [_entry(entry) for entry in index["episodes"]]
+            settings = {"kwargs": dict(index["env_info"].get("env_kwargs") or {})}
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+            raise InputError(f"{beside}: not a list of ManiSkill's episodes: {error!r:.80}") from None
+        for number, seed, options, success in episodes:
+            group = f"traj_{number}/"
+            rows = arrays.shape(f"{group}actions")[0]
+            yield StoredEpisode(
+                name=f"episode {number}{suffix}",
+                task=task,
+                settings=settings,
+                actions=arrays.whole(f"{group}actions", rows),
+                observations=_tree(arrays, f"{group}obs", rows + 1),
+                seed=seed,
+                options=options,
+                states={},
+                native=_tree(arrays, f"{group}env_states", rows + 1),
+                success=success,
+            )
+
+
+def _entry(entry: Any) -> tuple[int, int | None, dict[str, Any], bool]:
+    reset = entry.get("reset_kwargs") or {}
+    seed = _seed(reset.get("seed"))
+    success = entry.get("success", (entry.get("info") or {}).get("success", False))
+    seed = _seed(entry.get("episode_seed")) if seed is None else seed
+    return int(entry["episode_id"]), seed, dict(reset.get("options") or {}), success in (True, [True])
+
+
+def _seed(given: Any) -> int | None:
+    """ManiSkill may give a batch of one, and Minari the text `None`."""
+    text = " ".join(map(str, np.ravel(given).tolist())).removesuffix(".0")
+    return int(text) if text.isdecimal() else None
+
+
+def _tree(arrays: Arrays, key: str, rows: int) -> Snapshot:
+    return {name: arrays.whole(key + rest, rows) for name, rest in arrays.parts(key).items()}
