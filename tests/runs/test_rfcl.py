@@ -57,7 +57,7 @@ def test_the_way_through_both_stages_is_logged_and_drawn(whole):
     assert (logged[0]["curriculum/stage"], logged[-1]["curriculum/stage"]) == (1, 2)
     assert (frontiers[-1], logged[-1]["curriculum/solved"]) == (0, 1)
     assert logged[-1]["curriculum/seeds_easy"] > 0
-    assert Image.open(whole.path / "curriculum.png").size == (1200, 360)
+    assert Image.open(whole.path / "curriculum.png").size == (1210, 363)
 
 
 def test_after_the_hand_over_the_first_stage_is_the_offline_buffer(whole):
@@ -103,7 +103,7 @@ def test_a_resume_refuses_other_demonstrations(whole, tmp_path):
         ({"algo": "sac"}, "sac takes no demonstrations"),
         ({"demos": "nowhere"}, "nowhere"),
         ({"task": "toys:Hosted"}, "cannot be restored"),
-        ({"settings": {"rfcl.replay": 16}}, "rfcl.replay holds 16"),
+        ({"settings": {"rfcl.replay": 16}}, "have over 16 steps"),
         ({"settings": {"rfcl.revers.step": 2}}, "nearest is 'rfcl.reverse.step'"),
     ],
 )
@@ -119,6 +119,11 @@ def numbered(first, steps):
     paid = np.arange(steps) == steps - 1
     fields = {"observation": {"": seen}, "action": np.ones((steps, 1)), "success": paid, "states": {}}
     return Demo(**fields, reward=1.0 * paid, terminated=np.zeros(steps, bool))
+
+
+def test_no_episode_starts_where_the_task_has_ended():
+    demo = numbered(0, 3)
+    assert (demo.starts, demo._replace(terminated=demo.success).starts) == (4, 3)
 
 
 @pytest.mark.parametrize("demo_actions", [True, False])
@@ -166,6 +171,7 @@ def test_horizons_follow_the_demonstrations_unless_given(lengths, expected):
     assert (fitted.discount, fitted.n_step, fitted.reward_scale, fitted.reverse.step) == pytest.approx(
         expected
     )
+    assert RFCLSettings().fitted(lengths, ends=True).reward_scale == 50
     given = RFCLSettings.read({"discount": 0, "n_step": 1, "reward_scale": 1, "reverse.step": 2})
     assert given.fitted(lengths) == given
 

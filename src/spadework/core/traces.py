@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from spadework.core.files import atomic
+from spadework.core.figures import FAINT, INK, LINES, PANEL, PAPER, figure
 from spadework.core.film import write_film
 from spadework.core.spaces import parts
 from spadework.core.task import Episode, Played
 
-PAPER, PANEL, INK, FAINT = "#ffffff", "#f3f4f6", "#1f2933", "#7b8794"
-LINES = "#2563eb", "#ea580c", "#16a34a", "#9333ea", "#0891b2", "#db2777", "#a16207", "#475569"
 HEADING, LABEL, MARGIN = 22, 16, 4  # pixels
 MAX_FRAMES = 200  # a longer episode is shown faster
 RATE = 20
@@ -33,25 +31,20 @@ def draw_traces(played: Played, path: Path, grid: tuple[int, int]) -> None:
 
 def plot_returns(played: Mapping[str, Played], path: Path) -> None:
     """A PNG: each named player's return as it grows in an episode, and how the totals are spread."""
-    from matplotlib.figure import Figure
-
-    figure = Figure((10, 4), dpi=110, layout="constrained")
-    growth, spread = figure.subplots(1, 2, sharey=True, width_ratios=(3, 2))
-    for place, (name, trials) in enumerate(played.items()):
-        episodes, colour = [e for _, episodes in trials for e in episodes], LINES[place % len(LINES)]
-        for episode in episodes[:30]:
-            growth.plot(_earned(episode), color=colour, alpha=0.4, linewidth=1)
-        totals = [episode.total_reward for episode in episodes]
-        spread.scatter(place + np.linspace(-0.25, 0.25, len(totals)), totals, 12, colour, alpha=0.6)
-        spread.hlines(
-            np.mean(totals), place - 0.35, place + 0.35, colour, label=f"{name}: {np.mean(totals):.4g}"
-        )
-    growth.set(xlabel="decision", ylabel="return", title="Return so far, in the first episodes")
-    spread.set(title="Every episode, and the mean", xlim=(-0.6, len(played) - 0.4))
-    spread.set_xticks(range(len(played)), list(played))
-    spread.legend(frameon=False)
-    with atomic(path) as partial:
-        figure.savefig(partial)
+    with figure(path, 10, 4) as drawn:
+        growth, spread = drawn.subplots(1, 2, sharey=True, width_ratios=(3, 2))
+        for place, (name, trials) in enumerate(played.items()):
+            episodes, colour = [e for _, episodes in trials for e in episodes], LINES[place % len(LINES)]
+            for episode in episodes[:30]:
+                growth.plot(_earned(episode), color=colour, alpha=0.4, linewidth=1)
+            totals = [episode.total_reward for episode in episodes]
+            spread.scatter(place + np.linspace(-0.25, 0.25, len(totals)), totals, 12, colour, alpha=0.6)
+            mean = np.mean(totals)
+            spread.hlines(mean, place - 0.35, place + 0.35, colour, label=f"{name}: {mean:.4g}")
+        growth.set(xlabel="decision", ylabel="return", title="Return so far, in the first episodes")
+        spread.set(title="Every episode, and the mean", xlim=(-0.6, len(played) - 0.4))
+        spread.set_xticks(range(len(played)), list(played))
+        spread.legend(frameon=False)
 
 
 def moments(steps: int, stride: int = 1) -> list[int]:

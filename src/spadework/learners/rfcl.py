@@ -17,6 +17,7 @@ from pydantic import Field, create_model
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.settings import Settings
 from spadework.core.task import Tree
+from spadework.datasets.dataset import AbsolutePath
 from spadework.learners.learner import Rates
 from spadework.learners.networks import NetworkSettings
 from spadework.learners.offpolicy import OffPolicyState
@@ -24,7 +25,7 @@ from spadework.learners.replay import Replay, Transition
 from spadework.learners.sac import SAC, SACSettings
 
 PRIOR = 50_000  # rows that the demonstrations count as in the statistics of observations, to steady them
-WORTH = 50  # of succeeding at every step from now on, by default, whatever the discount
+WORTH = 50  # of a success and of all that follow it, by default, whatever the discount
 CPU_PRESET = {
     "envs": 16,
     "utd": 0.25,
@@ -84,24 +85,27 @@ class RFCLSettings(_with_defaults(SACSettings, CPU_PRESET)):  # type: ignore[mis
         None, ge=1, le=32, description="rewards summed in a target; by default from the demonstrations"
     )
     reward_scale: float | None = Field(
-        None, gt=0, description="multiplies the rewards; by default lasting success is worth 50"
+        None, gt=0, description="multiplies the rewards; by default success is worth 50 in all"
     )
     network: NetworkSettings = Field(default_factory=lambda: NetworkSettings(widths=(128, 128)))
-    demos: str | None = Field(None, description="the demonstrations, as --demos names them")
+    demos: AbsolutePath | None = Field(None, description="the demonstrations, as --demos names them")
     demo_count: int | None = Field(None, ge=1, description="if set, use only so many of them")
     demo_actions: bool = Field(True, description="learn from their steps, as well as starting from them")
     reverse: ReverseSettings = Field(default_factory=ReverseSettings)
     forward: ForwardSettings = Field(default_factory=ForwardSettings)
 
-    def fitted(self, lengths: Sequence[int]) -> Self:
-        """With what was left open decided for demonstrations of these many steps."""
+    def fitted(self, lengths: Sequence[int], ends: bool = False) -> Self:
+        """With what was left open decided for demonstrations of these many steps.
+
+        With `ends`, success ends an episode, so it is paid only once.
+        """
         length = sum(lengths) / len(lengths)
         discount = round(max(0.9, 1 - 1 / length), 4) if self.discount is None else self.discount
         step = self.reverse.step or max(min(8, math.ceil(length / 4)), round(length / 12))
         chosen = {
             "discount": discount,
             "n_step": self.n_step or min(16, max(3, round(length / 32))),
-            "reward_scale": self.reward_scale or WORTH * (1 - discount) or 1.0,
+            "reward_scale": self.reward_scale or WORTH * (1.0 if ends else 1 - discount) or 1.0,
             "reverse": self.reverse.model_copy(update={"step": step}),
         }
         return self.model_copy(update=chosen)

@@ -1,24 +1,25 @@
 """A run's way through the two curricula, drawn from its metrics."""
 
-import json
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from spadework.core.files import atomic
-from spadework.core.traces import FAINT, INK, LINES
+from spadework.core.figures import FAINT, INK, LINES, figure
 from spadework.runs.curriculum.reverse import SHOWN
+from spadework.runs.records import read_metrics
 
 POINTS = 60  # of the training episodes' curve
 SEEDS = {"easy": "#86efac", "learning": "#fdba74", "unsolved": "#e5e7eb"}
 
 
-def plot_curriculum(metrics: Path, path: Path) -> None:
-    from matplotlib.figure import Figure
-    from matplotlib.ticker import EngFormatter, PercentFormatter
+def plot_curriculum(run: Path, path: Path) -> None:
+    with figure(path, 11, 3.3) as drawn:
+        _draw(drawn, list(read_metrics(run)))
 
-    rows = [json.loads(line) for line in metrics.read_text().splitlines()]
+
+def _draw(drawn: Any, rows: list[dict[str, float]]) -> None:
+    from matplotlib.ticker import EngFormatter, PercentFormatter
 
     def series(name: str, stage: int | None = None) -> np.ndarray:
         """[steps or value, row]. The reverse stage takes in the row that ends it."""
@@ -26,9 +27,7 @@ def plot_curriculum(metrics: Path, path: Path) -> None:
         return np.array([pair for pair in pairs if stage != 1 or pair[0] <= hand_over]).reshape(-1, 2).T
 
     hand_over = next((row["steps"] for row in rows if row.get("curriculum/stage") == 2), np.inf)
-    figure = Figure((12, 3.6), dpi=100)
-    figure.subplots_adjust(0.06, 0.14, 0.98, 0.9, 0.25)
-    reverse, forward, success = panels = figure.subplots(1, 3)
+    reverse, forward, success = panels = drawn.subplots(1, 3)
 
     for demo in range(SHOWN):
         steps, share = series(f"curriculum/frontier_{demo}", 1)
@@ -56,8 +55,6 @@ def plot_curriculum(metrics: Path, path: Path) -> None:
         panel.set(xlabel="steps", ylim=(-0.02, 1.02), xmargin=0.01)
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))
         panel.yaxis.set_major_formatter(PercentFormatter(1))
-    with atomic(path) as partial:
-        figure.savefig(partial)
 
 
 def _thinned(series: np.ndarray) -> Any:

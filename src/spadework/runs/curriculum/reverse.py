@@ -29,7 +29,7 @@ class Record(NamedTuple):
 
 
 class Reverse:
-    """`lengths` count each demonstration's states, which are one more than its steps."""
+    """`lengths` count the states of each demonstration that an episode can start from."""
 
     def __init__(self, lengths: Sequence[int], settings: ReverseSettings) -> None:
         self.lengths, self.settings = np.array(lengths, np.int64), settings

@@ -34,7 +34,7 @@ class Guided(Gatherer):
     def __init__(self, task: HostedTask, demos: list[Demo], settings: RFCLSettings, seed: int) -> None:
         super().__init__(task, settings.envs)
         self.demos, self.settings, self.seed = demos, settings, seed
-        self.reverse = Reverse([len(demo.action) + 1 for demo in demos], settings.reverse)
+        self.reverse = Reverse([demo.starts for demo in demos], settings.reverse)
         self.forward = Forward(settings.forward)
         self.origins = np.zeros((settings.envs, 2), np.int64)
         """Of each slot's episode: the demonstration and the state in it, or `ORDINARY` and the seed."""
@@ -93,14 +93,9 @@ class CurriculumTrainer(HostedTrainer):
             )
         if not settings.demos:
             raise InputError("rfcl needs --demos PATH; `spadework collect expert` records some")
-        self.demos = read_demos(settings.demos, hosted, settings.demo_count)
+        self.demos = read_demos(settings.demos, hosted, settings.demo_count, settings.replay)
         lengths = [len(demo.action) for demo in self.demos]
-        if settings.demo_actions and sum(lengths) > settings.replay:
-            raise InputError(
-                f"the demonstrations have {sum(lengths):,} steps, and rfcl.replay holds {settings.replay:,};"
-                " raise it, or set rfcl.demo_count"
-            )
-        learner.settings = settings.fitted(lengths)
+        learner.settings = settings.fitted(lengths, all(demo.terminated[-1] for demo in self.demos))
         super().__init__(task, learner, devices, seed)
         self.hosted, self.rows = hosted, in_turn(self.demos, task.interface)
         self._hand_over = self.spread(self._handed, WHOLE, WHOLE, donate_argnums=0)
@@ -145,7 +140,7 @@ class CurriculumTrainer(HostedTrainer):
 
     def draw(self, folder: Path) -> None:
         if self.gatherer.decisions:
-            plot_curriculum(folder / "metrics.jsonl", folder / "curriculum.png")
+            plot_curriculum(folder, folder / "curriculum.png")
 
     def _handed(self, leaves: list[Array]) -> list[Array]:
         return jax.tree.leaves(self.learner.hand_over(self.structure.unflatten(leaves)))
