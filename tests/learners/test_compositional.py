@@ -58,6 +58,14 @@ def test_it_equals_the_published_chain_written_out_for_one_row():
     np.testing.assert_allclose(ours, list(map(q, seen, actions)), atol=1e-4)
 
 
+def test_its_last_output_can_be_rescaled_as_ppo_s_values_need():
+    def outputs(network):
+        return network({"": observations()}), network.rescaled(3.0, 5.0)({"": observations()})
+
+    before, after = jax.jit(outputs)(build(2))
+    np.testing.assert_allclose(after, before * np.array([1, 3]) + np.array([0, 5]), atol=1e-5)
+
+
 @pytest.mark.parametrize("join, depends", [("published", False), ("later", True)])
 def test_only_the_later_join_lets_the_object_change_which_action_is_better(join, depends):
     network, seen = build(1, 8, join=join), np.tile(observations()[:1], (4, 1))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -94,9 +94,7 @@ class Compositional(Network):
         vector = vector.reshape(len(vector), -1)
         activation, carried = ACTIVATIONS[self.activation], list[Array]()
         for stage, (start, stop, first, last) in enumerate(self.stages):
-            chosen = (vector[:, first:last].argmax(-1)[:, None] == np.arange(last - first)).astype(
-                vector.dtype
-            )
+            chosen = jax.nn.one_hot(vector[:, first:last].argmax(-1), last - first, dtype=vector.dtype)
             x = vector[:, start:stop]
             if action is not None and stage == len(self.stages) - 1:
                 x = jnp.concatenate([x, action], -1)
@@ -107,6 +105,16 @@ class Compositional(Network):
                 x = activation(layer(x, chosen))
             carried = [x]
         return self.output(x, chosen)
+
+    def rescaled(self, scale: Array, shift: Array) -> Self:
+        modules, outputs = self.output.vectors.shape
+        last = np.arange(outputs) == outputs - 1
+        factors = jnp.where(last, scale, 1)
+        changed = (
+            self.output.weight * jnp.tile(factors, modules),
+            self.output.vectors * factors + last * shift,
+        )
+        return eqx.tree_at(lambda network: (network.output.weight, network.output.vectors), self, changed)
 
 
 def _check(parts: Mapping[str, Part], settings: NetworkSettings) -> None:
