@@ -189,8 +189,10 @@ class Loop:
                 self.display.show(min(1, self._fraction()), progress.steps, left, shown)
                 sums = Sums()
             scores = {}
-            # A timed run evaluates at once, to learn how much time its last evaluation must be left.
-            if (due or (first and progress.goal_seconds)) and (progress.finished or not stop.is_set()):
+            # A timed run evaluates at once, to learn how much time its last evaluation must be left. A stop
+            # waits only for an evaluation that an unbroken run would have made at this very step.
+            hurried = stop.is_set() and not (progress.finished or settings.checkpoint_steps)
+            if (due or (first and progress.goal_seconds)) and not hurried:
                 try:
                     shown |= (scores := self._evaluate(state))
                 except Exception:
