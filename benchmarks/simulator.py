@@ -6,61 +6,70 @@ computed and kept. No policy runs and nothing is learnt.
 
 import argparse
 import time
-from functools import partial
 
 import jax
 import jax.numpy as jnp
+import numpy as np
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 import spadework
 from spadework.core import collect, devices
+from spadework.core.keys import quick_key
 from spadework.learners.heads import Choices
 
 LENGTH = 64
-PLAIN = {"control": "primitive", "observation": "local", "rewards": "dense"}
+SETTINGS = {
+    "default": {},
+    "plain": {"control": "primitive", "observation": "local", "rewards": "dense"},
+}
 
 
-def measure(task: str, side: int, envs: int, settings: dict) -> tuple[float, float]:
+def measure(task: str, side: int, envs: int, settings: dict, seconds: float) -> tuple[float, float]:
     """Primitive steps and decisions a second."""
     made = spadework.make(task, settings, generator={"count": 8, "rows": side, "cols": side})
-    head = Choices(made.interface.actions)
+    head, mesh = Choices(made.interface.actions), Mesh(jax.devices(), devices.AXIS)
+    whole, shared_out = PartitionSpec(), PartitionSpec(devices.AXIS)
 
     def act(now, memory, key):
         return head.sample(jnp.zeros(now.mask.shape), now.mask, head.noise(key, envs)), None, memory
 
-    @partial(jax.jit, donate_argnums=0)
-    def advance(batch, params, seed):
-        batch, _, tally = collect.collect(made, params, batch, act, jax.random.key(seed), LENGTH)
-        return batch, tally.steps
+    def start(params):
+        keys = jax.random.split(quick_key(np.uint32(0), jax.lax.axis_index(devices.AXIS)), envs)
+        return collect.start(made, params, keys)
 
-    start = jax.jit(
-        lambda params, seed: collect.start(made, params, jax.random.split(jax.random.key(seed), envs))
-    )
-    params = [jax.device_put(made.params, device) for device in jax.devices()]
-    batches = [advance(start(own, i), own, i)[0] for i, own in enumerate(params)]
-    jax.block_until_ready(batches)
-    began, steps, calls = time.perf_counter(), [], 0
-    while time.perf_counter() - began < 3:
-        for _ in range(4):
-            for i, own in enumerate(params):
-                calls += 1
-                batches[i], count = advance(batches[i], own, calls)
-                steps.append(count)
-        jax.block_until_ready(steps[-len(params) :])
-    seconds = time.perf_counter() - began
-    return sum(map(int, steps)) / seconds, calls * LENGTH * envs / seconds
+    def advance(batch, params, seed):
+        key = quick_key(seed, jax.lax.axis_index(devices.AXIS))
+        batch, _, tally = collect.collect(made, params, batch, act, key, LENGTH)
+        return batch, tally.steps[None]
+
+    def spread(function, inputs, **options):
+        mapped = jax.shard_map(function, mesh=mesh, in_specs=inputs, out_specs=shared_out, check_vma=False)
+        return jax.jit(mapped, **options)
+
+    params = jax.device_put(made.params, NamedSharding(mesh, whole))
+    batch = spread(start, whole)(params)
+    call = spread(advance, (shared_out, whole, whole), donate_argnums=0)
+    call = devices.build(call.lower(batch, params, np.uint32(0)))
+    batch, _ = jax.block_until_ready(call(batch, params, np.uint32(0)))
+    began, steps, calls = time.perf_counter(), 0, 0
+    while (taken := time.perf_counter() - began) < seconds:
+        calls += 1
+        batch, counts = call(batch, params, np.uint32(calls))
+        steps += int(np.sum(jax.device_get(counts)))
+    return steps / taken, calls * LENGTH * envs * mesh.size / taken
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--task", default="earthworks-tracked")
+    parser.add_argument("--settings", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--sides", nargs="+", type=int, default=[64, 256])
     parser.add_argument("--envs", type=int, default=128, help="on each device")
+    parser.add_argument("--seconds", type=float, default=3, help="for each figure")
     args = parser.parse_args()
     devices.prepare()
     print(f"{args.task} on {devices.describe(jax.devices())}")
-    for name, settings in {
-        "primitive actions, sector sums": PLAIN,
-        "default commands and lookahead": {},
-    }.items():
-        for side in (64, 256):
-            steps, decisions = measure(args.task, side, args.envs, settings)
+    for name in args.settings:
+        for side in args.sides:
+            steps, decisions = measure(args.task, side, args.envs, SETTINGS[name], args.seconds)
             print(f"{name}, {side} x {side}: {steps:,.0f} steps/s, {decisions:,.0f} decisions/s", flush=True)

@@ -9,15 +9,17 @@ from scipy import ndimage
 import spadework
 from spadework.earthworks import Machine, Site
 from spadework.tasks.earthworks.geometry import TILE_SIZE, geometry
-from spadework.tasks.earthworks.sim import bits, driving, observe, rules
+from spadework.tasks.earthworks.sim import bits, driving, observe, overview, rules
+from spadework.tasks.earthworks.sim.batch import batch_last
 from spadework.tasks.earthworks.sim.curriculum import Levels, Standing, advance
 from spadework.tasks.earthworks.sim.ground import lay_out
-from spadework.tasks.earthworks.sim.overview import overview
 from spadework.tasks.earthworks.sim.tables import tables
 
 TABLES = tables(geometry(Machine(), TILE_SIZE))
 GRID = np.random.default_rng(0).random((72, 128)) < 0.03
-look = jax.jit(lambda world: overview(TABLES, world))
+look = jax.jit(
+    lambda world: batch_last(overview.overview, TABLES)(world.bare(), overview.maps(TABLES, world))
+)
 
 
 def world_of(target, start, obstacles=None, heights=None):
@@ -55,22 +57,19 @@ def test_driving_distances_go_round_walls_and_slowly_through_piles():
     wall[:24, 16] = False
     shut = wall.copy()
     shut[:, 16] = False
-    everywhere, cells = np.ones((32, 32), bool), np.array([[4, 10], [4, 14], [4, 22]])
+    everywhere, cells = np.ones((32, 32), bool), np.array([[4, 10], [4, 14], [4, 22]]).T
     firm, clear = (
         bits.pack(np.stack([everywhere, wall, shut, everywhere])),
         bits.pack(np.stack([everywhere] * 3 + [shut])),
     )
-    distances, roamed = jax.vmap(driving.drive, (None, None, 0, 0, None))(
-        one(4, 10), one(4, 22), firm, clear, cells
-    )
+    drive = batch_last(driving.drive)
+    distances, roamed = jax.vmap(drive, (None, None, 0, 0, None))(one(4, 10), one(4, 22), firm, clear, cells)
     assert distances[0].tolist() == [0, 2, 10]  # whole rounds before the front is beside the cell
     assert distances[1, 2] >= 38
     assert distances[2, 2] == driving.FAR
     assert distances[0, 2] < distances[3, 2] <= distances[0, 2] + 2 * driving.PACE
     assert bits.count(roamed[2]) == 32 * 15
-    np.testing.assert_array_equal(
-        driving.drive(one(4, 10), one(4, 22), firm[1], clear[1], cells)[0], distances[1]
-    )
+    np.testing.assert_array_equal(drive(one(4, 10), one(4, 22), firm[1], clear[1], cells)[0], distances[1])
 
 
 def test_work_behind_a_wall_is_stranded():
@@ -91,7 +90,7 @@ def test_far_work_on_a_large_site_shows_the_way():
 def test_sector_sums_and_maps():
     target = np.where(GRID[:64, :64], -1, 1)
     world = world_of(target, (20, 40, 4, 1))
-    sums = observe.sectors(TABLES, world, rules.window(TABLES, world, TABLES.near))
+    sums = batch_last(observe.sectors, TABLES)(world.bare(), rules.window(TABLES, world, TABLES.near))
     expected = [GRID[tuple((TABLES.geometry.sectors[(4 + k) % 12] + (20, 40)).T)].sum() for k in range(12)]
     assert sums.undug.tolist() == expected
     maps = np.asarray(observe.maps(TABLES, world))

@@ -1,16 +1,18 @@
 """Grids of bits, 32 columns to a word, and windows cut from them.
 
-A plane is uint32 [..., words, rows]: column c is bit c % 32 of word c // 32. Rows come last so that one
-vector instruction works on many of them.
+A plane is uint32 [words, rows, ...]: column c is bit c % 32 of word c // 32. Any further axes, such as the
+environments, are carried along.
 """
 
 from collections.abc import Sequence
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+
+from spadework.tasks.earthworks.sim.batch import LONGEST_SUM, apart, total
 
 
 class Frame(NamedTuple):
@@ -35,73 +37,64 @@ class Frame(NamedTuple):
 
 
 def pack(grid: np.ndarray) -> np.ndarray:
-    """Booleans [..., rows, 32 * words] as a plane."""
+    """Booleans [..., rows, 32 * words] as planes [..., words, rows]."""
     return np.packbits(grid, axis=-1, bitorder="little").view("<u4").swapaxes(-1, -2)
 
 
-def cut(planes: Array, centre: Array, frame: Frame) -> Array:
-    """The window of [n, words, rows] planes about a tile. It must lie on them with a word to spare."""
+def cut(planes: Array, centre: Array, frame: Frame, number: int | None = None) -> Array:
+    """The window about a tile, of the first `number` of [n, words, rows] planes.
+
+    It must lie on them with a word to spare.
+    """
     row, col = centre - frame.centre
-    words = _slice(planes, row, col >> 5, frame)
-    offset = (col & 31).astype(jnp.uint32)
-    return (words[:, :-1] >> offset) | (words[:, 1:] << (32 - offset))  # XLA shifts by 32 to zero
+    size = (number or len(planes), frame.words + 1, frame.rows)
+    at = lax.GatherDimensionNumbers((0, 1, 2), (), (1, 2))
+    gather = partial(lax.gather, dimension_numbers=at, slice_sizes=size, mode="promise_in_bounds")
+
+    def align(words: Array, offset: Array) -> Array:  # XLA shifts by 32 to zero
+        return words[:, : -frame.rows] >> offset | words[:, frame.rows :] << (32 - offset)
+
+    words = apart(gather, planes, jnp.stack([col >> 5, row])).reshape(size[0], -1)
+    return apart(align, words, (col & 31).astype(jnp.uint32)).reshape(-1, *frame)
 
 
-def flip(planes: Array, centre: Array, frame: Frame, changes: Array) -> Array:
-    """Invert, in the first len(changes) planes, the bits set in these windows about a tile."""
+def change(planes: Array, centre: Array, frame: Frame, windows: Array, clear: Array) -> Array:
+    """Set these windows' bits about a tile in the first planes, or `clear` them. None may be so already."""
     row, col = centre - frame.centre
     offset = (col & 31).astype(jnp.uint32)
-    spread = _pad(changes << offset, -2, 0, 1) | _pad(changes >> (32 - offset), -2, 1, 0)
-    words = _slice(planes, row, col >> 5, frame, len(changes)) ^ spread
-    return lax.dynamic_update_slice(planes, words, (0, col >> 5, row), allow_negative_indices=False)
+    words = _pad(windows << offset, 1, 0, 1) | _pad(windows >> (32 - offset), 1, 1, 0)
+    at = lax.ScatterDimensionNumbers((0, 1, 2), (), (1, 2))
+    return lax.scatter_add(planes, jnp.stack([col >> 5, row]), jnp.where(clear, -words, words), at)
 
 
-def count(plane: Array, masks: Array | np.ndarray | None = None) -> Array:
-    """The number of bits set in a plane, or in its overlap with each of some masks."""
-    return _total(lax.population_count(plane if masks is None else plane & masks)).astype(jnp.int32)
+def narrow(windows: Array, frame: Frame) -> Array:
+    """The middle of [n, words, rows, ...] windows."""
+    spare_words, top = windows.shape[1] - frame.words, (windows.shape[2] - frame.rows) // 2
+    windows = windows[:, spare_words // 2 :, top : top + frame.rows]
+    if spare_words % 2:
+        return windows[:, : frame.words] >> 16 | windows[:, 1 : frame.words + 1] << 16
+    return windows[:, : frame.words]
 
 
-def counts(
-    planes: Sequence[Array], masks: Array | np.ndarray, order: Array | slice = slice(None)
-) -> list[Array]:
-    """`count` for several planes, taking the masks in `order`. Two share each sum, the costly part."""
-    found = []
-    for pair in (planes[first : first + 2] for first in range(0, len(planes), 2)):
-        ones = (lax.population_count(plane & masks) << 16 * i for i, plane in enumerate(pair))
-        both = _total(reduce(jnp.add, ones))[order]
-        found += [(both >> 16 * i & 0xFFFF).astype(jnp.int32) for i in range(len(pair))]
-    return found
+def count(plane: Array) -> Array:
+    """The number of bits set."""
+    return total(lax.collapse(lax.population_count(plane), 0, 2)).astype(jnp.int32)
 
 
-def total(values: Array) -> Array:
-    """The sum along a last axis whose length is a multiple of 8."""
-    if (size := values.shape[-1]) > 32:  # XLA turns longer sums into windowed ones, which do not vectorise
-        stride = next(stride for stride in (32, 24, 16, 8) if size % stride == 0)
-        values = reduce(jnp.add, [values[..., first : first + stride] for first in range(0, size, stride)])
-    return values.sum(-1)
+def overlaps(planes: Sequence[Array], masks: np.ndarray) -> Array:
+    """[mask, plane, env]: the bits of [words, rows, env] planes that lie under [mask, words, rows] masks."""
+    spans = [
+        (word, slice(part[0], part[-1] + 1))
+        for word, rows in enumerate(map(np.flatnonzero, masks.any(axis=0)))
+        if len(rows)
+        for part in np.array_split(rows, -(-len(rows) // LONGEST_SUM))
+    ]
 
+    def sums(stacked: Array) -> Array:
+        under = (stacked[:, word, span] & masks[:, None, word, span, None] for word, span in spans)
+        return reduce(jnp.add, (lax.population_count(words).sum(2) for words in under)).astype(jnp.int32)
 
-def across(plane: Array, by: int) -> Array:
-    """Move every bit `by` columns, fewer than 32, towards +col."""
-    if by == 0:
-        return plane
-    moved = plane << by if by > 0 else plane >> -by
-    if plane.shape[-2] == 1:
-        return moved
-    carried = _pad(plane >> (32 - by), -2, 1, -1) if by > 0 else _pad(plane << (32 + by), -2, -1, 1)
-    return moved | carried
-
-
-def down(plane: Array, by: int) -> Array:
-    """Move every bit `by` rows towards +row."""
-    return _pad(plane, -1, by, -by)
-
-
-def grow(plane: Array, radius: int) -> Array:
-    """Set the square of this radius about every set bit."""
-    for shift in (down, across):
-        plane = reduce(jnp.bitwise_or, (shift(plane, by) for by in range(-radius, radius + 1)))
-    return plane
+    return apart(sums, jnp.stack(planes))
 
 
 def stamp(plane: Array, offsets: np.ndarray) -> Array:
@@ -109,37 +102,35 @@ def stamp(plane: Array, offsets: np.ndarray) -> Array:
     lines: dict[tuple[int, ...], list[int]] = {}
     for row in np.unique(offsets[:, 0]).tolist():
         lines.setdefault(tuple(offsets[offsets[:, 0] == row, 1].tolist()), []).append(row)
-    stamped = []
+    most, stamped = int(abs(offsets[:, 0]).max()), []
+    padded = _pad(plane, 1, most, most)
     for cols, rows in lines.items():
-        line = reduce(jnp.bitwise_or, (down(plane, row) for row in rows))
-        stamped += [across(line, col) for col in cols]
+        line = reduce(jnp.bitwise_or, (padded[:, most - row :][:, : plane.shape[1]] for row in rows))
+        stamped += [_across(line, col) for col in cols]
     return reduce(jnp.bitwise_or, stamped)
+
+
+def grow(plane: Array, radius: int) -> Array:
+    """Set the square of this radius about every set bit."""
+    return stamp(plane, np.mgrid[-radius : radius + 1, -radius : radius + 1].reshape(2, -1).T)
 
 
 def halve(plane: Array) -> Array:
     """A plane of half the size, each bit set if any of its 2 x 2 tiles is."""
-    plane = plane[..., ::2] | plane[..., 1::2]
+    plane = plane[:, ::2] | plane[:, 1::2]
     for shift, keep in ((1, 0x55555555), (1, 0x33333333), (2, 0x0F0F0F0F), (4, 0x00FF00FF), (8, 0xFFFF)):
         plane = (plane | plane >> shift) & keep
-    return plane[..., ::2, :] | plane[..., 1::2, :] << 16
+    return plane[::2] | plane[1::2] << 16
 
 
-def _total(ones: Array) -> Array:
-    return total(reduce(jnp.add, [ones[..., word, :] for word in range(ones.shape[-2])]))
-
-
-def narrow(window: Array, frame: Frame) -> Array:
-    """The middle of a window."""
-    spare_words, top = window.shape[-2] - frame.words, (window.shape[-1] - frame.rows) // 2
-    window = window[..., spare_words // 2 :, top : top + frame.rows]
-    if spare_words % 2:
-        return window[..., : frame.words, :] >> 16 | window[..., 1 : frame.words + 1, :] << 16
-    return window[..., : frame.words, :]
-
-
-def _slice(planes: Array, row: Array, word: Array, frame: Frame, number: int | None = None) -> Array:
-    size = (number or len(planes), frame.words + 1, frame.rows)
-    return lax.dynamic_slice(planes, (0, word, row), size, allow_negative_indices=False)
+def _across(plane: Array, by: int) -> Array:
+    """Move every bit `by` columns, fewer than 32, towards +col."""
+    if by == 0:
+        return plane
+    moved = plane << by if by > 0 else plane >> -by
+    if len(plane) == 1:
+        return moved
+    return moved | (_pad(plane >> (32 - by), 0, 1, -1) if by > 0 else _pad(plane << (32 + by), 0, -1, 1))
 
 
 def _pad(plane: Array, axis: int, before: int, after: int) -> Array:

@@ -12,9 +12,8 @@ import numpy as np
 from jax import Array
 
 from spadework.tasks.earthworks.geometry import HEADINGS, Action
-from spadework.tasks.earthworks.sim import rules
 from spadework.tasks.earthworks.sim.rules import World
-from spadework.tasks.earthworks.sim.tables import TURNS, Tables, wheeled_moves
+from spadework.tasks.earthworks.sim.tables import TURNS, K, Tables, wheeled_moves
 
 HALF = HEADINGS // 2
 WAIT = len(Action)  # a step in which nothing happens
@@ -42,17 +41,18 @@ class Order(NamedTuple):
         return abs(self.turns) + abs(self.swings) + (self.action != NOTHING)
 
 
-def routes(tables: Tables, world: World, near: Array) -> Routes:
-    fits = rules.fits(tables, world, near, slice(None))
+def routes(tables: Tables, world: World, fits: Array) -> Routes:
+    """With the environments last, from `rules.fits`."""
     if tables.geometry.wheeled:
-        wheel, backward = wheeled_moves()
-        return Routes(fits & (TURNS % HALF != HALF // 2), wheel - world.wheel, jnp.asarray(backward == 1))
-    forward, backward, turned = fits.reshape(3, HEADINGS)
-    most_left = jnp.where(turned[1:], HEADINGS, TURNS[:-1]).min()
-    most_right = jnp.where(turned[1:], HEADINGS, TURNS[-2::-1]).min()
-    best = jnp.full(HEADINGS, HEADINGS), jnp.zeros(HEADINGS, bool)
+        wheel, backward = (column[:, None] for column in wheeled_moves())
+        reverses = jnp.broadcast_to(backward == 1, fits.shape)
+        return Routes(fits & (K % HALF != HALF // 2), wheel - world.wheel, reverses)
+    forward, backward, turned = fits.reshape(3, HEADINGS, -1)
+    most_left = jnp.where(turned[1:], HEADINGS, K[:-1]).min(0)
+    most_right = jnp.where(turned[1:], HEADINGS, K[-2::-1]).min(0)
+    best = jnp.int32(HEADINGS), jnp.bool_(False)
     for reverses, arrives in ((False, forward), (True, backward)):
-        left = (TURNS + HALF * reverses) % HEADINGS
+        left = (K + HALF * reverses) % HEADINGS
         for turns, clear in ((left, left <= most_left), (left - HEADINGS, HEADINGS - left <= most_right)):
             better = arrives & clear & (abs(turns) < abs(best[0]))
             best = jnp.where(better, turns, best[0]), jnp.where(better, reverses, best[1])

@@ -1,67 +1,61 @@
 """Wavefronts over the overview: how far the work is by road, and where the machine can get to."""
 
-from functools import reduce
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.custom_batching import custom_vmap
+
+from spadework.tasks.earthworks.sim.batch import choose
 
 ROUNDS = 24
 PACE = 2  # cells a round: to eight neighbours and then to four, which keeps a front nearly round
 FAR = ROUNDS * PACE  # cells: longer drives, and those with no way through, count as this
+_DIGITS = ROUNDS.bit_length()
 
 
 def drive(goals: Array, here: Array, firm: Array, clear: Array, cells: Array) -> tuple[Array, Array]:
-    """Cells to drive from `goals` to beside each of [n, 2] `cells`, and the map of all that `here` leads to.
+    """Cells to drive from `goals` to beside each of [2, n, env] `cells`, and all that `here` leads to.
 
-    Maps are one word wide. Driving needs `firm` ground, and is three times slower where it is not `clear`.
+    Maps are [1, rows, env]. Driving needs `firm` ground, and is three times slower where it is not `clear`.
     """
-    *digits, roamed = _fronts(goals[0], here[0], firm[0], clear[0])
+    nothing = jnp.zeros_like(goals)
+    sources = jnp.concatenate([goals, nothing])
+    roads = jnp.concatenate([firm & clear, firm])
+
+    def advance(carry: tuple[Array, Array], number: Array) -> tuple[tuple[Array, Array], None]:
+        fronts, code = carry
+        road = jnp.where(number % 3 == 2, firm, roads)
+        half = _fenced((_around(fronts) | sources) & road)
+        fronts = _fenced(fronts[:, 1:-1] | _beside(half) & road)
+        # Fronts only grow, so a cell is beside the last n of them. Each flips one digit of n's Gray code.
+        later = ROUNDS - number
+        digit = 31 - lax.clz(later & -later)
+        flipped = lax.dynamic_index_in_dim(code, digit, allow_negative_indices=False) ^ _around(fronts[:1])
+        code = lax.dynamic_update_index_in_dim(code, flipped, digit, 0, allow_negative_indices=False)
+        return (fronts, code), None
+
+    first = _fenced(jnp.concatenate([nothing, here & firm])), nothing.repeat(_DIGITS, 0)
+    (fronts, code), _ = lax.scan(advance, first, np.arange(ROUNDS, dtype=np.int32))
+    gray = choose(code.swapaxes(0, 1)[:, :, None], cells[0]) >> cells[1].astype(jnp.uint32) & 1
     rounds = digit = jnp.uint32(0)
-    for gray in digits:
-        digit ^= gray[cells[:, 0]] >> cells[:, 1].astype(jnp.uint32) & 1
+    for flip in jnp.unstack(gray)[::-1]:
+        digit ^= flip
         rounds = rounds << 1 | digit
-    return FAR - PACE * rounds.astype(jnp.int32), roamed[None]
+    return FAR - PACE * rounds.astype(jnp.int32), fronts[1:, 1:-1]
 
 
-@custom_vmap
-def _fronts(goals: Array, here: Array, firm: Array, clear: Array) -> list[Array]:
-    """From [rows, ...] maps: the Gray code of how many rounds each cell was beside the goals' front,
-    highest digit first, and then the other front as it ends."""
-
-    def advance(fronts: tuple[Array, Array], through_piles: Array) -> tuple[tuple[Array, Array], Array]:
-        road = jnp.where(through_piles, firm, firm & clear)
-        work = fronts[0] | _beside((_around(fronts[0]) | goals) & road) & road
-        return (work, _beside(_around(fronts[1]) & firm) & firm), work
-
-    (_, roamed), waves = lax.scan(advance, (0 * goals, here & firm), np.arange(ROUNDS) % 3 == 2)
-    # Fronts only grow, so a cell is beside the last n of them, and each of those flips one digit of n's code.
-    near = jnp.unstack(_around(waves.swapaxes(0, 1)), axis=1)[::-1]
-    digits = [reduce(jnp.bitwise_xor, near[2**d - 1 :: 2 ** (d + 1)]) for d in range(ROUNDS.bit_length())]
-    return [*digits[::-1], roamed]
+def _fenced(fronts: Array) -> Array:
+    """With an empty row above and below, which `_around` and `_beside` take off again."""
+    return lax.pad(fronts, np.uint32(0), [(0, 0, 0), (1, 1, 0), (0, 0, 0)])
 
 
-@_fronts.def_vmap
-def _fronts_of_batch(size: int, batched: list[bool], *maps: Array) -> tuple[list[Array], list[bool]]:
-    """With the batch last, a shift by one row is a plain vector load: several times faster on a CPU."""
-    whole = (
-        rows if has else jnp.broadcast_to(rows, (size, *rows.shape))
-        for rows, has in zip(maps, batched, strict=True)
-    )
-    results = _fronts(*(jnp.moveaxis(rows, 0, -1) for rows in whole))
-    return [jnp.moveaxis(rows, -1, 0) for rows in results], [True] * len(results)
+def _column(fronts: Array) -> Array:
+    return fronts[:, :-2] | fronts[:, 1:-1] | fronts[:, 2:]
 
 
-def _column(front: Array) -> Array:
-    padded = lax.pad(front, np.uint32(0), [(1, 1, 0)] + [(0, 0, 0)] * (front.ndim - 1))
-    return padded[:-2] | front | padded[2:]
-
-
-def _around(front: Array) -> Array:
-    column = _column(front)
+def _around(fronts: Array) -> Array:
+    column = _column(fronts)
     return column | column << 1 | column >> 1
 
 
-def _beside(front: Array) -> Array:
-    return _column(front) | front << 1 | front >> 1
+def _beside(fronts: Array) -> Array:
+    return _column(fronts) | fronts[:, 1:-1] << 1 | fronts[:, 1:-1] >> 1

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 from jax import Array
 
 from spadework.core.task import Step
-from spadework.tasks.earthworks.sim import bits, control, observe, rewards, rules
+from spadework.tasks.earthworks.sim import bits, control, observe, overview, rewards, rules
+from spadework.tasks.earthworks.sim.batch import batch_last
 from spadework.tasks.earthworks.sim.control import Order, Routes
 from spadework.tasks.earthworks.sim.curriculum import Levels, Standing, advance
-from spadework.tasks.earthworks.sim.ground import Ground
-from spadework.tasks.earthworks.sim.observe import Memory
-from spadework.tasks.earthworks.sim.overview import overview
+from spadework.tasks.earthworks.sim.ground import CORE, Ground
+from spadework.tasks.earthworks.sim.observe import Memory, Seen
 from spadework.tasks.earthworks.sim.rules import World
 from spadework.tasks.earthworks.sim.tables import Tables
 
@@ -39,7 +39,7 @@ class State(NamedTuple):
     travel: Array
     digs: Array
     routes: Routes | None = None
-    allowed: Array | None = None
+    allowed: Any = None
     shaping: dict[str, Array] | None = None
     """The figures of the overview whose changes are rewarded."""
 
@@ -73,7 +73,7 @@ class Simulator:
 
     def order(self, state: State, action: Array) -> Order:
         """The primitive actions that an action stands for. None run past the time limit."""
-        if state.routes is None or state.allowed is None or not self.direct:
+        if state.routes is None:
             return Order(jnp.int32(0), jnp.int32(0), action.astype(jnp.int32))
         order = control.order(state.world, state.routes, action, state.allowed[action])
         time = jnp.maximum(state.time_limit - state.steps, 1)
@@ -84,7 +84,7 @@ class Simulator:
         tables, order = self.tables, self.order(before, action)
         weights = rewards.named(params.weights[params.levels.preset[before.standing.level]])
         lined_up, dwell = control.line_up(tables, before.world, order)
-        world, outcome = rules.act(tables, lined_up, order.action)
+        world, outcome = rules.act(tables, lined_up, order.action, before.allowed[action])
         state = before._replace(
             world=world,
             memory=before.memory.after(before.world, outcome, world),
@@ -110,25 +110,38 @@ class Simulator:
         return Step(state, observation, reward, terminated, truncated, mask, _metrics(state), order.steps)
 
     def _look(self, state: State) -> tuple[State, dict[str, Array], Array]:
-        tables, world = self.tables, state.world
-        wide = rules.window(tables, world, tables.wide if self.observation == "lookahead" else tables.near)
-        near = bits.narrow(wide, tables.near)
-        sums, routes = observe.sectors(tables, world, near), control.routes(tables, world, near)
-        if self.direct:
-            mask = jnp.append(routes.open & (world.load == 0), sums.workable(world))
-            state = state._replace(routes=routes, allowed=mask)
+        tables, world, ahead = self.tables, state.world, self.observation == "lookahead"
+        maps = overview.maps(tables, world) if self.shaped or ahead else None
+        if ahead:
+            wide = rules.window(tables, world, tables.wide, CORE + 1)
+            seen = Seen(wide, maps, observe.hauls(tables, world), state.memory)
         else:
-            mask = rules.possible(tables, world)
-        if self.shaped or self.observation == "lookahead":
-            far = overview(tables, world)
-            figures = far._replace(distance=~world.done * far.distance, stranded=jnp.sqrt(far.stranded))
-            state = state._replace(shaping={name: getattr(figures, name) for name in rewards.OF_OVERVIEW})
-        if self.observation == "lookahead":
-            return state, observe.lookahead(tables, world, wide, sums, routes, far, state.memory), mask
-        observation = observe.local(tables, world, sums)
+            seen = Seen(rules.window(tables, world, tables.near), maps, None, None)
+        observation, mask, routes, shaping = batch_last(_view, self)(world.bare(), seen)
         if self.observation == "maps":
             observation["maps"] = observe.maps(tables, world)
-        return state, observation, mask
+        return state._replace(routes=routes, allowed=mask, shaping=shaping), observation, mask
+
+
+def _view(simulator: Simulator, world: World, seen: Seen) -> tuple[dict[str, Array], Array, Any, Any]:
+    """The observation, the mask, and the state's `routes` and `shaping`, with the environments last."""
+    tables, shaping = simulator.tables, None
+    near = bits.narrow(seen.window, tables.near)
+    sums, fits = observe.sectors(tables, world, near), rules.fits(tables, world, near)
+    routes = control.routes(tables, world, fits)
+    if simulator.direct:
+        mask = jnp.concatenate([routes.open & (world.load == 0), sums.workable(world)])
+    else:
+        mask = rules.possible(tables, world, fits, sums.workable(world))
+    if seen.maps:
+        far = overview.overview(tables, world, seen.maps)
+        figures = far._replace(distance=~world.done * far.distance, stranded=jnp.sqrt(far.stranded))
+        shaping = {name: getattr(figures, name) for name in rewards.OF_OVERVIEW}
+    if simulator.observation == "lookahead":
+        observation = observe.lookahead(tables, world, seen, sums, routes, far)
+    else:
+        observation = observe.local(tables, world, sums)
+    return observation, mask, routes if simulator.direct else None, shaping
 
 
 def _metrics(state: State) -> dict[str, Array]:

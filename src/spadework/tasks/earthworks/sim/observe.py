@@ -1,26 +1,27 @@
-"""What a policy sees. Everything but `maps` is relative to the base, so it suits a site of any size."""
+"""What a policy sees. Everything but `maps` is relative to the base, so it suits a site of any size.
 
-from functools import partial
-from typing import NamedTuple
+`Memory`, `maps` and `hauls` are for one environment. The rest have the environments last.
+"""
+
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from gymnasium import spaces
 from jax import Array
 
-from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT, facing
+from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT
 from spadework.tasks.earthworks.sim import bits, control, rules
+from spadework.tasks.earthworks.sim.batch import apart, choose, look_up
 from spadework.tasks.earthworks.sim.control import Routes
 from spadework.tasks.earthworks.sim.driving import FAR
-from spadework.tasks.earthworks.sim.ground import CORE, DEEP, DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE
+from spadework.tasks.earthworks.sim.ground import CORE, DEEP, DUG, PILE, ZONE
 from spadework.tasks.earthworks.sim.overview import Overview, work
 from spadework.tasks.earthworks.sim.rules import Outcome, World
-from spadework.tasks.earthworks.sim.tables import AHEAD, TURNS, Tables
+from spadework.tasks.earthworks.sim.tables import TURNS, K, Tables
 
 TRAIL = 16
 MAP = bits.Frame(2, 64)
-_HEADINGS = np.array([facing(h) for h in range(HEADINGS)], np.float32)
-_FACING = _HEADINGS[AHEAD].swapaxes(1, 2)  # [base, row or col, direction]
 
 
 class Memory(NamedTuple):
@@ -59,6 +60,15 @@ class Memory(NamedTuple):
         return Memory(trail, ~advanced * (self.idle + 1), worked, works, ~advanced * hauled)
 
 
+class Seen(NamedTuple):
+    """What is cut from a site for an observation. Only the lookahead needs all of it."""
+
+    window: Array
+    maps: Any
+    hauls: Any
+    memory: Any
+
+
 class Sectors(NamedTuple):
     """Tiles in the sector in each direction."""
 
@@ -82,82 +92,85 @@ def space(kind: str) -> spaces.Dict:
 
 def sectors(tables: Tables, world: World, near: Array) -> Sectors:
     free = rules.free(near)
-    return Sectors(*_count(world, tables.sectors, rules.undug(near), near[PILE], free, free & near[ZONE]))
+    return Sectors(*tables.sector.count(world.base, rules.undug(near), near[PILE], free, free & near[ZONE]))
 
 
 def local(tables: Tables, world: World, sums: Sectors) -> dict[str, Array]:
     """Sector sums, the first for the arm's own sector, and the machine's state."""
-    directions = jnp.stack(sums, axis=-1)[(TURNS + world.cabin) % HEADINGS] / tables.area
+    directions = choose(jnp.stack(sums, axis=1)[:, None], (K + world.cabin)[:, None] % HEADINGS) / tables.area
     state = [world.wheel / WHEEL_LIMIT, world.load > 0, _soil(tables, world.load)]
     return {
         "directions": directions,
-        "machine": jnp.hstack([world.base == TURNS, world.cabin == TURNS, *state], dtype=jnp.float32),
+        "machine": jnp.vstack([world.base == K, world.cabin == K, *state], dtype=jnp.float32),
     }
 
 
 def maps(tables: Tables, world: World) -> Array:
     """Booleans [64, 64, 6] centred on the machine, north up: piles, dug, target, zone, obstacle, dumpable."""
-    planes = world.ground.planes[np.array([PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE])]
-    rows = bits.cut(planes, world.position + tables.margin, MAP).transpose(2, 1, 0)
+    rows = rules.window(tables, world, MAP).transpose(2, 1, 0)
     return (rows[:, :, None] >> np.arange(32, dtype=np.uint32)[:, None] & 1 == 1).reshape(64, 64, -1)
 
 
+def hauls(tables: Tables, world: World) -> Array:
+    """For each direction, the tiles from the middle of its sector to where soil may stay."""
+    offsets = jnp.asarray((tables.facing * tables.reach).round().astype(int))[world.base]
+    rows, cols = jnp.clip(world.position[:, None] + offsets, 0, world.ground.shape[:, None] - 1)
+    haul = world.ground.haul
+    return apart(lambda tiles, at: tiles.ravel()[at].astype(jnp.int32), haul, rows * haul.shape[1] + cols)
+
+
 def lookahead(
-    tables: Tables, world: World, wide: Array, sums: Sectors, routes: Routes, far: Overview, memory: Memory
+    tables: Tables, world: World, seen: Seen, sums: Sectors, routes: Routes, far: Overview
 ) -> dict[str, Array]:
     """For each direction, what working there or driving there would meet; and the state of the job."""
+    wide, _, hauls, memory = seen
     geometry, ground, base = tables.geometry, world.ground, world.base
-    area, reach = tables.area, (geometry.min_reach + geometry.max_reach) / 2
-    near = bits.narrow(wide, tables.near)
+    near, reach = bits.narrow(wide, tables.near), tables.reach
     todo, blocked = work(near, ground.has_zone), rules.blocked(near)
     wide_todo, wide_blocked = work(wide, ground.has_zone), rules.blocked(wide)
-
-    count = partial(_count, world)
-    tiles = [
-        *sums,
-        *count(tables.sectors, todo & near[PILE], todo & near[DEEP], todo & near[CORE], near[DUG], blocked),
-        *count(tables.rim, todo, near[DUG]),
-        *count(tables.inner, todo, blocked),
-        *count(tables.outer, wide_todo, wide_blocked, wide_todo & wide[DEEP], wide[DUG]),
-        *count(tables.ring_there, wide_todo, wide_todo & wide[DEEP], wide_todo & wide[CORE], wide[PILE]),
-        *count(tables.disc_there, wide_todo, wide_blocked),
-    ]
-    facing = jnp.asarray(_FACING)[base]
-    there = world.position[:, None] + jnp.asarray(tables.poses.swapaxes(1, 2))[base, :2, :HEADINGS]
-    gaps = jnp.add(*((there[axis, :, None] - memory.trail[axis]) ** 2 for axis in (0, 1)))
-    around = 2 * geometry.move**2  # squared tiles within which an earlier position counts as close
-    spots = jnp.clip(
-        world.position[:, None] + (facing * reach).round().astype(int), 0, ground.shape[:, None] - 1
+    deep, core = wide_todo & wide[DEEP], wide_todo & wide[CORE]
+    within = todo & near[PILE], todo & near[DEEP], todo & near[CORE], near[DUG], blocked
+    tiles = jnp.concatenate(
+        [
+            jnp.stack(sums),
+            tables.sector.count(base, *within),
+            tables.rim.count(base, todo, near[DUG]),
+            tables.inner.count(base, todo, blocked),
+            tables.outer.count(base, wide_todo, wide_blocked, deep, wide[DUG]),
+            tables.ring_there.count(base, wide_todo, deep, core, wide[PILE]),
+            tables.disc_there.count(base, wide_todo, wide_blocked),
+        ]
     )
-    hauls = ground.haul[spots[0], spots[1]].astype(jnp.int32)
+    there = world.position[:, None] + look_up(tables.poses[:, :HEADINGS, :2].swapaxes(1, 2), base)
+    gaps = jnp.add(*((there[axis] - memory.trail[axis, :, None]) ** 2 for axis in (0, 1)))
+    around = 2 * geometry.move**2  # squared tiles within which an earlier position counts as close
 
-    def towards(offset: Array) -> tuple[Array, Array]:
-        length = jnp.hypot(*offset) / reach
-        return (offset[0] * facing[0] + offset[1] * facing[1]) / reach / (length + 0.5), jnp.tanh(length / 2)
-
-    (to_work, work_distance), (to_core, core_distance), (to_stranded, _) = map(towards, far.centroids)
-    to_middle, middle_distance = towards(ground.shape / 2 - world.position)
-    directions = [
-        *(jnp.sqrt(number / area) + 0.3 * (number > 0) for number in tiles),
+    # To the middle of the work, of its core, of what is stranded and of the site.
+    rows, cols = jnp.vstack([far.centroids, (ground.shape / 2 - world.position)[None]]).swapaxes(0, 1)
+    facing, lengths = look_up(tables.facing, base), jnp.hypot(rows, cols) / reach
+    towards = (rows[:, None] * facing[0] + cols[:, None] * facing[1]) / reach / (lengths[:, None] + 0.5)
+    work_distance, core_distance, _, middle_distance = jnp.tanh(lengths / 2)
+    signs = [
         sums.undug > 0,
         sums.piles > 0,
         sums.free_zone > 0,
         routes.open,
         abs(routes.turns) / 3,
-        abs(control.swings(world, TURNS)) / 6,
-        (base + TURNS) % HEADINGS == memory.worked,
+        abs(control.swings(world, K)) / 6,
+        (base + K) % HEADINGS == memory.worked,
         jnp.minimum(jnp.sqrt(memory.works / 4), 1.5),
         jnp.clip((far.distances - far.distance) / 3, -1.5, 1.5),
         far.distances == 0,
-        jnp.sqrt((gaps * 20 < around).sum(-1) / 2),
-        jnp.sqrt(jnp.maximum(around - gaps, 0).sum(-1) / around / 4),
+        jnp.sqrt((gaps * 20 < around).sum(0) / 2),
+        jnp.sqrt(jnp.maximum(around - gaps, 0).sum(0) / around / 4),
         jnp.tanh(hauls / reach),
-        (hauls - hauls.sum() / HEADINGS) / reach,
-        to_work,
-        to_core,
-        to_stranded,
-        to_middle,
-        (far.distances - far.distance >= 8),
+        (hauls - hauls.sum(0) / HEADINGS) / reach,
+    ]
+    directions = [
+        jnp.sqrt(tiles / tables.area) + 0.3 * (tiles > 0),
+        jnp.stack(signs, dtype=jnp.float32),
+        towards,
+        (far.distances - far.distance >= 8)[None],
     ]
     machine = [
         world.load > 0,
@@ -174,21 +187,14 @@ def lookahead(
         work_distance,
         core_distance,
         middle_distance,
-        jnp.minimum(memory.works.sum() / 12, 1),
+        jnp.minimum(memory.works.sum(0) / 12, 1),
         jnp.minimum(memory.idle / 8, 1),
         jnp.minimum(memory.idle / 32, 1),
     ]
     return {
-        "directions": jnp.stack(directions, dtype=jnp.float32).T,
+        "directions": jnp.concatenate(directions, dtype=jnp.float32).swapaxes(0, 1),
         "machine": jnp.stack(machine, dtype=jnp.float32),
     }
-
-
-def _count(world: World, masks: np.ndarray, *planes: Array) -> list[Array]:
-    """The tiles of each plane in each direction, under masks by heading or by base and direction."""
-    if masks.ndim == 4:
-        return bits.counts(planes, jnp.asarray(masks)[world.base])
-    return bits.counts(planes, masks, (world.base + TURNS) % HEADINGS)
 
 
 def _soil(tables: Tables, units: Array) -> Array:

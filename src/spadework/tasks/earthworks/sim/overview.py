@@ -12,15 +12,30 @@ from jax import Array, lax
 
 from spadework.tasks.earthworks.geometry import HEADINGS, wedge
 from spadework.tasks.earthworks.sim import bits, rules
+from spadework.tasks.earthworks.sim.batch import look_up
 from spadework.tasks.earthworks.sim.driving import drive
 from spadework.tasks.earthworks.sim.ground import CORE, DUG, OBSTACLE, PILE, TARGET, ZONE
 from spadework.tasks.earthworks.sim.rules import World
 from spadework.tasks.earthworks.sim.tables import Tables
 
 CELLS = 32
-_ROWS = np.arange(CELLS, dtype=np.int32)
-_INSIDE = bits.pack(np.pad(np.ones((CELLS - 2, CELLS - 2), bool), 1))
-_COLUMN_BITS = bits.pack(np.broadcast_to(_ROWS >> np.arange(5)[:, None, None] & 1, (5, CELLS, CELLS)) > 0)
+_ROWS = np.arange(CELLS, dtype=np.int32)[:, None]
+_INSIDE = bits.pack(np.pad(np.ones((CELLS - 2, CELLS - 2), bool), 1))[..., None]
+_COLUMN_BITS = np.array([0xAAAAAAAA, 0xCCCCCCCC, 0xF0F0F0F0, 0xFF00FF00, 0xFFFF0000], np.uint32)
+
+
+class Maps(NamedTuple):
+    """Planes of 32 x 32 cells."""
+
+    todo: Array
+    core: Array
+    hard: Array
+    """Obstacles and pits."""
+    piles: Array
+    corner: Array
+    """The first tile of cell (0, 0)."""
+    beyond: Array | None
+    """On a site that does not fit, a tile of the nearest work."""
 
 
 class Overview(NamedTuple):
@@ -28,8 +43,8 @@ class Overview(NamedTuple):
     """Cells to drive before some work is in reach."""
     distances: Array
     """The same from the destination in each direction."""
-    centroids: tuple[Array, Array, Array]
-    """(row, col) tiles from the machine to the middle of the work, of its core, and of what is stranded."""
+    centroids: Array
+    """[3, 2] tiles from the machine to the middle of the work, of its core, and of what is stranded."""
     core: Array
     """Cells on or beside work that cannot be reached from outside its pit."""
     stranded: Array
@@ -45,51 +60,52 @@ def work(planes: Array, has_zone: Array) -> Array:
     return rules.undug(planes) | planes[PILE] & jnp.where(has_zone, ~planes[ZONE], planes[TARGET])
 
 
-def overview(tables: Tables, world: World) -> Overview:
-    geometry, ground, cell = tables.geometry, world.ground, tables.cell
+def maps(tables: Tables, world: World) -> Maps:
+    ground, cell = world.ground, tables.cell
     frame, span = bits.Frame(cell, CELLS * cell), CELLS * cell
-    follows = max(ground.heights.shape) > span
-    if follows:
+    if max(ground.heights.shape) > span:
         corner = jnp.clip((world.position - span // 2) // cell * cell, 0, jnp.maximum(ground.shape - span, 0))
         planes = bits.cut(ground.planes, corner + frame.centre + tables.margin, frame)
+        beyond = _nearest_work(tables, world)
     else:
-        corner, (top, left) = jnp.zeros(2, jnp.int32), tables.margin
+        corner, beyond, (top, left) = jnp.zeros(2, jnp.int32), None, tables.margin
         planes = ground.planes[:, left // 32 : left // 32 + cell, top : top + span]
     todo = work(planes, ground.has_zone)
     layers = todo, todo & planes[CORE], planes[OBSTACLE] | planes[DUG], planes[PILE]
-    todo, core, hard, piles = _shrink(jnp.stack(layers))
+    return Maps(*map(_shrink, layers), corner, beyond)
 
-    near_work = bits.grow(todo, 2)
-    spread, crowding = bits.count(near_work), bits.count(near_work, piles & ~todo)
+
+def overview(tables: Tables, world: World, maps: Maps) -> Overview:
+    """With the environments last."""
+    geometry, cell, (todo, core, hard, piles, corner, beyond) = tables.geometry, tables.cell, maps
     goals = todo
-    if follows:
-        beyond = jnp.clip((_nearest_work(tables, world) - corner) // cell, 1, CELLS - 2)
-        goals = jnp.where(bits.count(todo) > 0, todo, _spot(beyond, 0))
+    if beyond is not None:
+        edge = jnp.clip((beyond - corner) // cell, 1, CELLS - 2)
+        goals = jnp.where(bits.count(todo) > 0, todo, _spot(edge, 0))
 
     berth = max(1, round(geometry.width / 2 / cell))
     firm, clear = ~bits.grow(hard, berth) & _INSIDE, ~bits.grow(piles, berth)
     reach = wedge(0, (geometry.min_reach + 0.5) / cell, max((geometry.max_reach - 0.5) / cell, 1), 180)
     reach = reach if len(reach) else np.zeros((1, 2), int)
-    offsets = jnp.pad(jnp.asarray(tables.poses)[world.base, :HEADINGS, :2], ((0, 1), (0, 0)))
-    cells = jnp.clip((world.position + offsets - corner) // cell, 0, CELLS - 1)
-    distances, roamed = drive(bits.stamp(goals, reach), _spot(cells[-1], 1), firm, clear, cells)
-    stranded = todo & ~bits.stamp(roamed | _spot(cells[-1], 0), reach)
+    offsets = np.pad(tables.poses[:, :HEADINGS, :2], ((0, 0), (0, 1), (0, 0))).swapaxes(1, 2)
+    tiles = look_up(offsets, world.base) + (world.position - corner)[:, None]
+    cells = jnp.clip(tiles >> (cell.bit_length() - 1), 0, CELLS - 1)
+    distances, roamed = drive(bits.stamp(goals, reach), _spot(cells[:, -1], 1), firm, clear, cells)
+    stranded = todo & ~bits.stamp(roamed | _spot(cells[:, -1], 0), reach)
 
-    def towards(part: Array) -> Array:
-        total, row = bits.count(part), (jnp.bitwise_count(part[0]) * _ROWS).sum()
-        col = sum(lax.population_count(part[0] & mask[0]) << digit for digit, mask in enumerate(_COLUMN_BITS))
-        middle = (
-            (jnp.stack([row, jnp.sum(col, dtype=int)]) / jnp.maximum(total, 1) + 0.5) * cell + corner - 0.5
-        )
-        return (total > 0) * (middle - world.position)
-
-    centroids = towards(goals), towards(core), towards(stranded)
-    counts = bits.count(bits.grow(core, 1)), bits.count(stranded), spread, crowding
-    return Overview(distances[-1], distances[:-1], centroids, *counts)
+    near_work = bits.grow(todo, 2)
+    parts = jnp.concatenate([goals, core, stranded, bits.grow(core, 1), near_work, near_work & piles & ~todo])
+    ones = jnp.bitwise_count(parts).astype(jnp.int32)
+    sizes, rows = ones.sum(1), (ones[:3] * _ROWS).sum(1)
+    cols = sum(lax.population_count(parts[:3] & mask).sum(1) << i for i, mask in enumerate(_COLUMN_BITS))
+    sums, size = jnp.stack([rows, cols.astype(jnp.int32)], axis=1), sizes[:3, None]
+    middles = (sums / jnp.maximum(size, 1) + 0.5) * cell + corner - 0.5
+    centroids = (size > 0) * (middles - world.position)
+    return Overview(distances[-1], distances[:-1], centroids, sizes[3], sizes[2], sizes[4], sizes[5])
 
 
 def _shrink(plane: Array) -> Array:
-    return plane if plane.shape[-1] == CELLS else _shrink(bits.halve(plane))
+    return plane if len(plane) == 1 else _shrink(bits.halve(plane))
 
 
 def _spot(cell: Array, radius: int) -> Array:

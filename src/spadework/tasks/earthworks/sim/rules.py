@@ -1,6 +1,6 @@
 """What each primitive action does. It touches only a window round the machine, whatever the site's size."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,6 +8,7 @@ from jax import Array
 
 from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Action
 from spadework.tasks.earthworks.sim import bits
+from spadework.tasks.earthworks.sim.batch import choose, look_up, total
 from spadework.tasks.earthworks.sim.ground import DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE, Ground
 from spadework.tasks.earthworks.sim.tables import Tables
 
@@ -29,6 +30,10 @@ class World(NamedTuple):
     def done(self) -> Array:
         return (self.ground.left == 0) & (self.ground.stray == 0) & (self.load == 0)
 
+    def bare(self) -> "World":
+        """Without the site's layers."""
+        return self._replace(ground=self.ground._replace(planes=None, heights=None, haul=None, axes=None))
+
 
 class Outcome(NamedTuple):
     """What an action did."""
@@ -49,8 +54,8 @@ def begin(ground: Ground, start: Array) -> World:
     return World(ground, start[:2], start[2], start[3], zero, zero)
 
 
-def window(tables: Tables, world: World, frame: bits.Frame) -> Array:
-    return bits.cut(world.ground.planes, world.position + tables.margin, frame)
+def window(tables: Tables, world: World, frame: bits.Frame, planes: int = DUMPABLE + 1) -> Array:
+    return bits.cut(world.ground.planes, world.position + tables.margin, frame, planes)
 
 
 def blocked(planes: Array) -> Array:
@@ -66,33 +71,29 @@ def free(planes: Array) -> Array:
     return planes[DUMPABLE] & ~blocked(planes) & ~bits.grow(planes[DUG], DUMP_MARGIN)
 
 
-def fits(tables: Tables, world: World, near: Array, poses: Array | slice) -> Array:
-    """Whether each of these of `Tables.poses` fits."""
-    least, most = jnp.asarray(tables.extents)[world.base][..., poses] + world.position[:, None]
+def fits(tables: Tables, world: World, near: Array) -> Array:
+    """[n, env]: whether each of `Tables.poses` fits."""
+    least, most = look_up(tables.extents, world.base) + world.position[:, None]
     on_site = (least >= 0) & (most < world.ground.shape[:, None])
-    clear = bits.count(blocked(near), jnp.asarray(tables.footprints)[world.base, poses]) == 0
-    return on_site[0] & on_site[1] & clear
+    return on_site[0] & on_site[1] & (tables.footprints.count(world.base, blocked(near))[0] == 0)
 
 
-def possible(tables: Tables, world: World) -> Array:
-    """The mask of the seven actions: those that would change something."""
-    near = window(tables, world, tables.near)
-    drives = fits(tables, world, near, _poses(tables, world)) & (world.load == 0)
+def possible(tables: Tables, world: World, fitting: Array, workable: Array) -> Array:
+    """[7, env]: the actions that would change something. `workable` is for each direction."""
+    drives = [(choose(fitting, pose) > 0) & (world.load == 0) for pose in _poses(tables, world)]
     if tables.geometry.wheeled:
-        drives = jnp.append(drives[:2], jnp.stack([world.wheel < WHEEL_LIMIT, world.wheel > -WHEEL_LIMIT]))
-    soil = jnp.where(world.load > 0, free(near), near[PILE] | undug(near))
-    works = bits.count(soil, jnp.asarray(tables.sectors)[world.arm]) > 0
-    return jnp.concatenate([drives, jnp.array([True, True]), works[None]])
+        drives += [world.wheel < WHEEL_LIMIT, world.wheel > -WHEEL_LIMIT]
+    works = choose(workable, world.cabin) > 0
+    return jnp.stack([*drives, jnp.ones_like(works), jnp.ones_like(works), works])
 
 
-def act(tables: Tables, world: World, action: Array) -> tuple[World, Outcome]:
-    near = window(tables, world, tables.near)
-    world, outcome = _work(tables, world, near, action == Action.WORK)
+def act(tables: Tables, world: World, action: Array, allowed: Array) -> tuple[World, Outcome]:
+    """Whether the action is `allowed` is known from the mask."""
+    world, outcome = _work(tables, world, window(tables, world, tables.near), action == Action.WORK)
 
-    last_drive = Action.BACKWARD if tables.geometry.wheeled else Action.TURN_B
-    pose = _poses(tables, world)[jnp.minimum(action, last_drive)]
-    drives = (action <= last_drive) & (world.load == 0) & fits(tables, world, near, pose[None])[0]
-    to = jnp.asarray(tables.poses)[world.base, pose]
+    poses = _poses(tables, world)
+    drives = allowed & (action < len(poses))
+    to = jnp.asarray(tables.poses)[world.base, jnp.array(poses)[jnp.minimum(action, len(poses) - 1)]]
     wheel = world.wheel
     if tables.geometry.wheeled:
         wheel = wheel + (action == Action.TURN_A) - (action == Action.TURN_B)
@@ -104,11 +105,11 @@ def act(tables: Tables, world: World, action: Array) -> tuple[World, Outcome]:
     return world, outcome._replace(effective=effective)
 
 
-def _poses(tables: Tables, world: World) -> Array:
+def _poses(tables: Tables, world: World) -> list[Any]:
     """Which of `Tables.poses` the actions that move or turn the base lead to."""
     if tables.geometry.wheeled:
-        return jnp.stack([world.wheel % HEADINGS, HEADINGS // 2 - world.wheel])
-    return jnp.array([0, HEADINGS + HEADINGS // 2, 3 * HEADINGS - 1, 2 * HEADINGS + 1])
+        return [world.wheel % HEADINGS, HEADINGS // 2 - world.wheel]
+    return [0, HEADINGS + HEADINGS // 2, 3 * HEADINGS - 1, 2 * HEADINGS + 1]
 
 
 def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[World, Outcome]:
@@ -140,20 +141,18 @@ def _work(tables: Tables, world: World, near: Array, asked: Array) -> tuple[Worl
     # A load smaller than the free ground covers only its first tiles.
     covered = jnp.where(loaded, _lowest(touched, world.load - earlier), touched)
     changes = jnp.stack([jnp.where(digs, 0, covered), jnp.where(digs, touched, 0)])
-    planes = bits.flip(ground.planes, world.position + tables.margin, tables.near, changes)
+    planes = bits.change(ground.planes, world.position + tables.margin, tables.near, changes, ~loaded & ~digs)
     piled = jnp.where(digs, 0, after - before)
     dug, way = digs * tiles, jnp.where(loaded, 1, -1)
     stray = ground.has_zone * way * bits.count(changes[PILE] & ~near[ZONE])
     ground = ground._replace(
         planes=planes, heights=heights, left=ground.left - dug, stray=ground.stray + stray
     )
-    onto_zone = ground.has_zone * bits.total(piled * (haul == 0))
+    onto_zone = ground.has_zone * total(piled * (haul == 0))
     # In two parts, neither of which can overflow.
-    hauled = (
-        256 * bits.total((abs(piled) >> 8) * haul).astype(float) + bits.total((abs(piled) & 255) * haul)
-    ) * way
+    hauled = (256 * total((abs(piled) >> 8) * haul).astype(float) + total((abs(piled) & 255) * haul)) * way
     outcome = Outcome(tiles > 0, dug, onto_zone, hauled)
-    return world._replace(ground=ground, load=world.load + dug - bits.total(piled)), outcome
+    return world._replace(ground=ground, load=world.load + dug - total(piled)), outcome
 
 
 def _earlier(plane: Array) -> Array:

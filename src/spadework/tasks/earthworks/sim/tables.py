@@ -1,19 +1,40 @@
 """A machine's geometry as bit masks.
 
 Tables of *directions* are indexed [base, k]: direction k points k steps of 30° left of the base.
-Masks that do not depend on the base are indexed by heading alone, which saves fetching them for each machine.
 """
 
 import math
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from jax import Array
 
-from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Geometry, wedge
+from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Geometry, facing, wedge
+from spadework.tasks.earthworks.sim import bits
+from spadework.tasks.earthworks.sim.batch import choose, look_up
 from spadework.tasks.earthworks.sim.bits import Frame
 
 TURNS = np.arange(HEADINGS)
 AHEAD = (TURNS[:, None] + TURNS) % HEADINGS  # [base, k]: the heading of direction k
+K = TURNS[:, None]  # the directions, for [k, env] arrays
+
+
+class Masks(NamedTuple):
+    """A mask for each base and direction. Most recur under other bases, and are counted only once."""
+
+    distinct: np.ndarray
+    index: np.ndarray
+
+    @classmethod
+    def of(cls, masks: np.ndarray) -> "Masks":
+        places: dict[bytes, int] = {}
+        index = np.array([[places.setdefault(mask.tobytes(), len(places)) for mask in row] for row in masks])
+        return cls(np.frombuffer(b"".join(places), masks.dtype).reshape(-1, *masks.shape[2:]), index)
+
+    def count(self, base: Array, *planes: Array) -> Array:
+        """[plane, k, env]: the tiles of [words, rows, env] windows that lie under each mask."""
+        return choose(bits.overlaps(planes, self.distinct)[:, :, None], look_up(self.index, base))
 
 
 class Tables:
@@ -36,9 +57,10 @@ class Tables:
 
         self.poses = self._poses()
         """[base, n, 3]: offset and heading of each pose that one move or turn may need to fit."""
-        self.footprints = np.array(
-            [[self.near.mask(geometry.footprints[h] + (r, c)) for r, c, h in poses] for poses in self.poses]
-        )
+        footprints = [
+            [self.near.mask(geometry.footprints[h] + (r, c)) for r, c, h in to] for to in self.poses
+        ]
+        self.footprints = Masks.of(np.array(footprints))
         corners = geometry.corners[self.poses[..., 2]] + self.poses[..., None, :2]
         self.extents = np.stack([corners.min(axis=2), corners.max(axis=2)], axis=1).swapaxes(2, 3)
         """[base, least or most, row or col, n]."""
@@ -46,16 +68,20 @@ class Tables:
         def headings(frame: Frame, *shape: float) -> np.ndarray:
             return np.stack([frame.mask(wedge(h, *shape)) for h in range(HEADINGS)])
 
-        def destinations(start: float, end: float) -> np.ndarray:
+        def destinations(start: float, end: float) -> Masks:
             ring = wedge(0, start, end, 180)
-            masks = np.array([[self.wide.mask(ring + to[:2]) for to in row[:HEADINGS]] for row in self.poses])
-            return masks if geometry.wheeled else masks[0]
+            masks = [[self.wide.mask(ring + to[:2]) for to in row[:HEADINGS]] for row in self.poses]
+            return Masks.of(np.array(masks))
 
-        self.inner = headings(self.near, 0, near - 1e-6)
-        self.rim = headings(self.near, near - DUMP_MARGIN, far + DUMP_MARGIN, 42) & ~self.sectors
-        self.outer = headings(self.wide, far + 1e-6, far + step)
-        self.ring_there = destinations(near, far)
-        self.disc_there = destinations(0, near - 1e-6)
+        rim = headings(self.near, near - DUMP_MARGIN, far + DUMP_MARGIN, 42) & ~self.sectors
+        self.sector, self.rim = Masks.of(self.sectors[AHEAD]), Masks.of(rim[AHEAD])
+        self.inner = Masks.of(headings(self.near, 0, near - 1e-6)[AHEAD])
+        self.outer = Masks.of(headings(self.wide, far + 1e-6, far + step)[AHEAD])
+        self.ring_there, self.disc_there = destinations(near, far), destinations(0, near - 1e-6)
+
+        self.reach = (near + far) / 2
+        self.facing = np.array([facing(h) for h in range(HEADINGS)], np.float32)[AHEAD].swapaxes(1, 2)
+        """[base, row or col, k]."""
 
     def _poses(self) -> np.ndarray:
         """The first 12 are the destinations of the moves in each direction.
