@@ -55,7 +55,7 @@ def strange_settings(task, given):
     if not (keys := [pair.partition("=")[0] for pair in given.get("set", ())]):
         return []
     names = set(setting_names(task, None))
-    if given["command"] == "train":  # a file or a flag may choose the learner, so any that a key names counts
+    if "algo" in given:  # a file or a flag may choose the learner, so any that a key names counts
         named = {given["algo"]} if given["algo"] else {key.partition(".")[0] for key in keys} & {*LEARNERS}
         names.update(*(setting_names(task, algo) for algo in named or {"ppo"}))
     free = tuple(f"{name}." for name in names if not any(other.startswith(f"{name}.") for other in names))

@@ -78,6 +78,7 @@ def test_aliases_share_a_section_that_may_be_changed(tmp_path):
 
 def test_a_change_to_a_preset_holds_wherever_it_stands(tmp_path):
     assert read(tmp_path, "frame.mass: 2\nframe: iris") == {"frame": {"preset": "iris", "mass": 2}}
+    assert merge({"traffic": 5}, {"traffic.speed": 30}) == {"traffic": {"preset": 5, "speed": 30}}
 
 
 BOMB = "a0: &a0 [1, 1]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for n in range(60))
@@ -106,6 +107,9 @@ def test_a_file_that_would_be_misread_is_refused_with_the_cause(tmp_path, messag
 def test_a_flag_is_not_a_number():
     with pytest.raises(InputError, match="keep: Input should be a number"):
         RunSettings.read({"keep": True})
+    for scale in True, [2, True]:
+        with pytest.raises(InputError, match="action_scale: Input should be a number"):
+            OutsideSettings.read({"id": "x", "action_scale": scale})
 
 
 def test_a_constructors_arguments_get_their_types_or_are_refused(tmp_path):

@@ -8,8 +8,7 @@ import re
 import typing
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from functools import reduce
-from typing import Any, Literal, Self, cast
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -32,16 +31,9 @@ class Settings(BaseModel):
         try:
             settings = cls.model_validate(given)
         except ValidationError as error:
-            raise cls._explain(
-                min(error.errors(), key=lambda one: one["type"] != "extra_forbidden")
-            ) from None
-        for name, value in _leaves(given):  # pydantic would take true for 1
-            if isinstance(value, bool):
-                taken = reduce(
-                    lambda part, key: getattr(part, key, None), name.split("."), cast(Any, settings)
-                )
-                if type(taken) in (int, float):
-                    raise InputError(f"{name}: Input should be a number (got {value})")
+            problem = min(error.errors(), key=lambda found: found["type"] != "extra_forbidden")
+            raise cls._explain(problem) from None
+        _refuse_flags(given, settings, "")
         return settings
 
     @classmethod
@@ -94,6 +86,18 @@ class Settings(BaseModel):
                 yield prefix + name, values[name], text
 
 
+def _refuse_flags(given: Any, taken: Any, name: str) -> None:
+    """Pydantic takes true for 1, also in a list or for a pair of limits."""
+    if isinstance(given, Mapping):
+        for key, inner in given.items():
+            _refuse_flags(inner, getattr(taken, str(key), None), f"{name}.{key}".lstrip("."))
+    elif isinstance(taken, list | tuple):
+        for inner, part in zip(given if isinstance(given, list | tuple) else [given], taken, strict=False):
+            _refuse_flags(inner, part, name)
+    elif isinstance(given, bool) and type(taken) in (int, float):
+        raise InputError(f"{name}: Input should be a number (got {given})")
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a misspelt name, with the nearest known one."""
     name = name[:100]
@@ -108,7 +112,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 
 class _Named(dict[str, Any]):
-    """A name and changes to it, as in `airframe=iris airframe.mass=2`. Like a name, it replaces all below."""
+    """A plain value and changes to it, as in `airframe=iris airframe.mass=2`. It replaces all below."""
 
 
 def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
@@ -128,9 +132,12 @@ def merge(*layers: Mapping[str, Any] | None) -> dict[str, Any]:
                 value = {rest: value}
             if isinstance(value, Mapping):
                 below = merged.get(head)
-                if isinstance(value, _Named) or not isinstance(below, dict | str):
-                    below = _Named() if isinstance(value, _Named) else {}
-                below = _Named(preset=below) if isinstance(below, str) else below
+                if isinstance(value, _Named):
+                    below = _Named()
+                elif isinstance(below, str | int | float) and not isinstance(below, bool):
+                    below = _Named(preset=below)
+                elif not isinstance(below, dict):
+                    below = {}
                 value = type(below)(merge(below, value))
             merged[head] = os.fspath(value) if isinstance(value, os.PathLike) else value
     return merged
@@ -166,14 +173,12 @@ def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
         raise InputError(f"{path}: expected lines of `name: value`, with a space after the colon")
     if not nest:
         return values
-    for name, times in Counter(name for name, _ in _leaves(values)).items():
+    for name, times in Counter(_dotted(values)).items():
         if times > 1:
             raise InputError(f"{path}: {name} is given twice")
     return merge(values)
 
 
-def _leaves(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
     for key, value in values.items():
-        yield from (
-            _leaves(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [(prefix + key, value)]
-        )
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [prefix + key]

@@ -117,7 +117,7 @@ def make(
 
 
 def as_hosted(task: Any, sparse: bool = False) -> "HostedTask":
-    """A hosted task as it is, or a restorable view of a JAX task, whose reward is then `sparse` or its own."""
+    """A hosted task as it is, or a restorable view of a JAX task, to which `sparse` applies."""
     from spadework.core.task import HostedTask
     from spadework.tasks.outside.view import View
 

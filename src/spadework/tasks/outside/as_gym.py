@@ -116,7 +116,7 @@ class TaskEnv(Env):
         self.task, self.batch = task, Batch(task, 1)
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self.ended = False
-        if getattr(type(task), "picture", None) is not getattr(Task, "picture", None):
+        if type(task).picture is not Task.picture:
             self.metadata = {"render_modes": ["rgb_array"], "render_fps": RATE}
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:

@@ -12,6 +12,7 @@ from spadework.core import snapshots
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.snapshots import SUCCESS, Snapshot
 from spadework.core.spaces import parts
+from spadework.tasks.suites.mujoco_log import redirect_mujoco_log
 
 ENDLESS = sys.maxsize
 # Packages whose MuJoCo environments keep all their state in numbers. The kitchen keeps lists of tasks.
@@ -41,6 +42,7 @@ class Episodes(TimeLimit):
     def __init__(
         self, env: Env, max_episode_steps: int | None = None, continuing: bool = False, sparse: bool = False
     ) -> None:
+        redirect_mujoco_log()
         super().__init__(env, max_episode_steps or ENDLESS)
         self.continuing, self.sparse, self.world = continuing, sparse, world_of(env)
         self.steps, self.limit, self.success, self.once = 0, self._max_episode_steps, False, False

@@ -17,7 +17,6 @@ from spadework.core.snapshots import SUCCESS, Snapshot
 from spadework.core.task import HostedTask, Step, Task, Tree
 from spadework.tasks.outside.episodes import Episodes
 
-REST = 8  # steps for which a continuing episode stays in the state where its task ended
 TRAINING = (-1, 0, 0)
 MAX_EPISODES = 100_000
 
@@ -27,13 +26,13 @@ class View(HostedTask):
 
     workers, restorable, suite = 0, True, "spadework"
 
-    def __init__(self, task: Task, sparse: bool, continuing: bool, time_limit: int | None) -> None:
+    def __init__(self, task: Task, sparse: bool) -> None:
         super().__init__(task.settings)
         self.task, self.name, self.critic_only = task, task.name, task.critic_only
         self.observation_space, self.action_space = task.observation_space, task.action_space
         self.longest, self.eval_episodes = task.longest, task.eval_episodes
         engines = Engines(task)
-        self.factory = lambda: Episodes(Viewed(engines, continuing), time_limit, continuing, sparse)
+        self.factory = lambda: Episodes(Viewed(engines), sparse=sparse)
 
     def tuned(self, algo: str) -> dict[str, Any]:
         return self.task.tuned(algo)
@@ -74,8 +73,7 @@ def recorded(
     """A compiled episode's [T + 1, ...] `words`, as the stacked snapshots that a view starts from."""
     seen = {f"observation/{name}".rstrip("/"): rows for name, rows in observations.items()}
     where = np.tile(np.array(stage, np.int64), (len(bits), 1))
-    rest = np.zeros((len(bits), 2), np.int32)
-    return seen | {"world/words": bits, "world/stage": where, "world/rest": rest, SUCCESS: success}
+    return seen | {"world/words": bits, "world/stage": where, SUCCESS: success}
 
 
 class Outcome(NamedTuple):
@@ -137,52 +135,42 @@ class Engines(dict[tuple[int, ...], Engine]):
 class Viewed(Env):
     """One environment. The task's own clock is part of its state, so `start` does not wind it back."""
 
-    def __init__(self, engines: Engines, continuing: bool) -> None:
-        self.engines, self.continuing, self.world = engines, continuing, self
+    def __init__(self, engines: Engines) -> None:
+        self.engines, self.world = engines, self
         self.observation_space, self.action_space = engines.task.observation_space, engines.task.action_space
         self.kind = np.int32 if engines.task.interface.actions.choices else np.float32
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
         super().reset(seed=seed)
-        self.stage, self.rested = TRAINING, 0
+        self.stage: tuple[int, ...] = TRAINING
         key = self.np_random.integers(2**32, size=2, dtype=np.uint32)
         observation, *_, info = self._show(self.engines[TRAINING].reset(key))
         return observation, info
 
     def step(self, action: Any) -> Any:
-        if self.rested:
-            self.rested += 1
-            return self.seen, 0.0, True, self.rested > REST, self.info() | {"success": self.success}
-        outcome = self.engines[self.stage].step(self.bits, np.asarray(action, self.kind))
-        observation, reward, terminated, truncated, info = self._show(outcome)
-        self.rested = int(terminated and self.continuing)
-        return observation, reward, terminated, truncated, info
+        return self._show(self.engines[self.stage].step(self.bits, np.asarray(action, self.kind)))
 
     def _show(self, outcome: Outcome) -> Any:
         self.bits, self.mask = outcome.bits, outcome.mask
-        self.seen = snapshots.assemble(self.observation_space, outcome.observation)
+        seen = snapshots.assemble(self.observation_space, outcome.observation)
         reward, terminated, truncated, *values = np.asarray(outcome.numbers).tolist()
         metrics = dict(zip(self.engines[self.stage].metrics, values, strict=True))
         info = self.info() | {"metrics": metrics}
-        self.success = metrics.get("success", 0) > 0
         if "success" in metrics:
-            info["success"] = self.success
-        return self.seen, reward, bool(terminated), bool(truncated), info
+            info["success"] = metrics["success"] > 0
+        return seen, reward, bool(terminated), bool(truncated), info
 
     def info(self) -> dict[str, Any]:
         return {} if self.mask is None else {"action_mask": np.array(self.mask, np.int8)}
 
     def save(self) -> Snapshot:
-        rest = np.array([self.rested, self.rested and self.success], np.int32)
-        return {"words": np.array(self.bits), "stage": np.array(self.stage, np.int64), "rest": rest}
+        return {"words": np.array(self.bits), "stage": np.array(self.stage, np.int64)}
 
     def load(self, saved: Mapping[str, np.ndarray]) -> None:
         self.stage, self.bits = tuple(saved["stage"].tolist()), np.array(saved["words"], np.uint32)
-        self.rested, self.success = int(saved["rest"][0]), bool(saved["rest"][1])
         if self.mask is not None:
             self.mask = self.engines[self.stage].mask(self.bits)
 
     def restored(self, observation: Any, anew: bool) -> dict[str, Any]:
         """The info of a reset to a snapshot with this observation."""
-        self.seen = observation
         return self.info()
