@@ -71,7 +71,7 @@ def scores(policies: list[Path | str], sites: Path) -> list[dict[str, dict]]:
     import spadework
     from spadework.runs.agents import Acting
     from spadework.runs.play import player
-    from spadework.tasks.earthworks.metrics import summarise as of_rows
+    from spadework.tasks.earthworks.scores import summarise as of_rows
 
     task = spadework.load(policies[0]).make_task(settings={"sites": sites})
     players, found = [player(trial) for trial in task.trials(None, 0)], []

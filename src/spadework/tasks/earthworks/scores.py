@@ -1,10 +1,13 @@
-"""The score table."""
+"""The scores of Terenzi and Hutter (arXiv 2308.11478), and their table."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
-from rich import box
-from rich.table import Table
+from spadework.core.statistics import describe, describe_rate
+from spadework.tasks.earthworks.site import Site
 
+WORKSPACE_AREA = 100.53  # m²: half a disc of radius 8 m, whatever the machine
 COLUMNS = {  # key: heading, scale, decimals
     "success_rate": ("Cr %", 100, 1),
     "path_efficiency": ("Sp", 1, 2),
@@ -13,8 +16,37 @@ COLUMNS = {  # key: heading, scale, decimals
 }
 
 
-def score_table(scores: dict[str, Any]) -> Table:
+def score(site: Site, *, done: bool, steps: int, travel: float, digs: int, left: int) -> dict[str, float]:
+    """`travel` is in tiles, `digs` counts digs and lifts that took soil, `left` is target tiles not dug.
+
+    The area of the job is what was left to dig at the start or, where that is nothing, the piles to move.
+    """
+    to_dig, targets = int(site.to_dig.sum()), int((site.target < 0).sum())
+    area = (to_dig or int(site.to_move.sum()) or 1) * site.tile_size**2
+    return {
+        "success": bool(done),
+        "path_efficiency": travel * site.tile_size / math.sqrt(area),
+        "workspace_efficiency": digs * WORKSPACE_AREA / area,
+        "coverage": 1 - left / targets if targets else 1.0,
+        "steps": int(steps),
+        "travel_m": travel * site.tile_size,
+        "digs": int(digs),
+    }
+
+
+def summarise(rows: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    """Means with 95% intervals of some sites' scores. Sp, Sw and steps are over the finished sites."""
+    summary = {"episodes": len(rows), **describe_rate([row["success"] for row in rows])}
+    for name in ("path_efficiency", "workspace_efficiency", "steps"):
+        summary |= describe(name, [row[name] for row in rows if row["success"]])
+    return summary | describe("coverage", [row["coverage"] for row in rows])
+
+
+def score_table(scores: dict[str, Any]) -> Any:
     """A row for each family, and one for all where there are several."""
+    from rich import box
+    from rich.table import Table
+
     caption = "Cr: sites finished. Sp: travel, Sw: digs; lower is better. 95% intervals."
     table = Table(
         "family", "sites", box=box.SIMPLE_HEAD, caption=caption, pad_edge=False, padding=(0, 0, 0, 1)

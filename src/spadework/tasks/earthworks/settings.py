@@ -13,7 +13,9 @@ from spadework.tasks.earthworks.sites.generate import FAMILIES
 
 
 class Level(Settings):
-    family: str = Field(description="a generated family, or one among `sites`")
+    family: str | None = Field(
+        None, description="a generated family, or one among `sites`; default all those"
+    )
     time_limit: int | None = Field(None, ge=1, le=10**7, description="steps; default the site's own")
     rewards: Preset | None = Field(None, description="default rewards.preset")
 
@@ -24,7 +26,9 @@ class Level(Settings):
 
 
 class Curriculum(Settings):
-    levels: tuple[Level, ...] | None = Field(None, min_length=1, description="default: one for each family")
+    levels: tuple[Level, ...] | None = Field(
+        None, min_length=1, description="default: the six digging families"
+    )
     rise_after: int = Field(1, ge=1, le=10**9, description="successes in a row that raise the level")
     fall_after: int = Field(1, ge=1, le=10**9, description="failures in a row that lower it")
 
@@ -61,5 +65,5 @@ class EarthworksSettings(Settings):
     def _known_families(self) -> Self:
         for level in self.curriculum.levels or ():
             if not self.sites and level.family not in FAMILIES:
-                raise unknown("family", level.family, FAMILIES)
+                raise unknown("family", level.family or "", FAMILIES)
         return self

@@ -11,14 +11,15 @@ from numpy.typing import ArrayLike
 
 from spadework.core.devices import prepare
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.geometry import Action
 from spadework.tasks.earthworks.machine import MachineLike, load_machine
+from spadework.tasks.earthworks.plans.replay import check_actions
 from spadework.tasks.earthworks.settings import EarthworksSettings
 from spadework.tasks.earthworks.sim.control import WAIT
 from spadework.tasks.earthworks.sim.episode import Params, Simulator, State
 from spadework.tasks.earthworks.site import Site, check_start
 from spadework.tasks.earthworks.task import Earthworks
 
+MAX_HEIGHTS = 2**29  # tiles times actions: 2 GB
 CHUNK = 64  # actions to a call, so that one compilation serves any number of them
 
 
@@ -46,9 +47,12 @@ def simulate(
     `start` is (row, col, base, cabin), by default the site's own or a drawn one. `rewards` is a preset's
     name, or a dictionary of terms to change in the `dense` preset or in its own `preset`.
     """
-    actions = np.asarray(actions)
-    if actions.ndim != 1 or not np.isin(actions, list(Action)).all():
-        raise InputError("actions must be a list of whole numbers from 0 to 6")
+    actions = check_actions(actions)
+    if len(actions) * site.target.size > MAX_HEIGHTS:
+        raise InputError(
+            f"the heights after each action would not fit in memory: on this site, "
+            f"play at most {MAX_HEIGHTS // site.target.size:,} actions at a time"
+        )
     weights = {"preset": rewards} if isinstance(rewards, str) else {"preset": "dense", **rewards}
     chosen = {"machine": load_machine(machine), "rewards": weights}
     task = Earthworks(
@@ -57,13 +61,16 @@ def simulate(
     if start is not None:
         task.starts = [check_start(start, site.shape)]
     prepare()
-    state, chunks = _begin(task.simulator, task.params), []
-    padded = np.pad(actions.astype(np.int32), (0, CHUNK - len(actions) % CHUNK), constant_values=WAIT)
-    for chunk in padded.reshape(-1, CHUNK):
-        state, rows = _play(task.simulator, state, chunk, task.params)
-        trace = jax.device_get(rows)
-        chunks.append(trace._replace(heights=trace.heights[:, : site.shape[0], : site.shape[1]]))
-    return Trace(*(np.concatenate(column)[: len(actions)] for column in zip(*chunks, strict=True)))
+    state, chunks, (rows, cols) = _begin(task.simulator, task.params), [], site.shape
+    padded = np.pad(np.array(actions, np.int32), (0, CHUNK - len(actions) % CHUNK), constant_values=WAIT)
+    heights = np.empty((len(padded), rows, cols), np.int32)
+    for first in range(0, len(padded), CHUNK):
+        state, trace = _play(task.simulator, state, padded[first : first + CHUNK], task.params)
+        pose, loaded, heights_now, done, reward = jax.device_get(trace)
+        heights[first : first + CHUNK] = heights_now[:, :rows, :cols]
+        chunks.append((pose, loaded, done, reward))
+    pose, loaded, done, reward = map(np.concatenate, zip(*chunks, strict=True))
+    return Trace(*(column[: len(actions)] for column in (pose, loaded, heights, done, reward)))
 
 
 @partial(jax.jit, static_argnums=0)
@@ -77,6 +84,6 @@ def _play(simulator: Simulator, state: State, actions: jax.Array, params: Params
         step = simulator.step(state, action, params)
         world = step.state.world
         pose = jnp.hstack([world.position, world.base, world.cabin, world.wheel])
-        return step.state, Trace(pose, world.load, world.ground.heights, world.done, step.reward)  # type: ignore[arg-type]
+        return step.state, (pose, world.load, world.ground.heights, world.done, step.reward)
 
     return jax.lax.scan(play, state, actions)

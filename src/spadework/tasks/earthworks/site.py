@@ -1,5 +1,7 @@
 """One site: its layers, checked once, and what is known about it."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +14,9 @@ from spadework.tasks.earthworks.survey import Survey
 
 MAX_SIDE = 1024  # tiles
 MAX_SOIL = 2**30  # units in all piles, so that any load fits 32 bits
+MAX_AXES = 1000
+MAX_SITES = 100_000
+MAX_TILES = 2**28  # in all the sites read or made at once
 TIME_LIMIT = 400
 
 Start = tuple[int, int, int, int]  # row, col, base, cabin
@@ -50,12 +55,13 @@ class Site:
         survey: Survey | None = None,
     ) -> None:
         shape = _numbers("target", target).shape
-        if len(shape) != 2 or 0 in shape:
-            raise InputError(f"target must be a grid of rows and columns, not of shape {shape}")
-        if max(shape) > MAX_SIDE:
-            raise InputError(f"the site is {shape[0]} x {shape[1]} tiles; the limit is {MAX_SIDE} a side")
-        if not 0 < tile_size < np.inf:
-            raise InputError(f"tile_size must be above 0, not {tile_size}")
+        check_grid("target", shape)
+        if _numbers("tile_size", tile_size).shape or not 0.01 <= tile_size <= 100:
+            raise InputError(f"tile_size must be from 0.01 to 100 metres, not {tile_size}")
+        if not isinstance(family, str) or len(family) > 255:
+            raise InputError(f"family must be text of at most 255 characters, not {family!r:.40}")
+        if not isinstance(survey, Survey | None):
+            raise InputError(f"survey must be a Survey, not {survey!r:.40}")
         flat = np.zeros(shape, np.int32)
         vars(self).update(
             target=_whole("target", target, shape, -1, 1, np.int8),
@@ -66,7 +72,7 @@ class Site:
             start=None if start is None else check_start(start, shape),
             tile_size=float(tile_size),
             time_limit=int(_whole("time_limit", time_limit, (), 1, 10**7, int)),
-            family=str(family),
+            family=family.encode(errors="replace").decode(),  # a file's name may not be text
             survey=survey,
         )
         if self.heights.sum(where=self.heights > 0, dtype=np.int64) > MAX_SOIL:
@@ -98,6 +104,44 @@ class Site:
             )
         if (buried := np.argwhere(self.to_dig & self.obstacles)).size:
             raise InputError(f"tile {tuple(buried[0].tolist())} is to be dug but lies under an obstacle")
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put a file's or a site's name before any error raised inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from None
+
+
+def check_sites(sites: Site | Iterable[Site]) -> list[Site]:
+    """One or more sites, each with a job."""
+    listed = list(sites) if isinstance(sites, Iterable) else [sites]
+    if not listed:
+        raise InputError("there are no sites")
+    for place, site in enumerate(listed):
+        if not isinstance(site, Site):
+            raise InputError(f"sites must be a Site or a list of them, but one is {site!r:.40}")
+        with naming(f"site {place}"):
+            site.check_work()
+    return listed
+
+
+def check_size(sites: int, tiles: int) -> None:
+    if sites > MAX_SITES or tiles > MAX_TILES:
+        raise InputError(
+            f"too large: {sites:,} sites and {tiles:,} tiles; the limits are {MAX_SITES:,} and {MAX_TILES:,}"
+        )
+
+
+def check_grid(name: str, shape: tuple[int, ...]) -> None:
+    if len(shape) != 2 or 0 in shape:
+        raise InputError(f"{name} must be a grid of rows and columns, not of shape {shape}")
+    if max(shape) > MAX_SIDE:
+        raise InputError(f"the site is {shape[0]} x {shape[1]} tiles; the limit is {MAX_SIDE} a side")
 
 
 def check_start(start: ArrayLike, shape: tuple[int, ...]) -> Start:
@@ -141,8 +185,9 @@ def _axes(axes: ArrayLike | None) -> np.ndarray:
     array = _numbers("trench_axes", [] if axes is None else axes).astype(float)
     if not array.size:
         return np.zeros((0, 3))
-    if array.ndim != 2 or array.shape[1] != 3:
-        raise InputError(f"trench_axes must have shape [n, 3], not {array.shape}")
-    if not (np.isfinite(array).all() and array[:, :2].any(axis=1).all()):
-        raise InputError("each of trench_axes must be finite, with A or B other than 0")
+    if array.ndim != 2 or array.shape[1] != 3 or len(array) > MAX_AXES:
+        raise InputError(f"trench_axes must have shape [n, 3] with n up to {MAX_AXES}, not {array.shape}")
+    if not (np.isfinite(array).all() and (abs(array[:, 2]) / 1e6 < abs(array[:, :2]).max(axis=1)).all()):
+        raise InputError("each of trench_axes must be a line near the site, with A or B other than 0")
+    array.setflags(write=False)
     return array

@@ -118,7 +118,7 @@ def test_an_mp4_decodes_and_holds_its_last_frame(tmp_path):
 def test_a_sheet_takes_any_site(tmp_path, shape, tile_size):
     layers = -np.ones(shape), np.zeros(shape), np.ones(shape)
     site = Site(
-        *layers, trench_axes=[[1, 1, -5]], start=(0, 0, 1, 0), tile_size=tile_size, family="x\n" * 500
+        *layers, trench_axes=[[1, 1, -5]], start=(0, 0, 1, 0), tile_size=tile_size, family="x\n" * 100
     )
     show([site], tmp_path / "a.png")
     with Image.open(tmp_path / "a.png") as image:

@@ -74,7 +74,8 @@ def test_no_actions_give_no_rows():
     ("arguments", "message"),
     [
         ({"actions": [7]}, "from 0 to 6"),
-        ({"actions": [0.5]}, "from 0 to 6"),
+        ({"actions": [0.5]}, "whole numbers"),
+        ({"actions": [0] * 200_000}, "at most 131,072 actions"),
         ({"start": (64, 3, 0, 0)}, "off the 64 x 64 site"),
         ({"machine": "hover"}, "not tracked, wheeled"),
         ({"machine": {"min_reach": 1}}, "digs under itself"),

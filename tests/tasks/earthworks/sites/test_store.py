@@ -1,11 +1,12 @@
 import io
 import json
+import os
 import shutil
 import zipfile
 
 import numpy as np
 import pytest
-from support import shared
+from support import ROOT, shared
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.site import Site
@@ -45,6 +46,23 @@ def test_everything_survives_a_round_trip(tmp_path, name):
     sites.append(Site(base.target, base.obstacles, base.dumpable, tile_size=0.5, survey=survey))
     save_sites(sites, tmp_path / name)
     assert contents(load_sites(tmp_path / name)) == contents(sites)
+
+
+@pytest.mark.parametrize(("name", "count"), [("sites-1.npz", 2), ("terra-sites-1", 1)])
+def test_format_1_still_opens(name, count):
+    site, *others = load_sites(ROOT / "tests" / "stored" / name)
+    assert (site.family, site.start, site.tile_size, site.time_limit) == ("trench", (10, 5, 0, 3), 0.5, 250)
+    assert (site.shape, site.target.sum(), site.obstacles.sum(), site.dumpable.sum()) == (
+        (20, 30),
+        568,
+        6,
+        540,
+    )
+    assert site.heights[site.heights != 0].tolist() == [-1, -1, 2] and site.heights[17, 20] == 2
+    assert site.trench_axes.tolist() == [[0, 1, -9.5]]
+    assert site.survey == Survey(name="Töölö", depth=1.5, origin=(385000, 6672000), crs="EPSG:3067")
+    plain = [(s.family, s.start, s.survey, s.target.sum(), len(s.trench_axes)) for s in others]
+    assert plain == [("plain", None, None, -16, 0)] * (count - 1)
 
 
 def test_a_site_set_is_plain_arrays_in_the_documented_types(tmp_path):
@@ -133,11 +151,16 @@ def test_letter_case_and_a_byte_order_mark_change_nothing(dataset):
         ({"start": [5, 5, 0, 0]}, "start has shape"),
         ({"trench_axes": np.ones((2, 1, 3)), "n_axes": [1, 2]}, "n_axes is 2"),
         ({"tile_size": "big"}, "tile_size must hold numbers"),
-        ({"tile_size": -1}, "tile_size must be above 0"),
+        ({"tile_size": -1}, "tile_size must be from 0.01"),
         ({"time_limit": [1, 2, 3]}, "one for each of 2 sites"),
         ({"survey": "{"}, "survey: it is not valid JSON"),
-        ({"format": 2, "target": None}, "format 2 is newer"),
+        ({"format": 2, "target": None}, "has format 2"),
         ({"format": "one"}, "version number"),
+        ({"format": 1.5}, "version number"),
+        ({"tile_size": 5e-324}, "tile_size must be from"),
+        ({"family": "x" * 300}, "at most 255"),
+        ({"survey": "[]"}, "survey: it must be a JSON object"),
+        ({"trench_axes": np.tile([1e-30, 0, 1], (2, 1, 1))}, "near the site"),
     ],
 )
 def test_a_bad_site_set_is_refused_with_its_name_and_the_cause(tmp_path, changes, cause):
@@ -146,14 +169,35 @@ def test_a_bad_site_set_is_refused_with_its_name_and_the_cause(tmp_path, changes
         load_sites(tmp_path / "bad.npz")
 
 
-@pytest.mark.parametrize("shape", [(1, 5000, 5000), (10**9, 64, 64), (10**12,)])
-def test_an_oversized_array_is_refused_from_its_header_alone(tmp_path, shape):
-    header = io.BytesIO()
-    np.lib.format.write_array_header_1_0(header, {"descr": "|i1", "fortran_order": False, "shape": shape})
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        (dict.fromkeys(layers(), ((1, 5000, 5000), "i1")), "the limit is 1024"),
+        (dict.fromkeys(layers(), ((10**5, 64, 64), "i1")), "too large"),
+        (dict.fromkeys(layers(), ((60_000, 64, 64), "f8")), "unpacks to 5,898 MB"),
+        ({"obstacles": ((200, 1024, 1024), "f4")}, "obstacles has shape"),
+        ({"survey": ((), "U100000000")}, "unpacks to 400 MB"),
+        ({"format": ((10**9,), "i1")}, "version number"),
+    ],
+)
+def test_an_oversized_array_is_refused_from_its_header_alone(tmp_path, changes, cause):
     with zipfile.ZipFile(tmp_path / "huge.npz", "w") as archive:
-        archive.writestr("target.npy", header.getvalue())
-    with pytest.raises(InputError, match=r"too large|the limit is 1024"):
+        for key, (shape, kind) in (dict.fromkeys(layers(), ((1, 20, 30), "i1")) | changes).items():
+            header = io.BytesIO()
+            np.lib.format.write_array_header_1_0(
+                header, {"descr": kind, "fortran_order": False, "shape": shape}
+            )
+            archive.writestr(f"{key}.npy", header.getvalue())
+            archive.getinfo(f"{key}.npy").file_size += int(np.prod(shape)) * np.dtype(kind).itemsize
+    with pytest.raises(InputError, match=cause):
         load_sites(tmp_path / "huge.npz")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs named pipes")
+def test_a_pipe_among_the_sites_is_refused_and_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.npz")
+    with pytest.raises(InputError, match="pipe"):
+        load_sites(tmp_path)
 
 
 @pytest.mark.parametrize("name", ["a.npz", "set/images/img_2.npy", "set/metadata/trench_2.json"])
@@ -176,12 +220,17 @@ def test_truncated_files_are_refused_and_damaged_ones_never_crash(tmp_path, data
 @pytest.mark.parametrize(
     ("harm", "cause"),
     [
-        (lambda at: (at / "images/img_2.npy").unlink(), "img_2.npy: No such file"),
-        (lambda at: shutil.rmtree(at / "occupancy"), "occupancy.img_1.npy: No such file"),
+        (lambda at: (at / "images/img_2.npy").unlink(), "img_2.npy does not exist"),
+        (lambda at: shutil.rmtree(at / "occupancy"), "occupancy.img_1.npy does not exist"),
         (lambda at: shutil.copy(at / "images/img_1.npy", at / "images/img_01.npy"), "holds both"),
         (lambda at: np.save(at / "occupancy/img_3.npy", np.zeros((9, 9))), "img_3: obstacles has shape"),
         (lambda at: (at / "metadata/trench_1.json").write_text('{"axes_ABC": [{"A": 1}]}'), "axes_ABC.0.B"),
-        (lambda at: (at / "metadata/trench_1.json").write_text('{"spadework": {"format": 9}}'), "newer"),
+        (lambda at: (at / "metadata/trench_1.json").write_text('{"spadework": {"format": 9}}'), "upgrade"),
+        (lambda at: (at / "metadata/trench_1.json").write_text("[]"), "must be a JSON object"),
+        (
+            lambda at: (at / "images/img_1.npy").write_bytes((at / "images/img_1.npy").read_bytes() * 2),
+            "should have",
+        ),
     ],
 )
 def test_a_broken_dataset_is_refused(dataset, harm, cause):
@@ -205,6 +254,8 @@ def test_a_refused_save_writes_nothing(tmp_path):
         ([tall], "new/terra", "at most 127"),
         ([site], "new/a.png", "name a .npz file"),
         ([], "new/a.npz", "no sites"),
+        ([site, site.target], "new/a.npz", "must be a Site"),
+        (Site(0 * site.target, site.obstacles, site.dumpable), "new/a.npz", "nothing to dig"),
     ):
         with pytest.raises(InputError, match=cause):
             save_sites(sites, tmp_path / name)

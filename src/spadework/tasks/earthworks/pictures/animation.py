@@ -30,11 +30,12 @@ class Pace(NamedTuple):
 PACES = {".gif": Pace(20, 3, 300), ".mp4": Pace(25, 4, 600)}
 
 
-def animate(plans: Sequence[Plan], path: PathLike, grid: tuple[int, int] | None = None) -> None:
+def animate(plans: Plan | Sequence[Plan], path: PathLike, grid: tuple[int, int] | None = None) -> None:
     """Play the first rows x cols plans side by side. The default grid is the smallest square for them all."""
     path = check_output(path, *PACES)
-    if not plans:
-        raise InputError("there is no plan to draw")
+    plans = [plans] if isinstance(plans, Plan) else list(plans)
+    if not plans or not all(isinstance(plan, Plan) for plan in plans):
+        raise InputError("there is no plan to draw: give a Plan or a list of them")
     rows, cols = check_grid(grid or (math.ceil(math.sqrt(len(plans))),) * 2)
     plans = plans[: rows * cols]
     cols = min(cols, len(plans))

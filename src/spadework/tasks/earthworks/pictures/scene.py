@@ -2,16 +2,18 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from spadework.tasks.earthworks.geometry import HEADINGS, Action, geometry
+from spadework.tasks.earthworks.geometry import HEADINGS, Action, Geometry, geometry
 from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.pictures.excavator import Stance, draw_machine
 from spadework.tasks.earthworks.pictures.terrain import WHOLE, Terrain, Window
 from spadework.tasks.earthworks.plans.plan import Plan
 from spadework.tasks.earthworks.plans.replay import unfinished_tiles
+from spadework.tasks.earthworks.site import Site
 
 CROP_ABOVE = 128  # tiles a side; on a larger site only the part with the work and the route is shown
 ROUTE_SHARE = 0.7  # how strongly the route tints the ground
@@ -86,6 +88,15 @@ class Scene:
         pits = Image.fromarray(self.heights[self.terrain.window] < 0).resize(self.ground.size)
         self.route_colour = Image.new("RGB", self.ground.size, palette.ROUTE)
         self.route_colour.paste(ROUTE_OVER_PIT, mask=pits)
+
+
+def still(site: Site, tables: Geometry, pose: Sequence[int], loaded: bool, size: int = 384) -> Image.Image:
+    """The machine at (row, col, base, cabin, wheel), in a square of `size` pixels."""
+    terrain, (row, col, base, cabin, wheel) = Terrain(site, size), map(int, pose)
+    ground, picture = terrain.paint(site.heights), Image.new("RGB", (size, size), palette.PAPER)
+    draw_machine(ground, tables, Stance(terrain.point(row, col), base, cabin, wheel, loaded), terrain.zoom)
+    picture.paste(ground, ((size - ground.width) // 2, (size - ground.height) // 2))
+    return picture
 
 
 def _window(plan: Plan, margin: int) -> Window:

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Sequence
 from functools import cache, lru_cache
-from pathlib import Path
+from importlib.metadata import distribution
 
-import matplotlib
 from PIL import Image, ImageDraw, ImageFont
 
 from spadework.tasks.earthworks.pictures import palette
@@ -100,7 +99,9 @@ def cell_size(columns: int, page: int) -> int:
 
 @cache
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    return ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts", "ttf", "DejaVuSans.ttf"), size)
+    """Matplotlib's, found without the wait for its import."""
+    path = distribution("matplotlib").locate_file("matplotlib/mpl-data/fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(path), size)
 
 
 @lru_cache(maxsize=256)

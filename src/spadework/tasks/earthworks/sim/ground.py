@@ -70,3 +70,12 @@ def lay_out(sites: Sequence[Site], tables: Tables) -> Ground:
         counts[i] = has_zone, target.sum(), site.to_dig.sum(), has_zone * (pile & ~zone).sum()
     shapes = np.array([site.shape for site in sites], np.int32)
     return Ground(planes, heights, hauls, shapes, axes, counts[:, 0] > 0, *counts[:, 1:].T)
+
+
+def site_of(ground: Ground, tables: Tables) -> Site:
+    """One site's layers as they are now."""
+    (top, left), (rows, cols) = tables.margin, ground.shape
+    words = np.ascontiguousarray(np.swapaxes(ground.planes, 1, 2), "<u4")
+    layers = np.unpackbits(words.view(np.uint8), axis=2, bitorder="little")[:, top:, left:][:, :rows, :cols]
+    target = layers[ZONE].astype(np.int8) - layers[TARGET]
+    return Site(target, layers[OBSTACLE], layers[DUMPABLE], ground.heights[:rows, :cols])

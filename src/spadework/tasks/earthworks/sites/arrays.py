@@ -1,72 +1,68 @@
-"""Reading NumPy files that may be damaged or huge: the header is checked before any data is loaded."""
+"""Reading NumPy files that may be damaged or huge: headers are checked before any data is loaded."""
 
+import io
 import lzma
 import math
 import tokenize
 import zipfile
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
 from numpy.lib import format as npy
 
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.site import MAX_SIDE
+from spadework.core.files import MB, check_file
+from spadework.tasks.earthworks.site import MAX_TILES, check_grid, naming
 
-MAX_SITES = 100_000
-MAX_TILES = 2**28  # in all the sites read or made at once
-MAX_BYTES = 4 * MAX_TILES
-
+MAX_BYTES = 8 * MAX_TILES  # of numbers in one archive
+MAX_TEXT = 256 * MB
+_LONGEST_HEADER = 2**14  # bytes
 _DAMAGE = (
-    ValueError,
-    TypeError,
-    OverflowError,
-    lzma.LZMAError,
-    EOFError,
-    SyntaxError,
-    RuntimeError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
+    *(ValueError, TypeError, OverflowError, EOFError, SyntaxError, RuntimeError),
+    *(lzma.LZMAError, tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
 
 
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put a file's or a site's name before any error raised inside."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
-
-def check_size(sites: int, tiles: int) -> None:
-    if sites > MAX_SITES or tiles > MAX_TILES:
-        raise InputError(
-            f"too large: {sites:,} sites and {tiles:,} tiles; the limits are {MAX_SITES:,} and {MAX_TILES:,}"
-        )
+    @property
+    def bytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
 
 def read_npy(path: Path) -> np.ndarray:
     """One layer of one site."""
+    size = check_file(path, 20 * MB).stat().st_size
     with naming(path), _undamaged(".npy"), path.open("rb") as file:
-        return _read(file, "the array")
+        check_grid("the array", _header(file, size, "the array").shape)
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False)
 
 
-def read_npz(path: Path, keys: Collection[str]) -> dict[str, np.ndarray]:
-    """Those of `keys` that an archive holds. No other member is opened."""
-    arrays = {}
-    with _undamaged(".npz"), zipfile.ZipFile(path) as archive:
-        names = set(archive.namelist())
-        for key in keys:
-            if f"{key}.npy" in names:
-                with archive.open(f"{key}.npy") as file:
-                    arrays[key] = _read(file, key)
+def read_npz(
+    path: Path, keys: Collection[str], check: Callable[[dict[str, Header]], None]
+) -> dict[str, np.ndarray]:
+    """Those of `keys` that an archive holds, once `check` has passed their headers. No others are opened."""
+    check_file(path)
+    with naming(path), _undamaged(".npz"), zipfile.ZipFile(path) as archive:
+        members = {key: archive.getinfo(f"{key}.npy") for key in keys if f"{key}.npy" in archive.NameToInfo}
+        headers, arrays = {}, {}
+        for key, member in members.items():
+            with archive.open(member) as file:
+                headers[key] = _header(file, member.file_size, key)
+        check(headers)
+        for kinds, limit in (("biuf", MAX_BYTES), ("US", MAX_TEXT)):
+            if (size := sum(found.bytes for found in headers.values() if found.dtype.kind in kinds)) > limit:
+                raise InputError(f"too large: it unpacks to {size / MB:,.0f} MB, over {limit / MB:,.0f} MB")
+        for key, member in members.items():
+            with archive.open(member) as file:
+                arrays[key] = npy.read_array(file, allow_pickle=False)
     return arrays
 
 
@@ -77,20 +73,18 @@ def _undamaged(kind: str) -> Iterator[None]:
     except InputError:
         raise
     except _DAMAGE as error:
-        raise InputError(f"truncated, damaged or not a NumPy {kind} file ({error!s:.80})") from None
+        reason = " ".join(str(error).split())
+        raise InputError(f"truncated, damaged or not a NumPy {kind} file ({reason:.80})") from None
 
 
-def _read(file: IO[bytes], name: str) -> np.ndarray:
-    header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
-    shape, _, dtype = header(file)
+def _header(file: IO[bytes], size: int, name: str) -> Header:
+    """It must account for all `size` bytes, or a damaged type or shape would be read as other numbers."""
+    start = io.BytesIO(file.read(_LONGEST_HEADER))
+    read = npy.read_array_header_1_0 if npy.read_magic(start) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read(start)
     if dtype.hasobject:
         raise InputError(f"{name} holds pickled Python objects, which are never loaded")
-    count = math.prod(shape)
-    if len(shape) > 2:
-        check_size(shape[0], count)
-    if len(shape) > 1 and max(shape[-2:]) > MAX_SIDE and name != "start":
-        raise InputError(f"{name} is {shape[-2]} x {shape[-1]} tiles; the limit is {MAX_SIDE} a side")
-    if count * dtype.itemsize > MAX_BYTES:
-        raise InputError(f"{name} is too large: {count * dtype.itemsize:,} bytes, over {MAX_BYTES:,}")
-    file.seek(0)
-    return npy.read_array(file, allow_pickle=False)
+    header = Header(shape, dtype)
+    if header.bytes != size - start.tell():
+        raise ValueError(f"{name} should have {header.bytes:,} bytes, not {size - start.tell():,}")
+    return header

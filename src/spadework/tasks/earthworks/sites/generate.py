@@ -9,8 +9,7 @@ import numpy as np
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.tasks.earthworks.machine import Machine, MachineLike, load_machine
-from spadework.tasks.earthworks.site import MAX_SIDE, Site
-from spadework.tasks.earthworks.sites.arrays import check_size
+from spadework.tasks.earthworks.site import MAX_SIDE, Site, check_size
 from spadework.tasks.earthworks.sites.layout import FOUNDATIONS, TRENCHES, Recipe, lay_out
 from spadework.tasks.earthworks.sites.shapes import Dice
 from spadework.tasks.earthworks.sites.starts import best_region, pick
@@ -38,9 +37,13 @@ def generate(
     soil heaped nearby, and `piles` adds that many small heaps. `footprints`, Shapely polygons in metres, take
     the place of the built-in buildings.
     """
-    recipe = _checked(Recipe(family, (shape[0], shape[1]), scale, dug, piles, tuple(footprints)))
-    check_size(count, count * shape[0] * shape[1])
+    recipe = _checked(Recipe(family, _sides(shape), scale, dug, piles, tuple(footprints)))
+    if count < 1 or seed < 0:
+        raise InputError(f"count must be at least 1 and seed at least 0, not {count} and {seed}")
+    check_size(count, count * recipe.shape[0] * recipe.shape[1])
     fleet = [load_machine(machine) for machine in machines]
+    if not fleet:
+        raise InputError("machines must name at least one machine")
     return [_site(recipe, seed, index, fleet, 1)[0] for index in range(count)]
 
 
@@ -48,7 +51,7 @@ def training_sites(
     family: str, count: int, seed: int, machine: Machine, starts: int, shape: tuple[int, int] = (64, 64)
 ) -> tuple[list[Site], np.ndarray]:
     """Sites for one machine, and [count, starts, 4] starts on them."""
-    recipe = _checked(Recipe(family, (shape[0], shape[1])))
+    recipe = _checked(Recipe(family, shape))
     made = [_site(recipe, seed, index, [machine], starts) for index in range(count)]
     return [site for site, _ in made], np.array([poses for _, poses in made], int).reshape(count, starts, 4)
 
@@ -86,13 +89,18 @@ def _good_starts(site: Site, machines: Sequence[Machine], rng: np.random.Generat
     return poses
 
 
+def _sides(shape: tuple[int, int]) -> tuple[int, int]:
+    sides = tuple(shape)
+    if len(sides) != 2 or not all(side in range(MIN_SIDE, MAX_SIDE + 1) for side in sides):
+        raise InputError(
+            f"a generated site has from {MIN_SIDE} to {MAX_SIDE} tiles a side, not {sides!s:.40}"
+        )
+    return int(sides[0]), int(sides[1])
+
+
 def _checked(recipe: Recipe) -> Recipe:
     if recipe.family not in FAMILIES:
         raise InputError(f"{unknown('family', recipe.family, FAMILIES)} (choose from {', '.join(FAMILIES)})")
-    if not MIN_SIDE <= min(recipe.shape) <= max(recipe.shape) <= MAX_SIDE:
-        raise InputError(
-            f"a generated site has from {MIN_SIDE} to {MAX_SIDE} tiles a side, not {recipe.shape}"
-        )
     if not 0.25 <= recipe.scale <= recipe.largest_scale:
         raise InputError(f"here scale must be from 0.25 to {recipe.largest_scale:g}, not {recipe.scale}")
     if not 0 <= recipe.dug < 1:
@@ -103,4 +111,6 @@ def _checked(recipe: Recipe) -> Recipe:
         raise InputError("relocation sites have nothing to dig, so they cannot start part dug")
     if recipe.footprints and recipe.family not in FOUNDATIONS:
         raise InputError(f"footprints make {' or '.join(FOUNDATIONS)} sites, not {recipe.family}")
+    if not all(getattr(outline, "area", 0) > 0 for outline in recipe.footprints):
+        raise InputError("footprints must be Shapely polygons, each with an area")
     return recipe

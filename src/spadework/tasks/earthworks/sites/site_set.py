@@ -1,6 +1,5 @@
 """Our site-set format: one .npz of arrays whose first axis is the site."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.files import atomic
-from spadework.tasks.earthworks.site import Site
-from spadework.tasks.earthworks.sites.arrays import check_size, naming, read_npz
+from spadework.core.files import atomic, check_format, parse_json
+from spadework.tasks.earthworks.site import MAX_AXES, Site, check_grid, check_size, naming
+from spadework.tasks.earthworks.sites.arrays import Header, read_npz
 from spadework.tasks.earthworks.survey import Survey
 
 FORMAT = 1
@@ -20,18 +19,15 @@ KEYS = (*LAYERS, "heights", "trench_axes", "start", *SCALARS)
 NO_START = (-1, -1, -1, -1)
 
 
-def check_format(version: Any) -> None:
-    if not isinstance(version, int | float) or not (version >= 1 and version % 1 == 0):
-        raise InputError(f"format must be a version number, not {version!r:.40}")
-    if version > FORMAT:
-        raise InputError(f"format {version} is newer than this spadework reads ({FORMAT}); upgrade spadework")
-
-
 def read_site_set(path: Path) -> list[Site]:
-    with naming(path):
-        for version in read_npz(path, ["format"]).values():
-            check_format(version.item() if version.size == 1 else version)
-        arrays = _per_site(read_npz(path, KEYS))
+    for version in read_npz(path, ["format"], _check_version).values():
+        number = version.item()
+        check_format(path, int(number) if number in range(1, 1000) else number, FORMAT)
+    arrays = read_npz(path, KEYS, _check_headers)
+    for key in SCALARS.keys() & arrays:
+        if arrays[key].dtype.kind == "S":
+            arrays[key] = np.strings.decode(arrays[key], "utf-8", "replace")
+        arrays[key] = np.broadcast_to(arrays[key], len(arrays["target"]))
     sites = []
     for index in range(len(arrays["target"])):
         with naming(f"{path}, site {index}"):
@@ -43,7 +39,6 @@ def read_site_set(path: Path) -> list[Site]:
 def write_site_set(sites: Sequence[Site], path: Path) -> None:
     if len(shapes := sorted({site.shape for site in sites})) > 1:
         raise InputError(f"a site set holds sites of one size, but these include {shapes[0]} and {shapes[1]}")
-    check_size(len(sites), len(sites) * sites[0].target.size)
     arrays: dict[str, Any] = {key: np.stack([getattr(site, key) for site in sites]) for key in LAYERS}
     arrays["format"] = FORMAT
     for key in ("tile_size", "time_limit", "family"):
@@ -63,44 +58,38 @@ def write_site_set(sites: Sequence[Site], path: Path) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def json_object(text: str | bytes, name: str) -> dict[str, Any]:
-    try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON: {error!s:.100}") from None
+def json_object(value: Any) -> dict[str, Any]:
     if not isinstance(value, dict):
-        raise InputError(f"{name} must be a JSON object")
+        raise InputError("it must be a JSON object")
     return value
 
 
-def _per_site(arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Check shapes and types, and give every array one entry a site."""
-    if missing := [key for key in LAYERS if key not in arrays]:
+def _check_version(headers: dict[str, Header]) -> None:
+    if any(found.shape not in ((), (1,)) or found.dtype.kind not in "iuf" for found in headers.values()):
+        raise InputError("format must be a version number")
+
+
+def _check_headers(headers: dict[str, Header]) -> None:
+    if missing := [key for key in LAYERS if key not in headers]:
         raise InputError(f"not a site set: it has no {' or '.join(missing)} array")
-    shape = arrays["target"].shape
+    shape = headers["target"].shape
     if len(shape) != 3:
         raise InputError(f"target must have shape [sites, rows, cols], not {shape}")
-    if not shape[0]:
+    if not (count := shape[0]):
         raise InputError("the set holds no sites")
-    for key, array in arrays.items():
-        if key in SCALARS:
-            if array.dtype.kind not in SCALARS[key]:
-                raise InputError(f"{key} must hold {'text' if 'U' in SCALARS[key] else 'numbers'}")
-            if array.shape not in ((), (1,), shape[:1]):
-                raise InputError(f"{key} must be one value, or one for each of {shape[0]} sites")
-            if array.dtype.kind == "S":
-                array = np.strings.decode(array, "utf-8", "replace")
-            arrays[key] = np.broadcast_to(array, shape[:1])
-            continue
-        axes = array.shape[1] if array.ndim == 3 else 1
-        expected = {"start": (shape[0], 4), "trench_axes": (shape[0], axes, 3)}.get(key, shape)
-        if array.shape != expected:
+    check_grid("target", shape[1:])
+    check_size(count, count * shape[1] * shape[2])
+    for key, found in headers.items():
+        if found.dtype.kind not in (kinds := SCALARS.get(key, "biuf")):
+            raise InputError(f"{key} must hold {'text' if 'U' in kinds else 'numbers'}, not {found.dtype}")
+        axes = min(found.shape[1], MAX_AXES) if len(found.shape) == 3 else 1
+        expected = {"start": (count, 4), "trench_axes": (count, axes, 3)}.get(key, shape)
+        if key in SCALARS and found.shape not in ((), (1,), (count,)):
+            raise InputError(f"{key} must be one value, or one for each of {count} sites")
+        if key not in SCALARS and found.shape != expected:
             raise InputError(
-                f"{key} has shape {array.shape}, but target's shape {shape} calls for {expected}"
+                f"{key} has shape {found.shape}, but target's shape {shape} calls for {expected}"
             )
-        if array.dtype.kind not in "biuf":
-            raise InputError(f"{key} must hold numbers, not {array.dtype}")
-    return arrays
 
 
 def _site(values: dict[str, Any], family: str) -> Site:
@@ -112,5 +101,5 @@ def _site(values: dict[str, Any], family: str) -> Site:
         del values["start"]
     if text := values.pop("survey", ""):
         with naming("survey"):
-            values["survey"] = Survey.read(json_object(text, "it"))
+            values["survey"] = Survey.read(json_object(parse_json(text, "it")))
     return Site(**{"family": family, **values})

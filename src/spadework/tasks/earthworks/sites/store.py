@@ -5,8 +5,7 @@ from pathlib import Path
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_new_folder, check_output
-from spadework.tasks.earthworks.site import Site
-from spadework.tasks.earthworks.sites.arrays import check_size, naming
+from spadework.tasks.earthworks.site import Site, check_sites, check_size, naming
 from spadework.tasks.earthworks.sites.site_set import read_site_set, write_site_set
 from spadework.tasks.earthworks.sites.terra import entries, is_terra, read_terra, write_terra
 
@@ -24,7 +23,7 @@ def load_sites(path: PathLike) -> list[Site]:
         if not sites:
             raise InputError(f"{path}: no sites here; expected .npz site sets or Terra's folders")
         return sites
-    if not path.is_file():
+    if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     if path.suffix.lower() == ".npz":
         return read_site_set(path)
@@ -38,11 +37,10 @@ def load_sites(path: PathLike) -> list[Site]:
     return [drawings.read_drawing(path).site]
 
 
-def save_sites(sites: Sequence[Site], path: PathLike) -> None:
+def save_sites(sites: Site | Sequence[Site], path: PathLike) -> None:
     """Write a site set to a name ending in .npz, or Terra's dataset layout to a new folder."""
-    path = check_destination(path)
-    if not sites:
-        raise InputError("there are no sites to save")
+    path, sites = check_destination(path), check_sites(sites)
+    check_size(len(sites), sum(site.target.size for site in sites))
     (write_site_set if is_site_set(path) else write_terra)(sites, path)
 
 

@@ -10,18 +10,18 @@ import numpy as np
 from pydantic import ConfigDict, Field
 
 from spadework.core.errors import InputError
-from spadework.core.files import atomic
+from spadework.core.files import MB, atomic, check_format, read_json
 from spadework.core.settings import Settings
 from spadework.tasks.earthworks.geometry import TILE_SIZE
-from spadework.tasks.earthworks.site import TIME_LIMIT, Site, Start
-from spadework.tasks.earthworks.sites.arrays import naming, read_npy
-from spadework.tasks.earthworks.sites.site_set import FORMAT, check_format, json_object
+from spadework.tasks.earthworks.site import TIME_LIMIT, Site, Start, naming
+from spadework.tasks.earthworks.sites.arrays import read_npy
+from spadework.tasks.earthworks.sites.site_set import FORMAT, json_object
 from spadework.tasks.earthworks.survey import Survey
 
 FOLDERS = {"target": "images", "obstacles": "occupancy", "dumpable": "dumpability", "heights": "actions"}
 FILES = {"target": "image.npy", "obstacles": "occupancy.npy", "dumpable": "dumpability.npy"}
 MAX_HEIGHT = 127  # Terra's heights are 8-bit
-MAX_METADATA = 64 * 2**20  # bytes
+MAX_METADATA = 64 * MB
 
 _Number = Annotated[float, Field(strict=True)]
 
@@ -111,8 +111,7 @@ def _describe(site: Site) -> dict[str, Any]:
 def _site(files: dict[str, Path], metadata: Path | None, family: str, name: str) -> Site:
     values: dict[str, Any] = {key: read_npy(path) for key, path in files.items()}
     if metadata and metadata.exists():
-        with naming(metadata):
-            values |= _read_metadata(metadata)
+        values |= _read_metadata(metadata)
     with naming(name):
         site = Site(**{"family": family, **values})
         site.check_work()
@@ -120,12 +119,11 @@ def _site(files: dict[str, Path], metadata: Path | None, family: str, name: str)
 
 
 def _read_metadata(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_METADATA:
-        raise InputError(f"too large: metadata is limited to {MAX_METADATA:,} bytes")
-    values = json_object(path.read_bytes(), "it")
-    if isinstance(extras := values.get("spadework"), dict):
-        check_format(extras.get("format", FORMAT))
-    metadata = _Metadata.read(values)
+    values = read_json(path, MAX_METADATA)
+    if isinstance(values, dict) and isinstance(extras := values.get("spadework"), dict):
+        check_format(path, extras.get("format", FORMAT), FORMAT)
+    with naming(path):
+        metadata = _Metadata.read(json_object(values))
     ours = {key: value for key, value in metadata.spadework if key != "format" and value is not None}
     return {"trench_axes": [(axis.A, axis.B, axis.C) for axis in metadata.axes_ABC or ()], **ours}
 
