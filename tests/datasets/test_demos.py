@@ -133,12 +133,16 @@ def test_failures_are_passed_over_when_enough_successes_remain(tmp_path):
     assert len(read_demos(tmp_path / "all", spadework.make(MAZE))) == 6
 
 
-def test_in_a_suite_each_task_gets_its_own_successful_episodes(tmp_path):
+def test_in_a_suite_each_task_gets_its_own_demonstrations(tmp_path):
     tasks = spadework.make("compose").learned[:4]
     flags = {"episodes": 1, "settings": {"tasks": tasks, "noise.medium": 0.55}}
     assert 0 < spadework.collect("medium", tmp_path / "some", "compose", **flags)["success_rate"] < 1
     spadework.collect("medium", tmp_path / "all", "compose", successful=True, **flags)
     assert sorted(episode.options["task"] for episode in read_episodes(tmp_path / "all")) == sorted(tasks)
+    split = spadework.make("compose", lists={"train": tasks[:1], "test": tasks[1:]})
+    assert len(read_demos(tmp_path / "all", split)) == 1
+    with pytest.raises(spadework.InputError, match="episode 0: it is from another task"):
+        read_demos(tmp_path / "all", spadework.make(f"compose:{spadework.make('compose').learned[4]}"))
 
 
 def maniskill_style(folder, name, episodes):

@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw, ImageFont
 from spadework.core.figures import FAINT, INK, LINES, PANEL, PAPER, figure
 from spadework.core.film import write_film
 from spadework.core.spaces import parts
-from spadework.core.task import Episode, Played
+from spadework.core.task import Episode, Played, episodes_of
 
 HEADING, LABEL, MARGIN = 22, 16, 4  # pixels
 MAX_FRAMES = 200  # a longer episode is shown faster
@@ -22,7 +22,7 @@ _FINER = 2  # curves are drawn this much larger, to smooth them
 
 def draw_traces(played: Played, path: Path, grid: tuple[int, int]) -> None:
     """A film in which each episode's observations, actions and return unroll. Images play beside them."""
-    episodes = [episode for _, episodes in played for episode in episodes]
+    episodes = episodes_of(played)
     longest = max(len(episode.rewards) for episode in episodes)
     shown, side = moments(longest), cell_side(grid)
     cells = [_cells(episode, number, shown, side) for number, episode in enumerate(episodes)]
@@ -34,7 +34,7 @@ def plot_returns(played: Mapping[str, Played], path: Path) -> None:
     with figure(path, 10, 4) as drawn:
         growth, spread = drawn.subplots(1, 2, sharey=True, width_ratios=(3, 2))
         for place, (name, trials) in enumerate(played.items()):
-            episodes, colour = [e for _, episodes in trials for e in episodes], LINES[place % len(LINES)]
+            episodes, colour = episodes_of(trials), LINES[place % len(LINES)]
             for episode in episodes[:30]:
                 growth.plot(_earned(episode), color=colour, alpha=0.4, linewidth=1)
             totals = [episode.total_reward for episode in episodes]

@@ -22,6 +22,7 @@ TAIL = 10  # successful steps that a demonstration keeps, from its first
 TOLERANCE = 1e-4  # of a replay: absolute, and as a share of the value
 LOOSE = 2e-2  # for a suite's own states, which leave out the solver's
 _HARMLESS = {"id", "sparse", "continuing", "time_limit", "action_scale", "workers", "route", "critic_only"}
+_HARMLESS |= {"shaped", "horizon", "tasks"}
 
 
 class Demo(NamedTuple):
@@ -63,7 +64,7 @@ def read_demos(path: PathLike, task: Any, count: int | None = None, most: int = 
         closing(task.factory()) as env,
         closing(read_episodes(Path(path))) as episodes,
     ):
-        for episode in episodes:
+        for episode in _learned(episodes, task, path):
             try:
                 demos.append(_replay(episode, task, env))
                 steps += len(demos[-1].action)
@@ -87,6 +88,20 @@ def read_demos(path: PathLike, task: Any, count: int | None = None, most: int = 
     if failed:
         warnings.warn(f"passed over {len(failed)} without a success, such as {failed[0]}", stacklevel=1)
     return demos
+
+
+def _learned(episodes: Iterator[StoredEpisode], task: Any, path: PathLike) -> Iterator[StoredEpisode]:
+    """In a suite, those of the tasks that may be learnt from: an episode replays in its own task."""
+    selection, found, other = task.selection(), False, ""
+    for episode in episodes:
+        own = episode.options.get("task")
+        if selection is None or own is None or str(own) in selection.tasks:
+            found = True
+            yield episode
+        else:
+            other = other or f"{episode.name}: it is from another task: {own!s:.80} is not one to train on"
+    if other and not found:
+        raise InputError(f"{path}, {other}")
 
 
 def _replay(episode: StoredEpisode, task: Any, env: Any) -> Demo:
@@ -127,7 +142,9 @@ def _check_task(episode: StoredEpisode, task: Any) -> None:
 def _hint(episode: StoredEpisode, task: Any) -> str:
     """The recording's settings that differ from the task's, and could matter."""
     ours, theirs = parts(task.settings.model_dump(mode="json")), parts(episode.settings)
-    differing = (key for key, value in theirs.items() if key not in _HARMLESS and ours.get(key) != value)
+    differing = (
+        key for key, value in theirs.items() if key not in _HARMLESS and ours.get(key, value) != value
+    )
     pairs = " ".join(f"{key.replace('/', '.')}={theirs[key]}" for key in differing)
     return f"; it was recorded with {pairs:.200}" if pairs else ""
 
@@ -175,8 +192,8 @@ def _steps(
 
 
 def _news(episode: StoredEpisode, step: int, state: Snapshot) -> Snapshot:
-    """What was recorded of the simulator, where the replay differs. Resting depends on the settings."""
-    keys = (key for key in snapshots.lasting(state) if key.startswith("world/") and key != "world/rest")
+    """What was recorded of the simulator, where the replay differs."""
+    keys = (key for key in state if key.startswith("world/"))
     recorded = {key: episode.states[key][step] for key in keys}
     return {key: array for key, array in recorded.items() if not np.array_equal(array, state[key])}
 

@@ -15,7 +15,7 @@ from jax.sharding import PartitionSpec
 
 from spadework import tasks
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS, build, describe, memory
+from spadework.core.devices import AXIS, build, describe
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.spaces import Actions, Parts
@@ -71,16 +71,10 @@ class OfflineTrainer(Trainer):
     def blank(self, networks: dict[str, Tree]) -> TrainState:
         return self._start.eval_shape(networks)
 
-    def check_memory(self, blank: TrainState) -> None:
+    def needs(self, blank: TrainState) -> tuple[int, str]:
         widths = sum(leaf.shape[-1] for leaf in jax.tree.leaves(blank.learner) if leaf.ndim == 2)
-        needed = size_in_bytes(blank) * len(self.devices) + self.batch * (
-            self.windows.dataset.row_bytes + 4 * widths
-        )
-        if needed > (room := memory(self.devices)):
-            raise InputError(
-                f"this needs {needed / 1e9:,.0f} GB of memory, and there are {room / 1e9:.0f};"
-                " use a smaller batch or network"
-            )
+        batch = self.batch * (self.windows.dataset.row_bytes + 4 * widths)
+        return size_in_bytes(blank) * len(self.devices) + batch, "a smaller batch or network"
 
     def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
         if saved and saved.envs != self.windows.checksum:

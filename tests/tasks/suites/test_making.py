@@ -92,3 +92,12 @@ def test_a_sparse_reward_needs_a_success_flag():
 def test_the_ant_trots_round_the_bend():
     scores = spadework.evaluate("expert", "gym:AntMaze_UMaze-v5", episodes=1, settings={"route": "far"})
     assert scores["success_once"] == 1
+
+
+def test_mujoco_s_warnings_leave_no_file_in_the_user_s_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    env = spadework.make(MAZE).factory()
+    env.reset(seed=0)
+    env.unwrapped.data.qpos[0] = 1e30
+    env.step(np.zeros(2, np.float32))
+    assert "MuJoCo: Nan, Inf or huge value" in capsys.readouterr().err and list(tmp_path.iterdir()) == []

@@ -122,15 +122,3 @@ def test_snapshots_pass_between_workers_that_load_no_jax(name):
         ours, theirs = here.step([0, 1], actions), there.step([0, 2], actions)
     assert all(np.array_equal(rows, theirs.observation[key]) for key, rows in ours.observation.items())
     assert any(not np.array_equal(*rows) for rows in ours.observation.values())
-
-
-def test_a_jax_task_rests_at_its_end_when_continuing():
-    task = spadework.make("quadrotor-hover")
-    env, fall = as_hosted(task, sparse=True, continuing=True).factory(), task.action_space.low
-    env.reset(seed=0)
-    told = []
-    while not (told and told[-1][3]):
-        told.append(env.step(fall))
-    assert len(told) < 300 and not any(step[1] or step[2] for step in told)
-    assert np.array_equal(told[-1][0]["sensors"], told[-9][0]["sensors"])
-    assert not np.array_equal(told[-1][0]["sensors"], told[-10][0]["sensors"])

@@ -46,11 +46,12 @@ def _draw(drawn: Any, rows: list[dict[str, float]]) -> None:
         success.axvline(hand_over, color=FAINT, linestyle="--", label="hand-over")
     else:
         forward.text(0.5, 0.5, "not begun", color=FAINT, ha="center", transform=forward.transAxes)
+        forward.set_xticks([])
 
     success.plot(*_thinned(series("train/success")), color=LINES[1], label="from the curriculum's starts")
     success.plot(*series("eval/success_rate"), "o-", color=LINES[0], label="from ordinary starts")
     success.set(title="Success at an episode's end")
-    success.legend(loc="lower right")
+    success.legend(loc="best")
     for panel in panels:
         panel.set(xlabel="steps", ylim=(-0.02, 1.02), xmargin=0.01)
         panel.xaxis.set_major_formatter(EngFormatter(sep=""))

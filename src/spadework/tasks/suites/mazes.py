@@ -34,6 +34,8 @@ class Maze:
 
     def with_route(self, route: Any) -> list[list[Any]]:
         """The map with one start and one goal. `far` takes the two cells with the longest way between."""
+        if not self.free:
+            raise InputError("route: the maze has no free cell")
         if route == "far":
             pairs = ((start, goal) for goal in self.free for start in self.distances(goal))
             route = max(pairs, key=lambda pair: (self.distances(pair[1])[pair[0]], pair[0][0], pair[1]))
