@@ -129,6 +129,14 @@ def test_an_observation_outside_its_shape_is_refused():
     with pytest.raises(InputError, match=r"shape \[2\], and its space \[3\]"):
         Pool(Narrow, 1).reset([0])
 
+    class Shrinking(Tally):
+        def step(self, action):
+            return np.ones(1, np.float32), *super().step(action)[1:]
+
+    with Pool(Shrinking, 1) as pool, pytest.raises(InputError, match=r"shape \[1\], and its space \[2\]"):
+        pool.reset([0])
+        pool.step([0], [1])
+
 
 def test_a_factory_that_cannot_be_sent_stays_here():
     lock = threading.Lock()

@@ -47,6 +47,20 @@ def build(lowered: Any, wide: bool = True) -> Any:
         return lowered.compile({"xla_cpu_prefer_vector_width": 512} if wide else None)
 
 
+@cache
+def prompt(device: jax.Device) -> jax.Device:
+    """For small calls whose answer is awaited at once: a CPU that runs them in the caller's own thread.
+
+    JAX's own hands each to another thread, which costs more than a small network; its switch is global.
+    """
+    if device.platform == "cpu":
+        with contextlib.suppress(ImportError, TypeError):
+            from jaxlib.xla_client import make_cpu_client
+
+            return make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+    return device
+
+
 def describe(devices: list[jax.Device]) -> str:
     kind = "CPU core" if devices[0].platform == "cpu" else devices[0].device_kind
     return f"{len(devices)} x {kind}"

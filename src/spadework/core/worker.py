@@ -9,8 +9,10 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from multiprocessing.connection import Connection
 from numbers import Real
+from operator import getitem
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -60,14 +62,7 @@ class Share:
         for slot, seed, option in zip(slots, seeds, options, strict=True):
             try:
                 observation, info = self.envs[slot].reset(seed=seed, options=option)
-                for array, route in self.parts:
-                    part = observation
-                    for key in route:
-                        part = part[key]
-                    if np.shape(part) != array.shape[1:]:
-                        given, declared = list(np.shape(part)), list(array.shape[1:])
-                        raise InputError(f"an observation has the shape {given}, and its space {declared}")
-                    array[slot] = part
+                self._check_in(slot, observation)
                 board.reward[slot] = board.terminated[slot] = board.truncated[slot] = 0
                 if self.discrete:
                     self._note_mask(slot, info)
@@ -92,6 +87,8 @@ class Share:
                     self._note_mask(slot, info)
                 if terminated or truncated:
                     metrics[slot] = episode_metrics(info)
+            if slots:  # NumPy would broadcast a wrong shape, and checking every slot costs too much
+                self._check_in(slot, observation)
         except Exception as error:
             raise failure(error, f"the environment in slot {slot} failed to step") from error
         return metrics
@@ -104,6 +101,14 @@ class Share:
             except Exception as error:
                 raise failure(error, f"the environment in slot {slot} gave no snapshot") from error
         return taken
+
+    def _check_in(self, slot: int, observation: Any) -> None:
+        for array, route in self.parts:
+            part = reduce(getitem, route, observation)
+            if np.shape(part) != array.shape[1:]:
+                given, declared = list(np.shape(part)), list(array.shape[1:])
+                raise InputError(f"an observation has the shape {given}, and its space {declared}")
+            array[slot] = part
 
     def _note_mask(self, slot: int, info: Mapping[str, Any]) -> None:
         if (mask := info.get("action_mask")) is not None:

@@ -11,7 +11,7 @@ from jax import Array
 from jax.sharding import PartitionSpec
 
 from spadework.core.collect import Tally
-from spadework.core.devices import AXIS, build
+from spadework.core.devices import AXIS, build, prompt
 from spadework.core.hosted import Gatherer
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
@@ -47,6 +47,8 @@ class HostedTrainer(Trainer):
         super().__init__(task, learner, devices, seed)
         self.hosted = task
         self.gatherer: Gatherer | None = None
+        self.overlaps = learner.rounds > 1
+        self.actor = devices[0] if self.overlaps else prompt(devices[0])
         self._start = self.spread(lambda networks: TrainState(learner.init(**networks)), WHOLE, WHOLE)
         layout = WHOLE, PartitionSpec(None, AXIS), WHOLE, WHOLE
         self._learn = self.spread(self._next, layout, WHOLE, donate_argnums=0)
@@ -69,7 +71,7 @@ class HostedTrainer(Trainer):
             memory = jax.eval_shape(
                 lambda state: self.learner.memory(state, self.learner.settings.envs), blank.learner
             )
-            earlier = jax.tree.leaves(self.learner.acting(blank.learner)) * (self.learner.rounds > 1)
+            earlier = jax.tree.leaves(self.learner.acting(blank.learner)) * self.overlaps
             blank = blank._replace(envs=Scene(self._started(0).saved(), memory, earlier))
         return super().read(checkpoint, blank)
 
@@ -103,8 +105,7 @@ class HostedTrainer(Trainer):
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         assert self.gatherer
         leaves, numbers, settings = jax.tree.leaves(state), self._numbers(progress), self.learner.settings
-        overlaps = self.learner.rounds > 1
-        weights = self._first(list(self.earlier)) if overlaps else self._weights(leaves)
+        weights = self._first(list(self.earlier)) if self.overlaps else self._weights(leaves)
         own_numbers = self._first(numbers)
         each = settings.envs * settings.rollout
         rounds = min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
@@ -127,7 +128,7 @@ class HostedTrainer(Trainer):
             )
             if waiting:
                 learn()
-            if decision % settings.rollout == 0:
+            if self.overlaps and decision % settings.rollout == 0:
                 weights[:] = self._weights(leaves)
             return action, extras
 
@@ -136,7 +137,7 @@ class HostedTrainer(Trainer):
             waiting.append((rollout, count))
             episodes += tally.episodes
             finals.update(tally.finals)
-        if overlaps:
+        if self.overlaps:
             self.earlier = self._copy(leaves)
         figures = {name: float(value) for name, value in jax.device_get(learn()).unpack().items()}
         tally = Tally(rounds * each, episodes, {k: float(v) for k, v in finals.items()})
@@ -160,11 +161,13 @@ class HostedTrainer(Trainer):
 
     def _copy(self, leaves: list[Array]) -> list[np.ndarray]:
         """Of the acting weights, which learning will overwrite. A learner that never overlaps needs none."""
-        return [np.array(leaves[place]) for place in self.places if self.learner.rounds > 1]
+        return [np.array(leaves[place]) for place in self.places if self.overlaps]
 
     def _first(self, tree: Tree) -> Tree:
-        """On the first device."""
-        return tree if len(self.devices) == 1 else jax.device_put(tree, self.devices[0])
+        """On the device that acts."""
+        if self.actor not in self.devices:
+            tree = jax.tree.map(np.array, tree)
+        return tree if self.devices == [self.actor] else jax.device_put(tree, self.actor)
 
     def _weights(self, leaves: list[Array]) -> list[Array]:
         return self._first([leaves[place] for place in self.places])

@@ -39,7 +39,7 @@ def register(name: str) -> None:
         finish, promise, pieces, each = job[FINISH], job[PROMISE], job[PIECES], job[EACH]
         buffers = carray(_words(address + 8 * (BUFFERS + 3 * each * _count(job, BEGUN))), (each, 3))
         room = _malloc(
-            3 * job[STRIDE] + 64
+            5 * job[STRIDE] + 64
         )  # spare buffers of XLA's would make its calls wait for each other
         if job[FORWARDS]:
             forward(buffers, room + -room % 64, job[STRIDE])

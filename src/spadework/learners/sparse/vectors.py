@@ -38,6 +38,11 @@ def _at(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any
     return builder.bitcast(first, ir.VectorType(_FLOAT, count).as_pointer())
 
 
+def _spread(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_STRIP(None), value, _INDEX(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
+
+
 @intrinsic
 def floats(_: Any, address: Any) -> Any:
     return types.CPointer(types.float32)(address), lambda _, builder, __, at: builder.inttoptr(
@@ -46,8 +51,8 @@ def floats(_: Any, address: Any) -> Any:
 
 
 @intrinsic
-def zeros(_: Any) -> Any:
-    return STRIP(), lambda *_: _STRIP(None)
+def filled(_: Any, value: Any) -> Any:
+    return STRIP(types.float32), lambda _, builder, __, values: _spread(builder, values[0])
 
 
 @intrinsic
@@ -69,11 +74,8 @@ def store(_: Any, strip: Any, matrix: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def add_scaled(_: Any, total: Any, factor: Any, strip: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        first = builder.insert_element(_STRIP(None), values[1], _INDEX(0))
-        factors = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, WIDTH)(None))
-        return builder.fadd(
-            values[0], builder.fmul(factors, values[2], flags=["contract"]), flags=["contract"]
-        )
+        product = builder.fmul(_spread(builder, values[1]), values[2], flags=["contract"])
+        return builder.fadd(values[0], product, flags=["contract"])
 
     return STRIP(STRIP, types.float32, STRIP), emit
 
