@@ -198,6 +198,37 @@ def test_unknown_and_implausible_units(tmp_path, code, scale, version, message, 
     assert read_dxf(tmp_path, document, units=units).areas["dig"] == pytest.approx(60)
 
 
+def test_inches_by_default_are_not_believed_of_a_map_grid(tmp_path):
+    """GDAL writes inches into every header, so this 60 m trench would be planned as one of 1.5 m."""
+    document = ezdxf.new(units=1)
+    ring(document.modelspace(), np.add(box(0, 0, 60, 2), (385_000, 6_672_000)))
+    with pytest.raises(InputError, match=r"the file says 'in'.*units=m \(60 m\)"):
+        read_dxf(tmp_path, document)
+    assert read_dxf(tmp_path, document, units="m").areas["dig"] == pytest.approx(120)
+
+
+def test_an_object_of_another_program_on_a_role_layer_is_named(tmp_path):
+    document, space = new_dxf()
+    ring(space, PIT)
+    document.saveas(tmp_path / "plot.dxf")
+    pipe = "ENTITIES\n0\nAECC_PIPE\n5\nFFF\n100\nAcDbEntity\n8\nUtility\n100\nAeccDbPipe\n"
+    (tmp_path / "plot.dxf").write_text((tmp_path / "plot.dxf").read_text().replace("ENTITIES\n", pipe))
+    assert "AECC_PIPE on layer 'Utility' was NOT read" in read(tmp_path / "plot.dxf").site.survey.notes[0]
+
+
+@pytest.mark.parametrize("form", ["asc", "bin"])
+@pytest.mark.parametrize(
+    ("version", "page", "name"), [("R12", "cp1251", "Котлован"), ("R2004", "gbk", "基坑")]
+)
+def test_windows_code_pages(tmp_path, version, page, name, form):
+    document, space = new_dxf(version=version)
+    document.encoding = page
+    space.add_polyline2d(PIT, close=True, dxfattribs={"layer": name})
+    document.saveas(tmp_path / "plot.dxf", fmt=form)
+    assert name.encode(page) in (tmp_path / "plot.dxf").read_bytes()
+    assert read(tmp_path / "plot.dxf", units="m", layers={name: "dig"}).areas["dig"] == pytest.approx(60)
+
+
 def test_blocks_nested_scaled_turned_and_mirrored(tmp_path):
     document, space = new_dxf()
     pad = document.blocks.new("Pad", base_point=(100, 100))
@@ -323,5 +354,5 @@ def test_damaged_files(tmp_path):
         (tmp_path / "bad.dxf").write_bytes(content)
         with pytest.raises(InputError, match=message):
             read(tmp_path / "bad.dxf")
-    with pytest.raises(InputError, match="No such file"):
+    with pytest.raises(InputError, match="dxf does not exist"):
         read(tmp_path / "missing.dxf")

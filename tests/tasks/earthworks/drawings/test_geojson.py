@@ -176,7 +176,7 @@ def test_refusals(tmp_path, features, message):
 )
 def test_not_geojson(tmp_path, text):
     (tmp_path / "a.geojson").write_text(text)
-    with pytest.raises(InputError, match=r"a\.geojson: .*(JSON|features)"):
+    with pytest.raises(InputError, match=r"a\.geojson.*(JSON|features|nested)"):
         read(tmp_path / "a.geojson")
 
 

@@ -7,6 +7,7 @@ from yards import TILE, survey, yard
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.plans.plan import load_plan, make_plan, save_plan
+from spadework.tasks.earthworks.survey import Shape
 
 ACTIONS = [0, 6, 4, 4, 4, 6]  # one move east, dig ahead, dump to the south
 
@@ -46,6 +47,14 @@ def test_the_file_needs_no_other(plan, tmp_path):
     np.testing.assert_array_equal(loaded.site.heights, plan.site.heights)
 
 
+@pytest.mark.parametrize(
+    "wkt", ["x", "POLYGON((0 0,9 9,9 0,0 9,0 0))", "POINT(nan 1)", "CIRCULARSTRING EMPTY"]
+)
+def test_refuses_a_damaged_shape(wkt):
+    with pytest.raises(InputError, match="obstacle shape is damaged"):
+        Shape(role="obstacle", wkt=wkt).geometry()
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_reads_a_file_saved_again_on_windows(plan, tmp_path, encoding):
     (tmp_path / "plan.json").write_text(json.dumps(plan.to_json(), indent=2), encoding, newline="\r\n")
@@ -64,6 +73,9 @@ def test_reads_a_file_saved_again_on_windows(plan, tmp_path, encoding):
         ({"site": {"target": [0, 10**9]}}, "target does not cover"),
         ({"site": {"target": [5, 48 * 48]}}, "target holds the value 5"),
         ({"site": {"shape": [5000, 5000]}}, "site.shape"),
+        ({"site": {"survey": {"depth": 1e-320}}}, "site.survey.depth"),
+        ({"site": {"survey": {"north": [0, 0]}}}, "two different directions"),
+        ({"site": {"survey": {"name": "\ud800"}}}, "site.survey.name"),
     ],
 )
 def test_refuses_a_malformed_file(plan, tmp_path, change, message):

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.tasks.earthworks.drawings.imported import Imported
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings
@@ -18,10 +17,8 @@ def read_drawing(
 ) -> Imported:
     """The site in a drawing, with a start for `machine` (default: tracked). Raises `InputError`."""
     from spadework.tasks.earthworks.drawings.build import build_site
-    from spadework.tasks.earthworks.drawings.reading import read_features
+    from spadework.tasks.earthworks.drawings.reading import naming, read_features
 
     settings, machine = settings or DrawingSettings(), load_machine(machine or "tracked")
-    try:
+    with naming(path):
         return build_site(read_features(Path(path), settings), settings, machine)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -39,6 +39,8 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
     frame = _frame(drawing, settings)
     features = [replace(each, geometry=frame.to_metres(each.geometry)) for each in drawing.features]
     checks.check_units(features, frame, settings)
+    if frame.units == "in" and not settings.units:
+        notes.append("the file says inches, as many do by default; check the sizes (--set units=UNIT)")
     features = assemble(features, settings, notes)
     checks.check_shapes(features, frame, settings)
     depth = _depth(having(features, "dig"), settings, notes)

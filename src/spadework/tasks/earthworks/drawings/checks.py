@@ -13,6 +13,7 @@ from spadework.tasks.earthworks.survey import Unit
 
 SMALLEST_WORK = 1.0  # metres across
 SMALLEST_SITE = 5.0  # metres across a boundary
+GRIDS = 1e5, 3e7  # the range of map grids' coordinates, in metres or feet
 OVERLAP = 0.05  # metres by which a dig may cross a fence or post that it was meant to meet
 SLANT = 0.3  # the same for a building or the boundary, where the square end of a trench pokes in at an angle
 
@@ -26,10 +27,8 @@ def check_layers(drawing: Drawing, settings: DrawingSettings) -> None:
         names = [repr(name[:60]) for name in drawing.layers if name]
         listed = ", ".join(names[:40]) + f" and {len(names) - 40} more" * (len(names) > 40)
         if not names:
-            cause = (
-                f"no feature has a {settings.role_property!r} property" if drawing.layers else "it is empty"
-            )
-            raise InputError(f"no dig shape: {cause}")
+            cause = f"no feature has a {settings.role_property!r} property (--set role_property=NAME)"
+            raise InputError(f"no dig shape: {cause if drawing.layers else 'it is empty'}")
         raise InputError(
             f"no dig shape; the layers or roles are {listed}; name one with --set layers.NAME=dig"
         )
@@ -53,10 +52,17 @@ def check_units(features: list[Feature], frame: Frame, settings: DrawingSettings
         size += max(each.width or 0 for each in shapes)
     if settings.margin is None or not boundary:
         check_size(size[0], size[1], features, frame, settings)
-    if size.max() < (SMALLEST_SITE if boundary else SMALLEST_WORK) and not (settings.units or frame.crs):
+    if settings.units or frame.crs:
+        return
+    # GDAL, and AutoCAD's own template, say inches whatever was drawn.
+    on_a_grid = frame.units == "in" and GRIDS[0] < np.abs(frame.centre).max() < GRIDS[1]
+    smallest = (
+        MAX_SIDE * settings.tile_size / 12 if on_a_grid else SMALLEST_SITE if boundary else SMALLEST_WORK
+    )
+    if size.max() < smallest:
         raise InputError(
-            f"implausible units: in {frame.units}, {shapes[0]} and its like span only {size.max():.3g} m"
-            + _other_units(size.max(), frame)
+            f"implausible units: the file says {frame.units!r}, which makes {shapes[0]} and its like only "
+            f"{size.max():.3g} m across" + _other_units(size.max(), frame)
         )
 
 
@@ -117,4 +123,4 @@ def _other_units(size: float, frame: Frame) -> str:
     common: tuple[Unit, ...] = ("m", "mm", "ft", "cm", "in")
     fitting = [unit for unit in common if 3 <= drawn * METRES[unit] <= 700]
     advice = " or ".join(f"--set units={unit} ({drawn * METRES[unit]:.0f} m)" for unit in fitting[:2])
-    return f"; if the units are not {frame.units}, add {advice or '--set units=UNIT'}"
+    return f"; if the units are not {frame.units!r}, add {advice or '--set units=UNIT'}"

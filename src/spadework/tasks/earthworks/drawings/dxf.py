@@ -3,19 +3,21 @@
 import logging
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import ezdxf
 import numpy as np
 import shapely
+from ezdxf.entities import DXFTagStorage
 from ezdxf.math import Matrix44
 
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.drawings.dxf_shapes import ANNOTATION, entity_shapes
 from spadework.tasks.earthworks.drawings.features import METRES, Drawing, Feature, printable
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
-from spadework.tasks.earthworks.survey import Role, Unit
+from spadework.tasks.earthworks.survey import Unit
 
 INSUNITS: dict[int, Unit] = {
     1: "in",
@@ -50,8 +52,8 @@ def read_dxf(path: Path, settings: DrawingSettings, marked: bool) -> Drawing:
             document = ezdxf.read(text) if marked else ezdxf.readfile(path)
         space = document.modelspace()
     except Exception as error:  # ezdxf meets a damaged file with whatever its parser happens to raise
-        cause = " ".join(str(error).replace(f"File '{path}'", "it").split()) or "it ends too early"
-        raise InputError(f"not a readable DXF file: {cause:.150}") from None
+        cause = printable(str(error).replace(f"File '{path}'", "it")).rstrip(".") or "it ends too early"
+        raise InputError(f"not a readable DXF file: {cause:.150}; save it again from a CAD program") from None
     drawing = Drawing(printable(path.stem), units=INSUNITS.get(document.header.get("$INSUNITS", 0)))
     if (count := _count(space, {}, 0)) > MAX_ENTITIES:
         raise InputError(f"with its blocks opened it has {count:,} entities; the limit is {MAX_ENTITIES:,}")
@@ -69,7 +71,7 @@ def read_dxf(path: Path, settings: DrawingSettings, marked: bool) -> Drawing:
 
 class _Reader:
     def __init__(self, drawing: Drawing, settings: DrawingSettings) -> None:
-        self.drawing, self.settings = drawing, settings
+        self.drawing, self.settings, self.role = drawing, settings, cache(settings.role_of)
 
     def read(self, entities: Any, at: _Insertion) -> None:
         for entity in entities:
@@ -83,9 +85,6 @@ class _Reader:
                 self.insert(entity, layer, at)
             else:
                 self.shape(entity, layer, at)
-
-    def role(self, layer: str) -> Role | None:
-        return self.settings.role_of(layer)
 
     def insert(self, entity: Any, layer: str, at: _Insertion) -> None:
         block, name = entity.block(), entity.dxf.name
@@ -123,14 +122,18 @@ class _Reader:
             raise InputError(f"{blank} is damaged: {error!s:.100}") from None
         if shapes is None:
             drawing.ignore(kind, layer, "not a kind that can be read")
-            drawing.notes.append(f"a {kind} on layer {layer!r} was not read; explode it if it matters")
+            drawing.notes.append(
+                f"a {kind} on layer {layer!r} was NOT read; explode it into lines if it matters"
+            )
         elif not shapes:
             drawing.ignore(kind, layer, "no size")
         drawing.features += [replace(blank, geometry=each, outline=outline) for each, outline in shapes or ()]
 
 
 def _layer(entity: Any) -> str:
-    name = entity.dxf.layer if entity.dxf.is_supported("layer") else "0"
+    """Objects that ezdxf does not know, such as Civil 3D's pipes, have a layer too."""
+    unknown = isinstance(entity, DXFTagStorage)
+    name = entity.graphic_properties().get("layer", "0") if unknown else entity.dxf.layer
     return printable(ezdxf.decode_dxf_unicode(name))
 
 
@@ -140,7 +143,7 @@ def _count(entities: Any, known: dict[str, int], depth: int) -> int:
     for insert in entities.query("INSERT"):
         name, block = insert.dxf.name, insert.block()
         if depth > MAX_NESTING:
-            raise InputError(f"block {name!r} contains itself")
+            raise InputError(f"block {name!r} contains itself, or is nested over {MAX_NESTING} deep")
         if name not in known:
             known[name] = 0 if block is None else _count(block, known, depth + 1)
         total += insert.mcount * (known[name] + 1) - 1

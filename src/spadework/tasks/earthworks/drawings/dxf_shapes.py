@@ -9,12 +9,12 @@ import shapely
 from ezdxf import path as paths
 from ezdxf.math import Vec3
 
-from spadework.tasks.earthworks.drawings.features import MAX_COORDINATE, parts, widen
-from spadework.tasks.earthworks.survey import Role
+from spadework.tasks.earthworks.drawings.features import parts, widen
+from spadework.tasks.earthworks.survey import MAX_COORDINATE, Role
 
 ANNOTATION = {
-    *("TEXT", "MTEXT", "ATTDEF", "DIMENSION", "ARC_DIMENSION", "LEADER", "MULTILEADER", "MLEADER"),
-    *("TOLERANCE", "ACAD_TABLE", "IMAGE", "WIPEOUT", "XLINE", "RAY", "VIEWPORT"),
+    *("TEXT", "MTEXT", "ATTDEF", "DIMENSION", "ARC_DIMENSION", "LARGE_RADIAL_DIMENSION", "LEADER"),
+    *("MULTILEADER", "MLEADER", "TOLERANCE", "ACAD_TABLE", "IMAGE", "WIPEOUT", "XLINE", "RAY", "VIEWPORT"),
 }
 SAG = 0.003  # metres between a curve and the straight lines that stand for it
 _CURVES = {"LINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "LWPOLYLINE", "POLYLINE"}

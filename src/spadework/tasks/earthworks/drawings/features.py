@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 
 import shapely
 
+from spadework.core.files import MB
 from spadework.tasks.earthworks.survey import Role, Unit
 
-MAX_COORDINATE = 1e13
+MAX_BYTES = 100 * MB
 METRES: dict[Unit, float] = {
     "mm": 0.001,
     "cm": 0.01,

@@ -11,15 +11,14 @@ from spadework.tasks.earthworks.drawings import geojson
 from spadework.tasks.earthworks.drawings.features import parts
 from spadework.tasks.earthworks.drawings.georeference import frame_at
 from spadework.tasks.earthworks.drawings.outlines import mend
-from spadework.tasks.earthworks.drawings.reading import check_file
+from spadework.tasks.earthworks.drawings.reading import naming
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings
 
 
 def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> list[shapely.Polygon]:
     """Every polygon in the file, whatever its role, in true metres east and north of its own middle."""
     settings, footprints = settings or DrawingSettings(), []
-    try:
-        check_file(Path(path))
+    with naming(path):
         members, crs = geojson.load(Path(path), settings)
         for where, _, member in members:
             for shape in geojson.geometries(member, where):
@@ -28,6 +27,4 @@ def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> 
                     footprints += parts(mend(frame.to_metres(shape)))
         if not footprints:
             raise InputError("it holds no polygon")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     return footprints

@@ -1,6 +1,5 @@
 """GeoJSON: RFC 7946, and the older `crs` member that QGIS and GDAL write for projected layers."""
 
-import json
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,10 +11,13 @@ from shapely.errors import ShapelyError
 from shapely.geometry import shape
 
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.drawings.features import MAX_COORDINATE, Drawing, Feature, parts, printable
+from spadework.core.files import read_json
+from spadework.tasks.earthworks.drawings.features import MAX_BYTES, Drawing, Feature, parts, printable
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings, plain
+from spadework.tasks.earthworks.survey import MAX_COORDINATE
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
+_MALFORMED = ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
 _MEASURES = {"dig": ("width", "depth"), "pile": ("width", "height"), "start": ("heading",), "boundary": ()}
 
 
@@ -46,10 +48,7 @@ def load(
     path: Path, settings: DrawingSettings
 ) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | None]:
     """Each feature's place, its properties (plain names, blanks dropped) and geometry; and the `crs`."""
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON: {error}") from None
+    document = read_json(path, MAX_BYTES)
     kind = document.get("type") if isinstance(document, dict) else None
     if kind not in ("FeatureCollection", "Feature"):
         raise InputError("not a GeoJSON FeatureCollection or Feature")
@@ -68,7 +67,7 @@ def geometries(member: Any, label: str) -> list[shapely.Geometry]:
     try:
         with np.errstate(invalid="ignore"):
             geometry = shapely.force_2d(shape(member))
-    except (ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError) as error:
+    except _MALFORMED as error:
         raise InputError(f"{label} is not a GeoJSON geometry: {error!s:.100}") from None
     if not (np.abs(shapely.get_coordinates(geometry)) < MAX_COORDINATE).all():
         raise InputError(f"{label} has a coordinate that is not a finite number")

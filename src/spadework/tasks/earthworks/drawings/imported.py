@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from spadework.core.words import counted
 from spadework.tasks.earthworks.site import Site
 
 
@@ -52,13 +53,12 @@ class Imported:
             f"{found['dig_volume_m3']:.1f} m³",
             "Areas as drawn: " + ", ".join(f"{role} {area:.1f} m²" for role, area in self.areas.items()),
             "Layers:",
-            *(f"  {name!r}: {role or 'no role'}, {_shapes(n)}" for name, (role, n) in self.layers.items()),
+            *(
+                f"  {name!r}: {role or 'no role'}, {counted(n, 'shape')}"
+                for name, (role, n) in self.layers.items()
+            ),
             "Ignored:" if self.ignored else "Ignored: nothing",
             *(f"  {count} x {what}: {why}" for (what, why), count in self.ignored.items()),
             *(f"Note: {note}" for note in found["notes"]),
         ]
         return "\n".join(lines)
-
-
-def _shapes(count: int) -> str:
-    return f"{count} shape{'s' * (count != 1)}"

@@ -78,6 +78,7 @@ def _layer(
             raise InputError(f"{line} is an open line with its ends {gap:.2f} m apart; close it{trench}")
         else:
             done.append(line)
+            notes.append(f"{line} is a line with no width, so spoil may lie right beside it")
     return done
 
 

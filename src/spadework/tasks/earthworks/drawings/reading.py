@@ -1,18 +1,20 @@
 """Opening a drawing: the checks that come before any parsing, and the choice of reader."""
 
 import codecs
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.drawings.features import Drawing
+from spadework.core.files import PathLike, check_file
+from spadework.tasks.earthworks.drawings.features import MAX_BYTES, Drawing
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings
-
-MAX_BYTES = 200 * 2**20
 
 
 def read_features(path: Path, settings: DrawingSettings) -> Drawing:
     """Shapes in the drawing's own coordinates."""
-    start, suffix = check_file(path), path.suffix.lower()
+    with check_file(path, MAX_BYTES).open("rb") as file:
+        start, suffix = file.read(8), path.suffix.lower()
     if suffix == ".dwg" or start.startswith(b"AC10"):
         raise InputError(
             "this is a DWG file; save it as DXF in your CAD program (SAVEAS or DXFOUT), "
@@ -26,18 +28,17 @@ def read_features(path: Path, settings: DrawingSettings) -> Drawing:
         from spadework.tasks.earthworks.drawings.geojson import read_geojson
 
         return read_geojson(path, settings)
-    raise InputError("a drawing's name must end in .geojson, .json or .dxf")
+    raise InputError(
+        "a drawing's name must end in .geojson, .json or .dxf; QGIS or ogr2ogr converts other formats"
+    )
 
 
-def check_file(path: Path) -> bytes:
-    """Refuse a missing, empty or oversized file. Returns its first bytes."""
+@contextmanager
+def naming(path: PathLike) -> Iterator[None]:
+    """Start every error with the drawing's path."""
     try:
-        with path.open("rb") as file:
-            start = file.read(8)
-    except OSError as error:
-        raise InputError(str(error.strerror)) from None
-    if not start:
-        raise InputError("the file is empty")
-    if (size := path.stat().st_size) > MAX_BYTES:
-        raise InputError(f"the file is {size / 2**20:.0f} MB; the limit is {MAX_BYTES // 2**20} MB")
-    return start
+        yield
+    except InputError as error:
+        if str(error).startswith(f"{Path(path)} "):
+            raise
+        raise InputError(f"{path}: {error}") from None

@@ -9,9 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from matplotlib import style
 from matplotlib.backends.backend_pdf import PdfPages
 
 from spadework.core.errors import InputError
+from spadework.core.words import counted
 from spadework.tasks.earthworks.outputs import statement
 from spadework.tasks.earthworks.outputs.images import (
     change_counts,
@@ -58,7 +60,7 @@ def write_panels(plan: Plan, path: Path, only: tuple[int, int] | None, overlay_o
     group = 1 if len(chosen) <= MAX_ROWS[suffix] else 2 * -(-len(chosen) // (2 * MAX_ROWS[suffix]))
     count, rows = -(-len(chosen) // group), _rows(plan, chosen, group)
     pitch = min(COLUMN * view.height / view.width, COLUMN * 1.2) + ROW_HEAD + 0.08
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), style.context("default"):
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         (_png if suffix == ".png" else _pdf)(plan, path, view, rows, count, pitch)
 
@@ -209,5 +211,5 @@ def _title(plan: Plan, steps: list[Step], changed: np.ndarray, change: np.ndarra
     metres = extreme * (survey_of(plan).depth if step.kind == "dig" else unit_height(plan))
     return (
         f"Step {step.number}: {step.kind} {step.volume:.1f} m³ from station {step.station}, "
-        f"arm at {step.arm}°; {statement.counted(tiles, 'tile')} changed by up to {metres:+.2f} m"
+        f"arm at {step.arm}°; {counted(tiles, 'tile')} changed by up to {metres:+.2f} m"
     )

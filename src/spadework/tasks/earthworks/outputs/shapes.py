@@ -1,10 +1,7 @@
-"""Geometries in the site frame, from tiles and from a survey."""
+"""Tiles as geometries in the site frame, and geometries as lines."""
 
 import numpy as np
 import shapely
-
-from spadework.core.errors import InputError
-from spadework.tasks.earthworks.survey import Shape
 
 
 def outline_of(tiles: np.ndarray, size: float) -> shapely.Geometry:
@@ -16,13 +13,6 @@ def outline_of(tiles: np.ndarray, size: float) -> shapely.Geometry:
     ends = np.r_[starts[1:], len(rows)] - 1
     runs = shapely.box(cols[starts], rows[starts], cols[ends] + 1, rows[starts] + 1)
     return shapely.transform(shapely.union_all(runs).simplify(0), lambda points: points * size)
-
-
-def geometry_of(shape: Shape) -> shapely.Geometry:
-    try:
-        return shapely.from_wkt(shape.wkt)
-    except shapely.errors.ShapelyError:
-        raise InputError(f"the survey's {shape.role} shape is damaged: {shape.wkt!r:.60}") from None
 
 
 def lines_of(geometry: shapely.Geometry) -> list[tuple[np.ndarray, bool]]:

@@ -3,6 +3,7 @@
 from functools import lru_cache
 from typing import NamedTuple
 
+from spadework.core.words import counted
 from spadework.tasks.earthworks.geometry import geometry
 from spadework.tasks.earthworks.outputs.steps import list_steps, survey_of, totals, unit_height
 from spadework.tasks.earthworks.plans.check import first_fault
@@ -36,10 +37,6 @@ def outcome(plan: Plan) -> Outcome:
     if not plan.complete:
         return Outcome(False, "Partial plan", details or ["The last load is still in the bucket"])
     return Outcome(True, "Complete and checked", [])
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def figures(plan: Plan) -> list[tuple[str, str, str]]:
@@ -87,7 +84,7 @@ def assumptions(plan: Plan) -> list[tuple[str, str]]:
         ),
         ("Tail swing", f"{margins.tail_radius(machine):g} m radius kept clear"),
         ("Utilities", f"no {crossing} within {margins.utility_buffer:g} m"),
-        *[("Way out", "stays open, back to the start")] * plan.limits.way_out,
+        *[("Way out", "stays open to the end")] * plan.limits.way_out,
         grid,
         ("Coordinates", "the drawing's: " + ", ".join(filter(None, (survey.units, survey.crs)))),
     ]

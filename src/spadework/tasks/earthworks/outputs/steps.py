@@ -8,7 +8,6 @@ import numpy as np
 import shapely
 
 from spadework.tasks.earthworks.geometry import HEADINGS
-from spadework.tasks.earthworks.outputs.shapes import geometry_of
 from spadework.tasks.earthworks.plans.plan import Plan, Waypoint, site_coordinates
 from spadework.tasks.earthworks.survey import Survey
 
@@ -141,7 +140,7 @@ class _Names:
         self.shapes = [
             each for each in survey_of(plan).shapes if each.name and each.role in _WORKED_ON.values()
         ]
-        self.tree = shapely.STRtree([geometry_of(shape) for shape in self.shapes])
+        self.tree = shapely.STRtree([shape.geometry() for shape in self.shapes])
 
     def of(self, work: Waypoint) -> str:
         if not self.shapes:

@@ -7,6 +7,7 @@ from typing import Any
 from spadework.core.errors import InputError
 from spadework.core.files import atomic, check_new_folder, check_output
 from spadework.core.settings import unknown
+from spadework.core.words import counted
 from spadework.tasks.earthworks.outputs import FORMATS, write_plan, write_report
 from spadework.tasks.earthworks.plans.check import Fault
 from spadework.tasks.earthworks.plans.plan import Plan
@@ -60,13 +61,13 @@ def describe(plan: Plan, fault: Fault | None) -> list[str]:
     """A line on the outcome, then one for each reason that work is left."""
     if fault:
         return [f"fails its check at {fault}" if fault.step is not None else f"fails its check: {fault}"]
-    digs, travel = _some(plan.metrics["digs"], "dig"), plan.metrics["travel_m"]
-    figures = f"{digs}, {travel:.0f} m of travel, {_some(len(plan.actions), 'action')}"
+    digs, travel = counted(plan.metrics["digs"], "dig"), plan.metrics["travel_m"]
+    figures = f"{digs}, {travel:.0f} m of travel, {counted(len(plan.actions), 'action')}"
     lines = [f"{'complete' if plan.complete else 'incomplete'}, and every step passes its check: {figures}"]
     for reason, tiles in plan.left.items():
         (top, left), (bottom, right) = tiles.min(axis=0), tiles.max(axis=0)
         lines.append(
-            f"  {_some(len(tiles), 'tile')} left ({len(tiles) * plan.site.tile_size**2:.1f} m²) "
+            f"  {counted(len(tiles), 'tile')} left ({len(tiles) * plan.site.tile_size**2:.1f} m²) "
             f"in rows {top}-{bottom}, columns {left}-{right}: {reason}"
         )
     return lines if plan.complete or plan.left else [*lines, "  the last load is still in the bucket"]
@@ -79,7 +80,3 @@ def _write(plan: Plan, path: Path, format: str | None, draw: bool) -> Path | Non
     picture = path.with_name(f"{path.stem}-left.png")
     write_report(plan, picture, overlay_only=True)
     return picture
-
-
-def _some(count: float, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,15 +1,13 @@
 """The layout of a plan file, and reading one without trusting it."""
 
-import json
 import math
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike
+from spadework.core.files import MB, PathLike, check_format, read_json
 from spadework.core.settings import Settings
 from spadework.tasks.earthworks.geometry import TILE_SIZE
 from spadework.tasks.earthworks.machine import Machine
@@ -17,7 +15,8 @@ from spadework.tasks.earthworks.site import MAX_SIDE, MAX_SOIL, TIME_LIMIT, Site
 from spadework.tasks.earthworks.survey import Survey
 
 FORMAT = 1
-MAX_BYTES = 2**28
+MAX_BYTES = 100 * MB
+MAX_ACTIONS = 1_000_000
 LAYERS = ("target", "obstacles", "dumpable", "heights")
 
 Whole = Annotated[StrictInt, Field(ge=-MAX_SOIL, le=MAX_SOIL)]
@@ -62,12 +61,11 @@ class PackedSite(_Record):
 
 
 class PlanFile(_Record):
-    format: Annotated[StrictInt, Field(ge=1)]
     complete: StrictBool
     site: PackedSite
     machine: Machine
     start: tuple[Whole, Whole, Whole, Whole]
-    actions: list[Whole]
+    actions: Annotated[list[Whole], Field(max_length=MAX_ACTIONS, fail_fast=True)]
     waypoints: list[dict[str, Any]]
     metrics: dict[str, Any]
     limits: Limits | None = None
@@ -88,20 +86,10 @@ def pack_site(site: Site) -> dict[str, Any]:
 
 
 def read_plan_file(path: PathLike) -> PlanFile:
-    try:
-        if Path(path).stat().st_size > MAX_BYTES:
-            raise InputError(f"{path} is over {MAX_BYTES >> 20} MB, too large for a plan")
-        data = Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    try:
-        document = json.loads(data)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not a plan: not valid JSON ({error})") from None
+    document = read_json(path, MAX_BYTES)
     if not isinstance(document, dict) or "format" not in document:
-        raise InputError(f"{path} is not a plan: it has no `format`")
-    if isinstance(version := document["format"], int) and version > FORMAT:
-        raise InputError(f"{path} has format {version}, and this spadework reads up to {FORMAT}: upgrade it")
+        raise InputError(f"{path} is not a plan written by `spadework plan`: it has no `format`")
+    check_format(path, document["format"], FORMAT)
     try:
         return PlanFile.model_validate(document)
     except ValidationError as error:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from spadework.core.errors import InputError
 from spadework.tasks.earthworks.clearances import Clearances
 from spadework.tasks.earthworks.drawings.tiles import Grid
 from spadework.tasks.earthworks.geometry import HEADINGS, Geometry, facing, turn
@@ -112,7 +111,4 @@ def _outside(site: Site) -> shapely.Geometry:
 
 def _drawn(site: Site, role: str) -> shapely.Geometry:
     assert site.survey is not None
-    try:
-        return shapely.union_all([shapely.from_wkt(s.wkt) for s in site.survey.shapes if s.role == role])
-    except shapely.errors.ShapelyError as error:
-        raise InputError(f"the site's survey has a broken {role} shape: {error}") from None
+    return shapely.union_all([shape.geometry() for shape in site.survey.shapes if shape.role == role])

@@ -12,7 +12,6 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.scores import score
 from spadework.tasks.earthworks.plans.document import FORMAT, Limits, PlanFile, pack_site, read_plan_file
 from spadework.tasks.earthworks.plans.replay import (
     Actions,
@@ -22,6 +21,7 @@ from spadework.tasks.earthworks.plans.replay import (
     replay,
     unfinished_tiles,
 )
+from spadework.tasks.earthworks.scores import score
 from spadework.tasks.earthworks.site import Site, Start, check_start
 
 OUT_OF_REACH = "out of reach"

@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from spadework.core.words import counted
 from spadework.tasks.earthworks.outputs import statement
 from spadework.tasks.earthworks.outputs.page.scene import Scene
 from spadework.tasks.earthworks.outputs.steps import Step, list_steps, stations_of, survey_of
@@ -29,8 +30,8 @@ def render_page(plan: Plan) -> str:
     survey, steps, result = survey_of(plan), list_steps(plan), statement.outcome(plan)
     scene, whole, work = Scene(plan, steps), whole_view(plan), closest_view(plan)
     colours = "".join(f"--{name.lower().replace('_', '-')}:{getattr(palette, name)};" for name in _COLOURS)
-    loads = statement.counted(sum(step.kind in ("dig", "lift") for step in steps), "load")
-    stations = statement.counted(len(stations_of(steps)), "station")
+    loads = counted(sum(step.kind in ("dig", "lift") for step in steps), "load")
+    stations = counted(len(stations_of(steps)), "station")
     return Template(_asset("page.html")).substitute(
         name=escape(survey.name),
         style=f":root{{{colours}}}\n{_asset('page.css')}",

@@ -8,7 +8,7 @@ import shapely
 
 from spadework.tasks.earthworks.geometry import HEADINGS, geometry
 from spadework.tasks.earthworks.outputs.layers import route_points
-from spadework.tasks.earthworks.outputs.shapes import geometry_of, lines_of, outline_of
+from spadework.tasks.earthworks.outputs.shapes import lines_of, outline_of
 from spadework.tasks.earthworks.outputs.steps import Step, centres, stations_of, survey_of
 from spadework.tasks.earthworks.outputs.views import closest_view, whole_view
 from spadework.tasks.earthworks.pictures import palette
@@ -34,7 +34,7 @@ class Scene:
     def __init__(self, plan: Plan, steps: list[Step]) -> None:
         self.plan, self.steps, self.size = plan, steps, plan.site.tile_size
         self.box = shapely.box(*whole_view(plan))
-        self.drawn = [(shape, geometry_of(shape)) for shape in survey_of(plan).shapes]
+        self.drawn = [(shape, shape.geometry()) for shape in survey_of(plan).shapes]
         site = plan.site
         self.masks = {"dump_zone": site.target > 0, "no_dump": ~site.dumpable, "obstacle": site.obstacles}
 
