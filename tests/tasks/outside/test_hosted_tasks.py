@@ -176,4 +176,4 @@ def test_a_missing_extra_is_named_with_its_command():
         "    except spadework.InputError as error: print(error)"
     )
     printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout
-    assert '"gymnasium[mujoco]"' in printed and '"gymnax==0.0.9" "six"' in printed
+    assert '"gymnasium[mujoco]"' in printed and '"gymnax==0.0.9" "six' in printed

@@ -8,6 +8,7 @@ import numpy as np
 from spadework.core.spaces import Interface
 
 REPLAY_BYTES = 2**31  # that a default replay buffer may take
+LONG = 500  # steps in an episode, from which a small task may hide its reward far from the start
 
 # A small task, such as classic control, takes small networks, high rates and few steps.
 _PPO: dict[str, dict[str, Any]] = {
@@ -27,6 +28,7 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     inputs = sum(math.prod(part.shape) for part in parts)
     small = inputs <= 10 and actions.size <= 2
     kind = "image" if any(part.image for part in parts) else "small" if small else "body"
+    explores = kind == "small" and not actions.choices and (time_limit or 0) >= LONG
     # A horizon of a fifth of the episode, as in TD-MPC2 (arXiv 2310.16828), and at most 100 steps.
     settings: dict[str, Any] = {"discount": round(min(0.99, max(0.95, 1 - 5 / (time_limit or math.inf))), 4)}
     if algo == "ppo":
@@ -35,7 +37,8 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
             "shared": kind == "image" and not interface.critic_only,
             "network.widths": [64 if inputs <= 50 else 256] * 2,
         }
-        return settings | _PPO[kind] | ({"rate": 5e-4} if kind == "body" and inputs > 50 else {})
+        settings |= _PPO[kind] | ({"rate": 5e-4} if kind == "body" and inputs > 50 else {})
+        return settings | ({"rate": 1e-3, "entropy": 0.01} if explores else {})
     if algo not in ("ddpg", "td3", "sac"):
         return {}
     row = 2 * sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
