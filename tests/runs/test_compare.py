@@ -6,11 +6,12 @@ import re
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageColor
 from scipy import stats
 from support import chromium, command
 
 from spadework import InputError, compare
+from spadework.core.figures import LINES
 
 NAME = "<img src=x onerror=alert(1)></svg>$x^$"
 
@@ -104,7 +105,7 @@ def test_a_browser_shows_it(hostile):
 def test_the_picture_has_a_curve_for_each_group(hostile):
     compare(hostile, hostile / "c.png")
     pixels = np.asarray(Image.open(hostile / "c.png").convert("RGB"))
-    assert min((pixels == colour).all(-1).sum() for colour in ((11, 99, 182), (232, 113, 10))) > 500
+    assert min((pixels == colour).all(-1).sum() for colour in map(ImageColor.getrgb, LINES[:2])) > 500
 
 
 @pytest.mark.parametrize(

@@ -8,14 +8,20 @@ import time
 
 import numpy as np
 import pytest
+from gymnasium import spaces
 from safetensors.numpy import load_file
 from support import ROOT
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import spadework
+from spadework.core.spaces import Interface
+from spadework.core.task import Controller
+from spadework.learners.actor import Blueprint
 from spadework.runs import archive
+from spadework.runs.evaluate import enter
 from spadework.runs.folder import RunFolder
 from spadework.runs.loop import Every
+from spadework.runs.policy import Policy
 
 pytestmark = pytest.mark.usefixtures("toys", "reused")
 UPDATE = 64  # steps
@@ -200,3 +206,47 @@ def test_evaluation_does_not_favour_short_episodes(tmp_path):
     for episodes in (8, 100):
         scores = spadework.evaluate(run, episodes=episodes)
         assert (scores["episodes"], scores["return_mean"], scores["success_rate"]) == (episodes, 0.5, 0.5)
+
+
+def test_an_episode_is_the_same_however_many_cores_play_and_whoever_plays_beside(run, monkeypatch):
+    def tags(episodes):
+        [(_, played)] = enter(run).play(task.trials(episodes, 0), 0, lambda _, now, *rest: now.observation[1])
+        return [episode.records[0] for episode in played]
+
+    task = spadework.make("counter")
+    monkeypatch.setattr(type(task), "pace", (4, 2))
+    many = tags(11)
+    assert (many[:3], len(set(many))) == (tags(3), 11)
+
+    always = {
+        "zero": Controller(lambda now, count, _: (0, count + 1), 0),
+        "one": Controller(lambda *_: (1, None)),
+    }
+    monkeypatch.setattr(type(task), "controllers", lambda _: always)
+    beside = spadework.evaluate(run, episodes=3)["beside"]
+    assert [beside[name]["return_mean"] for name in always] == [0, 3]
+
+
+@pytest.mark.parametrize(
+    ("observation", "mask", "cause"),
+    [
+        ([1, 2, 3], None, r"observation is \[3\]"),
+        ({"a": 1}, None, "observes"),
+        ("text", None, "observes"),
+        ([1, np.nan], None, "not finite"),
+        ([1, 2], [True], r"3 actions, but the mask is \[1\]"),
+    ],
+)
+def test_act_names_a_wrong_input(run, observation, mask, cause):
+    with pytest.raises(spadework.InputError, match=cause):
+        spadework.load(run).act(observation, mask)
+
+
+def test_an_observations_name_may_have_dots(tmp_path):
+    seen = spaces.Dict({"observation.state": spaces.Box(0, 1, (2,))})
+    interface = Interface.of(seen, spaces.Discrete(2))
+    actor = Blueprint(interface=interface, network={}, head="choices", scaled=True).build(
+        np.random.default_rng(0)
+    )
+    Policy("counter", {}, actor).save(tmp_path / "p.safetensors")
+    assert spadework.load(tmp_path / "p.safetensors").act({"observation.state": [0, 0]}, [False, True]) == 1

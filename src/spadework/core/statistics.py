@@ -2,10 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+if TYPE_CHECKING:
+    from spadework.core.task import Episode
 
 Z = 1.959964
 
@@ -38,3 +41,11 @@ def describe(name: str, values: Sequence[float], mean: str | None = None) -> dic
 def describe_rate(outcomes: Sequence[float], name: str = "success") -> dict[str, object]:
     successes, trials = int(sum(outcomes)), len(outcomes)
     return {f"{name}_rate": successes / trials, f"{name}_rate_interval": rate_interval(successes, trials)}
+
+
+def describe_episodes(episodes: Sequence["Episode"]) -> dict[str, Any]:
+    """Their count, their mean return and, if the task has one, their success rate."""
+    returns = describe("return", [episode.total_reward for episode in episodes], "return_mean")
+    outcomes = [episode.metrics.get("success", 0) for episode in episodes]
+    judged = any("success" in episode.metrics for episode in episodes)
+    return {"episodes": len(episodes), **returns, **(describe_rate(outcomes) if judged else {})}

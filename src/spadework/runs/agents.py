@@ -1,5 +1,6 @@
 """Who plays an evaluation's episodes: a policy, a task's own controller, or chance."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -88,3 +89,23 @@ class Steering(Agent):
 
         act = self.act if self.hosted else jax.vmap(self.act, (0, 0, None))
         return act(now, jax.tree.map(renew, self.first, memory), params)
+
+
+class OneOf(Agent):
+    """The agent at place `chosen`. All share the task's code, which is far slower to compile than theirs."""
+
+    agents: tuple[Agent, ...]
+    chosen: Any
+
+    def memory(self, count: int) -> Tree:
+        return tuple(agent.memory(count) for agent in self.agents)
+
+    def __call__(self, now: Step, memory: Tree, turn: Turn, params: Tree) -> tuple[Array, Tree]:
+        first = jax.eval_shape(lambda: self.agents[0](now, memory[0], turn, params)[0])
+
+        def act(place: int) -> tuple[Array, Tree]:
+            action, own = self.agents[place](now, memory[place], turn, params)
+            action = jnp.reshape(action, first.shape).astype(first.dtype)
+            return action, (*memory[:place], own, *memory[place + 1 :])
+
+        return jax.lax.switch(self.chosen, [partial(act, place) for place in range(len(self.agents))])

@@ -6,15 +6,18 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from spadework import tasks
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_new_folder, check_output
 from spadework.core.grid import check_grid
 from spadework.core.settings import unknown
 from spadework.core.spreadsheets import write_csv
-from spadework.core.statistics import describe, describe_rate
-from spadework.core.task import HostedTask, Played, Problem
-from spadework.runs.agents import Acting, Agent, Guessing, Steering
+from spadework.core.statistics import describe_episodes
+from spadework.core.task import HostedTask, Played, Problem, episodes_of
+from spadework.runs.agents import Acting, Agent, Guessing, OneOf, Steering
+from spadework.runs.folder import RunFolder
 from spadework.runs.play import Keep, for_drawing, player
 from spadework.runs.policy import Policy, TaskLike, load, locate
 from spadework.runs.settings import with_sites
@@ -53,9 +56,9 @@ def enter(
         from spadework.runs.digging import planner
 
         entrant = Entrant(*planner(task, settings))
-    elif word and task and not Path(word).exists():
+    elif word and task and not _is_stored(word):
         entrant = _controlled(tasks.make(task, settings), word)
-    elif word in ("random", "expert") and not Path(word).exists():
+    elif word in ("random", "expert") and not _is_stored(word):
         raise InputError(f"{word} needs a task: add --task TASK")
     else:
         loaded = load(policy)
@@ -63,6 +66,10 @@ def enter(
     if in_memory:
         entrant.task.use_sites(sites)
     return entrant
+
+
+def _is_stored(name: str) -> bool:
+    return Path(name).is_file() or bool(RunFolder(name).checkpoints())
 
 
 def _controlled(task: Problem, name: str) -> Entrant:
@@ -76,13 +83,7 @@ def _controlled(task: Problem, name: str) -> Entrant:
 
 
 def summarise(task: Problem, played: Played) -> dict[str, Any]:
-    episodes = [episode for _, episodes in played for episode in episodes]
-    summary = {
-        "episodes": len(episodes),
-        **describe("return", [e.total_reward for e in episodes], "return_mean"),
-    }
-    if any("success" in episode.metrics for episode in episodes):
-        summary |= describe_rate([episode.metrics.get("success", 0) for episode in episodes])
+    summary = describe_episodes(episodes := episodes_of(played))
     if cut := sum(episode.cut for episode in episodes):
         summary["cut"] = cut
     return summary | task.report(played)
@@ -122,10 +123,12 @@ def evaluate(
     sheet, picture = csv and check_output(csv, ".csv"), plot and check_output(plot, ".png")
     folder = check_new_folder(out) if out else None
     entrant = enter(policy, task, settings, sites, sample)
+    _check_not_inputs(entrant.task, sheet, picture)
+    folder = folder or (_results_folder(policy) if entrant.trained else None)
     made, trials = entrant.task, entrant.task.trials(episodes, seed)
-    played = entrant.play(trials, seed)
-    scores = Scores(made, played)
-    beside = {name: _controlled(made, name).play(trials, seed) for name in made.beside() if entrant.trained}
+    names = made.beside() if entrant.trained else []
+    played, *others = _play_each([entrant, *(_controlled(made, name) for name in names)], trials, seed)
+    scores, beside = Scores(made, played), dict(zip(names, others, strict=True))
     if beside:
         scores["beside"] = {name: summarise(made, theirs) for name, theirs in beside.items()}
     if sheet:
@@ -134,14 +137,36 @@ def evaluate(
         write_csv(sheet, columns, (map(row.get, columns) for row in rows))
     if picture:
         made.plot(played, beside, picture)
-    if (folder := folder or _results_folder(policy)) and (files := made.write_results(played, folder)):
+    if folder and (files := made.write_results(played, folder)):
         scores["files"] = list(map(str, files))
     return scores
 
 
+def _play_each(entrants: list[Entrant], trials: list[Any], seed: int) -> list[Played]:
+    """The same episodes by each."""
+    if len(entrants) == 1 or isinstance(entrants[0].task, HostedTask):
+        return [entrant.play(trials, seed) for entrant in entrants]
+    played: list[Played] = [[] for _ in entrants]
+    for trial in trials:
+        agents, play = tuple(entrant.agent(trial, seed) for entrant in entrants), player(trial)
+        for place, theirs in enumerate(played):
+            theirs.append((trial, play(OneOf(agents, np.int32(place)), seed)))
+    return played
+
+
+def _check_not_inputs(task: Problem, *outputs: Any) -> None:
+    """A route or a track may be a CSV file too."""
+    named = {
+        os.path.realpath(value): name for name, value, _ in task.settings.describe() if isinstance(value, str)
+    }
+    for path in filter(None, outputs):
+        if path.exists() and (name := named.get(os.path.realpath(path))):
+            raise InputError(f"{path} is the input for {name}; choose another name for the output")
+
+
 def _results_folder(policy: PathLike | Policy) -> Path | None:
     """A new one in a run's folder, named for the checkpoint."""
-    if isinstance(policy, Policy) or str(policy) in tasks.TASKS or not Path(policy, "checkpoints").is_dir():
+    if isinstance(policy, Policy) or str(policy) in tasks.TASKS or not RunFolder(policy).checkpoints():
         return None
     steps = int(locate(policy).stem)
     names = (

@@ -12,8 +12,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core.collect import each
+from spadework.core.devices import AXIS
 from spadework.core.errors import SpadeworkError
 from spadework.core.hosted import first_fault, put, stacked
 from spadework.core.pool import Pool
@@ -65,20 +67,28 @@ class _Slots(NamedTuple):
 
 
 class CompiledPlayer(Player):
+    """On a CPU, each core that the episodes can fill has a batch of slots of its own."""
+
     def __init__(self, trial: Task, keep: Keep | None) -> None:
         super().__init__(trial, keep)
-        slots, self.chunk = trial.pace
-        self.slots = min(trial.episodes + trial.spare, slots if jax.default_backend() == "cpu" else 1024)
+        (batch, self.chunk), room, devices = trial.pace, trial.episodes + trial.spare, jax.local_devices()
+        batch, devices = (batch, devices) if jax.default_backend() == "cpu" else (1024, devices[:1])
+        mesh = Mesh(np.array(devices[: max(1, room // batch)]), (AXIS,))
+        self.slots = min(room, batch) * mesh.size
+        whole, shared = PartitionSpec(), PartitionSpec(AXIS)
+        self._whole, self._shared = NamedSharding(mesh, whole), NamedSharding(mesh, shared)
         self._begin = jax.jit(lambda params, *batches: each(trial.begin, params, *batches))
-        self._advance = jax.jit(self._chunk, donate_argnums=0)
+        inputs, outputs = (shared, shared, whole, whole, whole), (shared, PartitionSpec(None, AXIS))
+        mapped = jax.shard_map(self._chunk, mesh=mesh, in_specs=inputs, out_specs=outputs, check_vma=False)
+        self._advance = jax.jit(mapped, donate_argnums=0)
         self._like: Tree = None
 
     def lower(self, agent: Agent) -> list[Any]:
-        fresh, params = np.full(self.slots, -1, np.int32), self.trial.params
-        return [self._advance.lower(self._blank(agent), fresh, jax.device_put(agent), params, np.uint32(0))]
+        fresh, placed = np.full(self.slots, -1, np.int32), self._placed(agent)
+        return [self._advance.lower(self._blank(agent), fresh, *placed, np.uint32(0))]
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
-        carry, agent = self._blank(agent), jax.device_put(agent)
+        carry, placed = self._blank(agent), self._placed(agent)
         playing, begun = np.full(self.slots, -1), 0
         rows: list[list[Tree]] = [[] for _ in playing]
         while begun < len(which) or (playing >= 0).any():
@@ -86,7 +96,7 @@ class CompiledPlayer(Player):
             for slot in np.flatnonzero(playing < 0)[: len(which) - begun]:
                 playing[slot] = fresh[slot] = which[begun]
                 rows[slot], begun = [], begun + 1
-            carry, chunk = self._advance(carry, fresh, agent, self.trial.params, np.uint32(seed))
+            carry, chunk = self._advance(carry, fresh, *placed, np.uint32(seed))
             done, metrics, *columns = jax.device_get(chunk)
             leaves, structure = jax.tree.flatten(columns)
             ends = np.where(done.any(0), done.argmax(0) + 1, self.chunk)
@@ -104,19 +114,23 @@ class CompiledPlayer(Player):
                     yield number, Episode(rewards, int(durations.sum()), finals, kept, cut=cut)
                     playing[slot] = -1
 
+    def _placed(self, agent: Agent) -> tuple[Agent, Tree]:
+        return jax.device_put((agent, self.trial.params), self._whole)
+
     def _blank(self, agent: Agent) -> tuple[_Slots, Tree]:
+        batch = self.slots // self._whole.mesh.size  # the size that `_chunk` traces `_begin` at
+
         def begin(params: Tree) -> _Slots:
-            episodes = jnp.zeros(self.slots, jnp.int32)
-            keys = jax.random.split(jax.random.key(0), self.slots)
+            episodes, keys = jnp.zeros(batch, jnp.int32), jax.random.split(jax.random.key(0), batch)
             return _Slots(self._begin(params, episodes, keys), episodes, episodes)
 
         def zeros(leaf: Any) -> Any:
             if jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key):
                 return jax.random.wrap_key_data(zeros(jax.eval_shape(jax.random.key_data, leaf)))
-            return np.zeros(leaf.shape, leaf.dtype)
+            return np.zeros((self.slots, *leaf.shape[1:]), leaf.dtype)
 
         self._like = self._like or jax.eval_shape(begin, self.trial.params)
-        return jax.device_put((jax.tree.map(zeros, self._like), agent.memory(self.slots)))
+        return jax.device_put((jax.tree.map(zeros, self._like), agent.memory(self.slots)), self._shared)
 
     def _chunk(self, carry: Tree, fresh: Array, agent: Agent, params: Tree, seed: Array) -> tuple[Tree, Tree]:
         """Begin episode fresh[i] in slot i, where that is not -1, and make `chunk` decisions everywhere."""
@@ -139,7 +153,7 @@ class CompiledPlayer(Player):
             )
             return (_Slots(after, episode, decision + 1), memory), row
 
-        slots = update_where(fresh >= 0, carry[0], begin, self.slots)
+        slots = update_where(fresh >= 0, carry[0], begin, len(fresh))
         return lax.scan(decide, (slots, carry[1]), length=self.chunk)
 
 

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from spadework import tasks
 from spadework.core import code
-from spadework.core.devices import prepare
+from spadework.core.devices import prepare, prompt
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import merge, unknown
@@ -65,10 +65,12 @@ class Policy:
         count = len(next(iter(batch.values())))
         if self._decide is None:
             weights, structure = jax.tree.flatten(self.actor)
-            self._decide = partial(_deciding(structure), jax.device_put(weights))
+            self._decide = partial(
+                _deciding(structure), jax.device_put(weights, prompt(jax.local_devices()[0]))
+            )
         if any(len(x) != count for x in jax.tree.leaves(self._memory)):
             raise InputError("the batch has changed its size; call reset() first")
-        memory = self.actor.network.memory(count) if self._memory is None else self._memory
+        memory = jax.device_get(self.actor.network.memory(count)) if self._memory is None else self._memory
         actions, self._memory = self._decide(batch, None if mask is None else self._mask(mask, count), memory)
         return np.array(actions)[0] if single else np.array(actions)
 

@@ -37,9 +37,9 @@ def compare(
     if path:
         from spadework.runs.compare import charts, page
 
-        with atomic(path) as partial:
-            if path.suffix.lower() == ".png":
-                charts.write_png(comparison, partial)
-            else:
+        if path.suffix.lower() == ".png":
+            charts.write_png(comparison, path)
+        else:
+            with atomic(path) as partial:
                 partial.write_text(page.render_page(comparison), encoding="utf-8", errors="replace")
     return comparison

@@ -4,22 +4,20 @@ import math
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, NullFormatter
 
+from spadework.core import figures
+from spadework.core.figures import INK, LINES
 from spadework.runs.compare.comparison import Comparison, short
 from spadework.runs.compare.influence import LEVELS, Influence, is_number
 from spadework.runs.records import brief
 
-COLOURS = ("#0b63b6", "#e8710a", "#1d9a56", "#cc2f55", "#8a4fc7", "#12a5b8", "#a8781c", "#d96bb4")
-INK, MUTED, FAINT = "#23272e", "#6f7480", "#c9ccd3"
+MUTED, FAINT = figures.FAINT, "#c9ccd3"
 WIDTH = 12  # inches
 MOST_CURVES, MOST_BARS, MOST_SCATTERS, MOST_ROWS = 100, 12, 4, 10
 STYLE: Any = {
-    "text.parse_math": False,  # a dollar sign in a user's name is a dollar sign
     "svg.fonttype": "none",
     "font.size": 9.5,
     "text.color": INK,
@@ -52,10 +50,10 @@ def draw_curves(figure: Any, comparison: Comparison) -> None:
         for place, (steps, mean, *_) in reversed(list(enumerate(curves))):
             marker = "o" if len(steps) < 12 else ""
             axes.plot(
-                steps, mean, color=colour(place), marker=marker, ms=3, lw=1.6 if place < len(COLOURS) else 0.8
+                steps, mean, color=colour(place), marker=marker, ms=3, lw=1.6 if place < len(LINES) else 0.8
             )
         low, high = axes.get_ylim()
-        for place, (steps, _, *interval) in enumerate(curves[: len(COLOURS)]):
+        for place, (steps, _, *interval) in enumerate(curves[: len(LINES)]):
             axes.fill_between(
                 steps, *interval, color=colour(place), alpha=0.18 if len(curves) < 5 else 0.1, lw=0
             )
@@ -64,15 +62,15 @@ def draw_curves(figure: Any, comparison: Comparison) -> None:
         axes.set(title=name.replace("eval/", "evaluation: ").replace("train/", "training: "), xlabel="steps")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    labels = [_cut(comparison.label(group), 48) for group in groups[: len(COLOURS)]]
-    labels += ["the rest"] * (len(groups) > len(COLOURS))
+    labels = [_cut(comparison.label(group), 48) for group in groups[: len(LINES)]]
+    labels += ["the rest"] * (len(groups) > len(LINES))
     handles = [Line2D([], [], color=colour(place), lw=2) for place in range(len(labels))]
     columns = min(len(labels), 155 // (8 + max(map(len, labels))))
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, frameon=False)
 
 
 def colour(place: int) -> str:
-    return COLOURS[place] if place < len(COLOURS) else FAINT
+    return LINES[place] if place < len(LINES) else FAINT
 
 
 def influence_height(comparison: Comparison) -> float:
@@ -85,7 +83,7 @@ def draw_influence(figure: Any, comparison: Comparison) -> None:
     left, right = figure.subfigures(1, 2, width_ratios=(2, 3))
     axes, places = left.subplots(), range(len(shown))
     bars = axes.barh(
-        places, [x.share for x in shown], 0.7, color=[COLOURS[0] if x.clear else FAINT for x in shown]
+        places, [x.share for x in shown], 0.7, color=[LINES[0] if x.clear else FAINT for x in shown]
     )
     axes.bar_label(bars, [f"{each.share:.0%}" for each in shown], padding=3, color=MUTED)
     axes.set_yticks(places, [_cut(each.setting, 32) for each in shown], color=INK)
@@ -106,7 +104,7 @@ def _scatter(axes: Any, influence: Influence) -> None:
     values, ordered = influence.values, all(map(is_number, influence.values))
     axes.locator_params(axis="x", nbins=5)
     if ordered and len(set(values)) > LEVELS:
-        if min(values) > 0 and max(values) > 20 * min(values):
+        if min(values) > 0 and np.median(values) < 0.25 * max(values):
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter(lambda x, _: f"{x:g}")
             axes.xaxis.set_minor_formatter(NullFormatter())
@@ -115,7 +113,7 @@ def _scatter(axes: Any, influence: Influence) -> None:
         values = [names.index(brief(value)) for value in values]
         axes.set_xticks(range(len(names)), [_cut(name, max(6, 44 // len(names))) for name in names])
         axes.set_xlim(-0.5, len(names) - 0.5)
-    axes.scatter(values, influence.scores, s=20, color=COLOURS[0], alpha=0.7, lw=0)
+    axes.scatter(values, influence.scores, s=20, color=LINES[0], alpha=0.7, lw=0)
     axes.set_title(_cut(influence.setting, 40))
 
 
@@ -145,14 +143,12 @@ def write_png(comparison: Comparison, path: Path) -> None:
     ]
     if comparison.influences:
         parts.append((comparison.verdict, draw_influence, influence_height(comparison) + 0.3))
-    with matplotlib.rc_context(STYLE):
-        heights = [height for *_, height in parts]
-        figure = Figure((WIDTH, sum(heights)), layout="constrained")
+    heights = [height for *_, height in parts]
+    with figures.figure(path, WIDTH, sum(heights), STYLE) as figure:
         pieces: Any = figure.subfigures(len(parts), height_ratios=heights, hspace=0.03)
         for piece, (title, draw, _) in zip(pieces, parts, strict=True):
             piece.suptitle(_cut(title, 130), x=0.005, ha="left", size=11, weight="bold")
             draw(piece, comparison)
-        figure.savefig(path, format="png", dpi=110)
 
 
 def _cut(text: str, length: int) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from html import escape
 from typing import Any
 
-import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.style import context
 
 from spadework.runs.compare import charts
 from spadework.runs.compare.comparison import Comparison
@@ -71,7 +71,7 @@ def render_page(comparison: Comparison) -> str:
 
 def _svg(draw: Callable[[Any, Comparison], None], comparison: Comparison, height: float, label: str) -> str:
     """Matplotlib escapes the text in it."""
-    with matplotlib.rc_context(charts.STYLE):
+    with context(["default", {"text.parse_math": False, **charts.STYLE}]):
         draw(figure := Figure((charts.WIDTH, height), layout="constrained"), comparison)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text := io.StringIO(), format="svg", metadata=metadata)
