@@ -13,7 +13,7 @@ from spadework import InputError
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.spaces import Interface
 from spadework.learners import learner_class, noise
-from spadework.learners.offpolicy import judge
+from spadework.learners.networks import judge
 from spadework.learners.replay import Replay, Transition
 from spadework.learners.scalers import Scaler
 
@@ -192,3 +192,12 @@ def test_what_it_cannot_take_is_refused(actions, settings, cause):
     kind = learner_class("ddpg")
     with pytest.raises(InputError, match=cause):
         kind(kind.Settings.read(settings), Interface.of(spaces.Box(0, 1, (1,)), actions))
+
+
+def test_a_held_warm_up_action_lasts_as_long_as_asked_and_differs_between_environments():
+    learner, state = made("sac", envs=2, warmup=12, warmup_hold=3)
+    now = Moment({"": np.zeros((2, 1), np.float32)}, None, np.zeros(2, bool))
+    act = jax.jit(lambda left: learner.act((learner.acting(state)[0], left), now, None, {}, KEY)[0])
+    actions = np.reshape([act(left) for left in range(12, 0, -2)], (2, 3, 2))
+    assert (actions == actions[:, :1]).all()
+    assert len(np.unique(actions)) == 4

@@ -1,8 +1,9 @@
 """Writing frames as a GIF or an MP4, one at a time, so that memory does not grow with their number."""
 
-import os
+import subprocess
+import tempfile
 from collections.abc import Iterable, Sequence
-from contextlib import closing
+from contextlib import suppress
 from itertools import chain, product
 from pathlib import Path
 
@@ -52,23 +53,25 @@ def write_gif(frames: Iterable[Image.Image], path: Path, rate: int, colours: Seq
 
 def write_mp4(frames: Iterable[Image.Image], path: Path, rate: int, size: tuple[int, int]) -> None:
     """H.264 that browsers and slide programs play."""
-    import imageio_ffmpeg
+    from imageio_ffmpeg import get_ffmpeg_exe
 
-    # Otherwise the encoder starts by a plain fork, which can deadlock once JAX has started its threads.
-    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
-    options = ["-preset", "superfast", "-crf", "20", "-movflags", "+faststart", "-f", "mp4"]
-    options += ["-vf", f"tpad=stop_mode=clone:stop_duration={HOLD}"]
-    writer = imageio_ffmpeg.write_frames(
-        str(path), size, fps=rate, codec="libx264", quality=None, macro_block_size=2, output_params=options
-    )
-    path.touch()  # a folder that cannot be written to is named now, not by ffmpeg
+    source = f"-v error -y -f rawvideo -pix_fmt rgb24 -s {size[0]}x{size[1]} -r {rate} -i -"
+    filters = f"pad=ceil(iw/2)*2:ceil(ih/2)*2:color=white,tpad=stop_mode=clone:stop_duration={HOLD}"
+    encoding = f"-vf {filters} -c:v libx264 -pix_fmt yuv420p -preset superfast -crf 20 -movflags +faststart"
     try:
-        with closing(writer):
-            writer.send(None)
-            for frame in frames:
-                writer.send(frame.tobytes())
-    except (OSError, RuntimeError) as error:
-        raise SpadeworkError(f"ffmpeg could not write the MP4: {str(error).splitlines()[0]}") from None
+        command = [get_ffmpeg_exe(), *source.split(), *encoding.split(), "-f", "mp4", f"file:{path}"]
+    except RuntimeError:
+        raise SpadeworkError("an MP4 needs ffmpeg, which was not found; write a GIF instead") from None
+    with tempfile.TemporaryFile("w+", errors="replace") as log:
+        with (
+            suppress(BrokenPipeError),
+            subprocess.Popen(command, stdin=subprocess.PIPE, stderr=log) as encoder,
+        ):
+            assert encoder.stdin
+            encoder.stdin.writelines(frame.tobytes() for frame in frames)
+        log.seek(0)
+        if (complaint := log.readline().rpartition(": ")[2].strip()) or encoder.returncode:
+            raise OSError(complaint or f"ffmpeg ended with status {encoder.returncode}")
 
 
 def _colours(frame: Image.Image) -> list[str]:

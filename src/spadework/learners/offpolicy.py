@@ -13,6 +13,7 @@ from pydantic import Field, model_validator
 
 from spadework.core.devices import AXIS
 from spadework.core.errors import InputError
+from spadework.core.keys import quick_key
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.spaces import Interface, Parts
 from spadework.core.task import Tree
@@ -36,6 +37,7 @@ class OffPolicySettings(OnlineSettings):
     batch: int = Field(256, ge=1, le=2**20, description="rows in a gradient step")
     replay: int = Field(1_000_000, ge=1, lt=2**30, description="rows kept")
     warmup: int = Field(1000, ge=0, lt=2**30, description="random decisions before learning starts")
+    warmup_hold: int = Field(1, ge=1, le=10_000, description="decisions for which each random action is held")
     rate: float = Field(3e-4, ge=0, description="the learning rate")
     critic_rate: float | None = Field(None, ge=0, description="if set, that of the critics")
     decay: bool = Field(False, description="lower the rates in a line to 0 at the run's end")
@@ -176,6 +178,9 @@ class OffPolicy(Learner):
         self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
     ) -> tuple[Array, None, Tree]:
         action, memory = self.explore(weights[0], now, memory, rates, key)
+        if (hold := self.settings.warmup_hold) > 1:  # the weights are unchanged, and stand for the seed
+            seed = jax.tree.leaves(weights[0][0].network)[0].ravel()[0].view(jnp.uint32)
+            key = quick_key(seed, (weights[1] - 1) // (self.settings.envs * hold))
         return (
             jnp.where(weights[1] > 0, jax.random.uniform(key, action.shape, minval=-1), action),
             None,
