@@ -2,6 +2,7 @@ import argparse
 
 from spadework.cli.common import Reply, count
 from spadework.cli.eval import add_playing, playing
+from spadework.core.words import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,8 @@ def run(args: argparse.Namespace) -> Reply:
 
     flags = {name: getattr(args, name) for name in ("episodes", "successful", "states", "videos", "info")}
     found = collect(args.policy, args.out, **flags, **playing(args))
-    text = f"Wrote {found['episodes']:,} episodes, {found['steps']:,} steps, to {found['path']}."
+    sizes = counted(found["episodes"], "episode"), counted(found["steps"], "step")
+    text = f"Wrote {', '.join(sizes)}, to {found['path']}."
     text += f" Mean return {found['return_mean']:,.4g}"
     text += f", success {found['success_rate']:.1%}" if "success_rate" in found else ""
     if found.get("success_once") != found.get("success_rate"):

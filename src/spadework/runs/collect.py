@@ -1,6 +1,7 @@
 """Recording a policy's episodes as a Minari dataset, with their states and their videos."""
 
 import math
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -15,8 +16,9 @@ from spadework import tasks
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.files import PathLike, atomic, check_new_folder
 from spadework.core.snapshots import SUCCESS
-from spadework.core.statistics import describe, describe_rate
+from spadework.core.statistics import describe_episodes
 from spadework.core.task import Episode, HostedTask, Step, Tree
+from spadework.core.words import counted
 from spadework.datasets.minari import write_minari
 from spadework.datasets.records import Recording
 from spadework.runs.evaluate import MAX_EPISODES, Entrant, enter
@@ -26,6 +28,7 @@ from spadework.runs.policy import Policy, TaskLike, load
 from spadework.tasks.outside import view
 
 ROUNDS = 10  # of as many episodes as are wanted, in search of successful ones
+PROGRESS_SECONDS = 10
 
 
 class Recorded(NamedTuple):
@@ -50,6 +53,7 @@ def collect(
     successful: bool = False,
     videos: int | Literal["all"] = 0,
     info: bool = False,
+    quiet: bool = False,
 ) -> dict[str, Any]:
     """Record whole episodes in a new folder. The arguments are the flags of `spadework collect`.
 
@@ -79,24 +83,23 @@ def collect(
     outcomes: list[Episode] = []
 
     def recordings(folder: Path) -> Iterator[Recording]:
+        told = started
         for trial, number, episode, recording in _chosen(entrant, episodes, seed, states, successful, films):
             films.write(folder / "videos", len(outcomes), trial, number, episode, recording.states)
             outcomes.append(Episode(np.array([episode.total_reward]), len(episode.rewards), episode.metrics))
+            if not quiet and time.monotonic() > told + PROGRESS_SECONDS:
+                told = time.monotonic()
+                print(f"{counted(len(outcomes), 'episode')} in {told - started:.0f} s", file=sys.stderr)
             yield recording
 
     with atomic(path) as folder:
         write_minari(folder, made.observation_space, made.action_space, recordings(folder), about, path.name)
         films.finish(folder / "videos")
-    scores = describe("return", [episode.total_reward for episode in outcomes], "return_mean")
-    if any("success" in episode.metrics for episode in outcomes):
-        scores |= describe_rate([episode.metrics.get("success", 0) for episode in outcomes])
+    scores = describe_episodes(outcomes)
+    if "success_rate" in scores:
         scores["success_once"] = float(np.mean(list(map(_succeeded, outcomes))))
-    counts = {
-        "episodes": len(outcomes),
-        "steps": sum(episode.steps for episode in outcomes),
-        "states": states,
-    }
-    return {"path": str(path), **counts, **scores, "seconds": time.monotonic() - started}
+    steps, seconds = sum(episode.steps for episode in outcomes), time.monotonic() - started
+    return {"path": str(path), **scores, "steps": steps, "states": states, "seconds": seconds}
 
 
 def _succeeded(episode: Episode) -> bool:

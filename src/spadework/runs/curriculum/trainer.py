@@ -16,6 +16,7 @@ from spadework.core.rollout import Rollout
 from spadework.core.snapshots import row
 from spadework.core.spaces import Interface
 from spadework.core.task import HostedTask, Tree
+from spadework.core.words import counted
 from spadework.datasets.demos import Demo, read_demos
 from spadework.learners.rfcl import RFCL, RFCLSettings
 from spadework.runs import archive
@@ -103,7 +104,7 @@ class CurriculumTrainer(HostedTrainer):
     def describe(self, resumed: bool) -> str:
         settings, steps = self.learner.settings, len(self.rows.reward)
         return (
-            f"{super().describe(resumed)}; {len(self.demos)} demonstration{'s' * (len(self.demos) > 1)} of"
+            f"{super().describe(resumed)}; {counted(len(self.demos), 'demonstration')} of"
             f" {steps:,} steps in all, discount {settings.discount}, reverse step {settings.reverse.step}"
         )
 

@@ -12,7 +12,7 @@ from rich.table import Table
 
 from spadework.core.files import atomic
 from spadework.core.spreadsheets import write_csv
-from spadework.core.statistics import describe, describe_rate
+from spadework.core.statistics import describe_episodes
 from spadework.core.task import Episode
 from spadework.tasks.compose.elements import Suite
 
@@ -27,35 +27,26 @@ class Sheet(NamedTuple):
     rows: Iterable[Iterable[Any]]
 
 
-def figures(episodes: Sequence[Episode]) -> dict[str, Any]:
-    returns = describe("return", [episode.total_reward for episode in episodes], "return_mean")
-    return {
-        "episodes": len(episodes),
-        **returns,
-        **describe_rate([e.metrics.get("success", 0) for e in episodes]),
-    }
-
-
 def summary(suite: Suite, results: Results) -> dict[str, Any]:
     """The top level is the test list's or, if that was not played, of all that were."""
     lists = {}
     for name, tasks in results.items():
         elements = {axis: _by_element(tasks, members) for axis, members in suite.axes.items()}
-        lists[name] = {"tasks": len(tasks), **figures(_joined(tasks, tasks)), "elements": elements}
+        lists[name] = {"tasks": len(tasks), **describe_episodes(_joined(tasks, tasks)), "elements": elements}
     headline = ["test"] if "test" in results else list(results)
     episodes = [episode for name in headline for episode in _joined(results[name], results[name])]
     each = {task: {"list": name, **_means(own)} for name in results for task, own in results[name].items()}
     steps = {"steps_mean": float(np.mean([episode.steps for episode in episodes]))}
-    return {**figures(episodes), **steps, "list": "+".join(headline), "lists": lists, "tasks": each}
+    return {**describe_episodes(episodes), **steps, "list": "+".join(headline), "lists": lists, "tasks": each}
 
 
 def _by_element(tasks: dict[str, list[Episode]], elements: Sequence[str]) -> dict[str, Any]:
     having = {element: [task for task in tasks if element in task.split("_")] for element in elements}
-    return {element: figures(_joined(tasks, names)) for element, names in having.items() if names}
+    return {element: describe_episodes(_joined(tasks, names)) for element, names in having.items() if names}
 
 
 def _means(episodes: Sequence[Episode]) -> dict[str, Any]:
-    found = figures(episodes)
+    found = describe_episodes(episodes)
     return {key: found[key] for key in ("episodes", "return_mean", "success_rate")}
 
 
