@@ -140,6 +140,11 @@ def test_workers_give_the_same_scores(run, scores, monkeypatch):
     assert spadework.evaluate(spadework.load(run), episodes=2)["tasks"] == scores["tasks"]
 
 
+def test_the_shipped_policy_solves_unseen_tasks():
+    scores = spadework.evaluate("compose", episodes=1, settings={"tasks": "test"})
+    assert scores["list"] == "test" and scores["success_rate"] >= 0.9
+
+
 def test_a_film_shows_the_arm_moving(tmp_path):
     spadework.render("expert", tmp_path / "a.gif", "compose", grid=(1, 2), settings={"horizon": 2})
     with Image.open(tmp_path / "a.gif") as film:
