@@ -90,6 +90,25 @@ def test_hosts_with_different_settings_are_refused(tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.slow
+def test_one_hosts_refusal_is_every_hosts(tmp_path):
+    (tmp_path / "notes.txt").touch()
+    with pair(*NEW, "--out", tmp_path) as processes:
+        errors = [json.loads(process.communicate()[0])["error"] for process in processes]
+    assert ("already exists" in errors[0], "has refused" in errors[1]) == (True, True)
+    assert [process.returncode for process in processes] == [2, 2]
+
+
+@pytest.mark.slow
+def test_a_host_that_nobody_joins_says_so(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        hosts = f"127.0.0.1:{free.getsockname()[1]},2,0"
+    script = "from spadework import cli; from spadework.runs import hosts; hosts.PATIENCE = 1; cli.main()"
+    line = [sys.executable, "-c", script, "train", "driving", "--hosts", hosts]
+    done = subprocess.run(line, capture_output=True, text=True, cwd=tmp_path)
+    assert (done.returncode, done.stderr.count("\n"), "did not join" in done.stderr) == (1, 1, True)
+
+
 @pytest.mark.parametrize(
     "hosts", ["127.0.0.1,2,0", "127.0.0.1:9,2,2", "127.0.0.1:9,2", "127.0.0.1:99999,2,0"]
 )

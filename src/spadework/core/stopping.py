@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 _open: list[threading.Event] = []
 
@@ -19,12 +20,21 @@ def stop_requests() -> Iterator[threading.Event]:
         for event in _open:
             event.set()
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    previous = {number: signal.signal(number, request) for number in numbers}
     _open.append(stop)
     try:
-        yield stop
+        with handling(request, signal.SIGINT, signal.SIGTERM):
+            yield stop
     finally:
         _open.remove(stop)
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+
+
+@contextmanager
+def handling(handler: Any, *numbers: int) -> Iterator[None]:
+    """Only the main thread can handle signals, so in any other this does nothing."""
+    numbers = numbers if threading.current_thread() is threading.main_thread() else ()
+    previous = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
+    finally:
+        for number, theirs in previous.items():
+            signal.signal(number, theirs)

@@ -2,10 +2,10 @@
 
 import os
 import re
-import signal
 import threading
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from enum import IntEnum
 from pathlib import Path
@@ -48,15 +48,56 @@ def join(hosts: str) -> None:
     with suppress(AttributeError, OSError):  # only Linux has this
         os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     jax.config.update("jax_enable_preemption_service", False)  # it would take SIGTERM from the loop
-    interrupt = signal.signal(signal.SIGINT, signal.SIG_DFL)  # Python would hear Ctrl-C only after the wait
+    _connect(where)
+
+
+def _connect(where: dict[str, Any]) -> None:
+    """In a thread, since JAX's wait hears no Ctrl-C, and aborts the process when its time is up."""
+    joined: Future[None] = Future()
+
+    def connect() -> None:
+        try:
+            times = {"initialization_timeout": PATIENCE + HEARTBEAT, "heartbeat_timeout_seconds": HEARTBEAT}
+            jax.distributed.initialize(**where, **times)  # type: ignore[arg-type]
+            joined.set_result(None)
+        except Exception as error:
+            joined.set_exception(error)
+
+    threading.Thread(target=connect, daemon=True).start()
     try:
-        jax.distributed.initialize(
-            **where, initialization_timeout=PATIENCE, heartbeat_timeout_seconds=HEARTBEAT
-        )
+        joined.result(PATIENCE)
+    except TimeoutError:
+        raise LostHostError(
+            f"the other hosts did not join within {PATIENCE} s; check --hosts on each"
+        ) from None
+    except KeyboardInterrupt:
+        raise LostHostError("interrupted while waiting for the other hosts") from None
     except RuntimeError as error:
         raise SpadeworkError(f"cannot join the other hosts: {str(error).splitlines()[0]}") from None
+
+
+@contextmanager
+def unanimous() -> Iterator[None]:
+    """If one host refuses its input in this block, all do. Otherwise the rest would wait for it."""
+    ready = False
+    try:
+        yield
+        ready = True
     finally:
-        signal.signal(signal.SIGINT, interrupt)
+        with _linked():
+            all_ready = jax.process_count() == 1 or process_allgather(np.array(ready)).all()
+    if not all_ready:
+        raise InputError("another host has refused the run; see its output")
+
+
+@contextmanager
+def _linked() -> Iterator[None]:
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError) as error:
+        if not re.search("gloo|nccl", str(error), re.IGNORECASE):
+            raise
+        raise LostHostError("another host has stopped or cannot be reached; go on with --resume") from None
 
 
 def share_of_each(count: int) -> list[jax.Device]:
@@ -155,11 +196,8 @@ class SharedTrainer(CompiledTrainer):
     @contextmanager
     def _together(self) -> Iterator[None]:
         try:
-            yield
-        except (jax.errors.JaxRuntimeError, ValueError) as error:
-            if not re.search("gloo|nccl", str(error), re.IGNORECASE):
-                raise
+            with _linked():
+                yield
+        except LostHostError:
             self._awaited = False
-            raise LostHostError(
-                "another host has stopped or cannot be reached; go on with --resume"
-            ) from None
+            raise

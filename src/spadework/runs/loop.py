@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -131,6 +132,7 @@ class Loop:
         early = short and self.validation.episodes and jax.process_index() == 0
         with ThreadPoolExecutor(1) as pool:
             built = pool.map(_build, self.validation.lower(networks["actor"]) if early else ())
+            pool.submit(import_module, "scipy.special")  # for the scores' intervals
             state = trainer.compile(networks, saved, self.progress.updates)
             list(built)
         self.compile_seconds = self.now() - began

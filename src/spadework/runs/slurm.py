@@ -18,7 +18,7 @@ from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, typed
-from spadework.core.stopping import stop_requests
+from spadework.core.stopping import handling, stop_requests
 from spadework.runs.folder import RunFolder
 from spadework.runs.opening import open_run
 from spadework.runs.settings import Arguments
@@ -175,16 +175,12 @@ class Job:
             warned.set()
             stop.set()
 
-        with stop_requests() as stop:
-            theirs = signal.signal(number, warn)
-            try:
-                done = self.run(stop)
-                # SIGTERM comes before a pre-emption's signal. After scancel's, nothing follows.
-                deadline = time.monotonic() + self.notice
-                while not (done or warned.is_set() or time.monotonic() > deadline):
-                    time.sleep(0.1)
-            finally:
-                signal.signal(number, theirs)
+        with stop_requests() as stop, handling(warn, number):
+            done = self.run(stop)
+            # SIGTERM comes before a pre-emption's signal. After scancel's, nothing follows.
+            deadline = time.monotonic() + self.notice
+            while not (done or warned.is_set() or time.monotonic() > deadline):
+                time.sleep(0.1)
         if warned.is_set() and not done:
             signal.raise_signal(number)
 

@@ -62,9 +62,10 @@ def train(
         several.join(hosts)
     leading = jax.process_index() == 0
     with stop_requests() as stop, ExitStack() as stack:
-        if resume is not None and leading:
-            stack.enter_context(RunFolder(resume).writing())
-        opening = open_run(arguments if leading else arguments._replace(out=None))
+        with several.unanimous():
+            if resume is not None and leading:
+                stack.enter_context(RunFolder(resume).writing())
+            opening = open_run(arguments if leading else arguments._replace(out=None))
         trainer = stack.enter_context(closing(_trainer(opening, arguments.request.devices, stop)))
         loop = Loop(trainer, opening, stack.enter_context(Display(quiet or not leading)), stop, started)
         return loop.run(callback) if leading else several.follow(loop, Path(out or resume or "runs"))
