@@ -1,14 +1,10 @@
-"""Time site generation, start drawing and animation: `python benchmarks/sites.py`."""
+"""Time site generation and the drawing of starts: `python benchmarks/sites.py`."""
 
-import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 
 from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.pictures.animation import animate
-from spadework.tasks.earthworks.planner import PlannerSettings, search
 from spadework.tasks.earthworks.sites.generate import FAMILIES, generate, training_sites
 from spadework.tasks.earthworks.sites.starts import draw_starts
 
@@ -29,13 +25,6 @@ def main():
         print(f"generate {side} x {side}: {1000 * each:.1f} ms a site")
     (site,) = generate("foundations", 1, shape=(1024, 1024))
     print(f"a start on 1024 x 1024: {seconds(draw_starts, site, Machine(), np.random.default_rng(0)):.2f} s")
-
-    sites = [site for family in FAMILIES[:5] for site in generate(family, 2)][:9]
-    plans = search(sites, Machine(), PlannerSettings())
-    with tempfile.TemporaryDirectory() as folder:
-        for path in (Path(folder, "grid.gif"), Path(folder, "grid.mp4")):
-            taken = seconds(animate, plans, path, (3, 3))
-            print(f"3x3 {path.suffix}: {taken:.1f} s, {path.stat().st_size / 1e6:.1f} MB")
 
 
 if __name__ == "__main__":

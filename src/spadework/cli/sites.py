@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from spadework.cli.common import Reply, add_json, add_seed, add_set, count
 from spadework.core.errors import InputError
+from spadework.core.words import counted
 
 if TYPE_CHECKING:
     from spadework.tasks.earthworks.site import Site
@@ -151,7 +152,7 @@ def _show(args: argparse.Namespace) -> Reply:
         raise InputError(f"--first must be from 0 to {len(sites) - 1}, not {args.first}")
     show(sites, args.out, numbers)
     data = {"out": str(args.out), "sites": len(sites), "shown": numbers}
-    return Reply(data, [f"Drew {len(numbers)} of {_sites(len(sites))} in {args.out}"])
+    return Reply(data, [f"Drew {len(numbers)} of {counted(len(sites), 'site')} in {args.out}"])
 
 
 def _save(sites: Sequence["Site"], out: Path) -> Reply:
@@ -161,8 +162,5 @@ def _save(sites: Sequence["Site"], out: Path) -> Reply:
     families, layout = Counter(site.family for site in sites), "npz" if is_site_set(out) else "terra"
     data = {"out": str(out), "layout": layout, "sites": len(sites), "families": dict(families)}
     where = f"{out}, in Terra's dataset layout" if layout == "terra" else out
-    return Reply(data, [f"Wrote {_sites(len(sites))} ({', '.join(families)}) to {where}"])
-
-
-def _sites(number: int) -> str:
-    return f"{number} site{'s' * (number != 1)}"
+    kinds = ", ".join(families) if len(families) < 10 else f"{len(families)} families"
+    return Reply(data, [f"Wrote {counted(len(sites), 'site')} ({kinds}) to {where}"])

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from spadework.core.devices import prepare
 from spadework.core.errors import InputError
 from spadework.tasks.earthworks.machine import MachineLike, load_machine
-from spadework.tasks.earthworks.plans.replay import check_actions
+from spadework.tasks.earthworks.plans.replay import Actions, check_actions
 from spadework.tasks.earthworks.settings import EarthworksSettings
 from spadework.tasks.earthworks.sim.control import WAIT
 from spadework.tasks.earthworks.sim.episode import Params, Simulator, State
@@ -36,7 +36,7 @@ class Trace(NamedTuple):
 
 def simulate(
     site: Site,
-    actions: ArrayLike,
+    actions: Actions,
     *,
     machine: MachineLike = "tracked",
     start: ArrayLike | None = None,
@@ -62,7 +62,7 @@ def simulate(
         task.starts = [check_start(start, site.shape)]
     prepare()
     state, chunks, (rows, cols) = _begin(task.simulator, task.params), [], site.shape
-    padded = np.pad(np.array(actions, np.int32), (0, CHUNK - len(actions) % CHUNK), constant_values=WAIT)
+    padded = np.pad(np.asarray(actions, np.int32), (0, CHUNK - len(actions) % CHUNK), constant_values=WAIT)
     heights = np.empty((len(padded), rows, cols), np.int32)
     for first in range(0, len(padded), CHUNK):
         state, trace = _play(task.simulator, state, padded[first : first + CHUNK], task.params)

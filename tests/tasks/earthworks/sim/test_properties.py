@@ -1,12 +1,13 @@
 """What must hold over random play, on rough sites of awkward sizes and with other machines."""
 
-from functools import cache
+from functools import cache, partial
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from spadework.core.devices import build
 from spadework.earthworks import Site, simulate
 from spadework.tasks.earthworks.plans.replay import replay
 from spadework.tasks.earthworks.settings import EarthworksSettings
@@ -108,3 +109,25 @@ def test_a_batch_equals_each_episodes_primitive_actions_played_alone(machine, ki
         np.testing.assert_allclose(rewards, rows["reward"][kept], atol=1e-5, rtol=1e-5)
         if kind == "direct":
             assert replay(site, task.settings.machine, start, actions).effective.all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("machine", ["tracked", "wheeled"])
+def test_a_wide_batchs_lookahead_equals_each_episodes_alone(machine):
+    sites = [rough(i, SHAPES[i % 4]) for i in range(12)]
+    task = Earthworks(EarthworksSettings.read({"machine": MACHINES[machine]}), sites)
+    noise = np.random.default_rng(0).random((128, 30, task.action_space.n), np.float32)
+
+    def episode(index, noise):
+        def decide(now, odds):
+            return task.step(now.state, (odds + now.mask).argmax(), task.params), (
+                now.observation,
+                now.reward,
+            )
+
+        return jax.lax.scan(decide, task.begin(index, None, task.params), noise)[1]
+
+    arguments = np.arange(128, dtype=np.int32) % 12, noise
+    batch = build(jax.jit(jax.vmap(episode)).lower(*arguments))(*arguments)
+    alone = jax.jit(lambda *arguments: jax.lax.map(lambda one: episode(*one), arguments))(*arguments)
+    jax.tree.map(partial(np.testing.assert_allclose, atol=1e-5, rtol=1e-5), batch, alone)

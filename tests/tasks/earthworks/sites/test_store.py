@@ -226,6 +226,7 @@ def test_truncated_files_are_refused_and_damaged_ones_never_crash(tmp_path, data
         (lambda at: np.save(at / "occupancy/img_3.npy", np.zeros((9, 9))), "img_3: obstacles has shape"),
         (lambda at: (at / "metadata/trench_1.json").write_text('{"axes_ABC": [{"A": 1}]}'), "axes_ABC.0.B"),
         (lambda at: (at / "metadata/trench_1.json").write_text('{"spadework": {"format": 9}}'), "upgrade"),
+        (lambda at: (at / "metadata/trench_3.json").rename(at / "metadata/trench_0.json"), "out of step"),
         (lambda at: (at / "metadata/trench_1.json").write_text("[]"), "must be a JSON object"),
         (
             lambda at: (at / "images/img_1.npy").write_bytes((at / "images/img_1.npy").read_bytes() * 2),

@@ -57,7 +57,7 @@ def total(values: Array) -> Array:
     return reduce(jnp.add, (part.sum(0) for part in parts))
 
 
-def choose(options: Array | np.ndarray, index: Array | int) -> Array:
+def choose(options: Array | np.ndarray, index: Array) -> Array:
     """`options[index]` in each environment, from [n, ..., env] options. It is quicker than a gather."""
     numbers = np.arange(len(options)).reshape(-1, *[1] * (options.ndim - 1))
     return total(jnp.where(index == numbers, options, 0))

@@ -85,7 +85,7 @@ def overlaps(planes: Sequence[Array], masks: np.ndarray) -> Array:
     """[mask, plane, env]: the bits of [words, rows, env] planes that lie under [mask, words, rows] masks."""
     spans = [
         (word, slice(part[0], part[-1] + 1))
-        for word, rows in enumerate(map(np.flatnonzero, masks.any(axis=0)))
+        for word, rows in enumerate(np.flatnonzero(word.any(axis=0)) for word in masks.swapaxes(0, 1))
         if len(rows)
         for part in np.array_split(rows, -(-len(rows) // LONGEST_SUM))
     ]

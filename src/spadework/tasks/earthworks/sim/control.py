@@ -51,11 +51,11 @@ def routes(tables: Tables, world: World, fits: Array) -> Routes:
     most_left = jnp.where(turned[1:], HEADINGS, K[:-1]).min(0)
     most_right = jnp.where(turned[1:], HEADINGS, K[-2::-1]).min(0)
     best = jnp.int32(HEADINGS), jnp.bool_(False)
-    for reverses, arrives in ((False, forward), (True, backward)):
-        left = (K + HALF * reverses) % HEADINGS
+    for behind, arrives in ((False, forward), (True, backward)):
+        left = (K + HALF * behind) % HEADINGS
         for turns, clear in ((left, left <= most_left), (left - HEADINGS, HEADINGS - left <= most_right)):
             better = arrives & clear & (abs(turns) < abs(best[0]))
-            best = jnp.where(better, turns, best[0]), jnp.where(better, reverses, best[1])
+            best = jnp.where(better, turns, best[0]), jnp.where(better, behind, best[1])
     found = best[0] != HEADINGS
     return Routes(found, found * best[0], best[1])
 

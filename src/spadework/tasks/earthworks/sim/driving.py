@@ -34,7 +34,7 @@ def drive(goals: Array, here: Array, firm: Array, clear: Array, cells: Array) ->
         return (fronts, code), None
 
     first = _fenced(jnp.concatenate([nothing, here & firm])), nothing.repeat(_DIGITS, 0)
-    (fronts, code), _ = lax.scan(advance, first, np.arange(ROUNDS, dtype=np.int32))
+    (fronts, code), _ = lax.scan(advance, first, jnp.arange(ROUNDS))
     gray = choose(code.swapaxes(0, 1)[:, :, None], cells[0]) >> cells[1].astype(jnp.uint32) & 1
     rounds = digit = jnp.uint32(0)
     for flip in jnp.unstack(gray)[::-1]:

@@ -97,7 +97,7 @@ def sectors(tables: Tables, world: World, near: Array) -> Sectors:
 
 def local(tables: Tables, world: World, sums: Sectors) -> dict[str, Array]:
     """Sector sums, the first for the arm's own sector, and the machine's state."""
-    directions = choose(jnp.stack(sums, axis=1)[:, None], (K + world.cabin)[:, None] % HEADINGS) / tables.area
+    directions = choose(jnp.stack(sums, axis=1)[:, None], (world.cabin + K)[:, None] % HEADINGS) / tables.area
     state = [world.wheel / WHEEL_LIMIT, world.load > 0, _soil(tables, world.load)]
     return {
         "directions": directions,

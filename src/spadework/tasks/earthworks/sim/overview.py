@@ -72,7 +72,8 @@ def maps(tables: Tables, world: World) -> Maps:
         planes = ground.planes[:, left // 32 : left // 32 + cell, top : top + span]
     todo = work(planes, ground.has_zone)
     layers = todo, todo & planes[CORE], planes[OBSTACLE] | planes[DUG], planes[PILE]
-    return Maps(*map(_shrink, layers), corner, beyond)
+    todo, core, hard, piles = map(_shrink, layers)
+    return Maps(todo, core, hard, piles, corner, beyond)
 
 
 def overview(tables: Tables, world: World, maps: Maps) -> Overview:
@@ -98,7 +99,7 @@ def overview(tables: Tables, world: World, maps: Maps) -> Overview:
     ones = jnp.bitwise_count(parts).astype(jnp.int32)
     sizes, rows = ones.sum(1), (ones[:3] * _ROWS).sum(1)
     cols = sum(lax.population_count(parts[:3] & mask).sum(1) << i for i, mask in enumerate(_COLUMN_BITS))
-    sums, size = jnp.stack([rows, cols.astype(jnp.int32)], axis=1), sizes[:3, None]
+    sums, size = jnp.stack([rows, jnp.int32(cols)], axis=1), sizes[:3, None]
     middles = (sums / jnp.maximum(size, 1) + 0.5) * cell + corner - 0.5
     centroids = (size > 0) * (middles - world.position)
     return Overview(distances[-1], distances[:-1], centroids, sizes[3], sizes[2], sizes[4], sizes[5])

@@ -80,9 +80,12 @@ def fits(tables: Tables, world: World, near: Array) -> Array:
 
 def possible(tables: Tables, world: World, fitting: Array, workable: Array) -> Array:
     """[7, env]: the actions that would change something. `workable` is for each direction."""
-    drives = [(choose(fitting, pose) > 0) & (world.load == 0) for pose in _poses(tables, world)]
+    poses, empty = _poses(tables, world), world.load == 0
     if tables.geometry.wheeled:
+        drives = [empty & (choose(fitting, pose) > 0) for pose in poses]
         drives += [world.wheel < WHEEL_LIMIT, world.wheel > -WHEEL_LIMIT]
+    else:
+        drives = [empty & fitting[pose] for pose in poses]
     works = choose(workable, world.cabin) > 0
     return jnp.stack([*drives, jnp.ones_like(works), jnp.ones_like(works), works])
 

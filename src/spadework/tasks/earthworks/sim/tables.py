@@ -5,7 +5,6 @@ Tables of *directions* are indexed [base, k]: direction k points k steps of 30°
 
 import math
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from jax import Array
@@ -20,17 +19,13 @@ AHEAD = (TURNS[:, None] + TURNS) % HEADINGS  # [base, k]: the heading of directi
 K = TURNS[:, None]  # the directions, for [k, env] arrays
 
 
-class Masks(NamedTuple):
+class Masks:
     """A mask for each base and direction. Most recur under other bases, and are counted only once."""
 
-    distinct: np.ndarray
-    index: np.ndarray
-
-    @classmethod
-    def of(cls, masks: np.ndarray) -> "Masks":
+    def __init__(self, masks: np.ndarray) -> None:
         places: dict[bytes, int] = {}
-        index = np.array([[places.setdefault(mask.tobytes(), len(places)) for mask in row] for row in masks])
-        return cls(np.frombuffer(b"".join(places), masks.dtype).reshape(-1, *masks.shape[2:]), index)
+        self.index = np.array([[places.setdefault(m.tobytes(), len(places)) for m in row] for row in masks])
+        self.distinct = np.frombuffer(b"".join(places), masks.dtype).reshape(-1, *masks.shape[2:])
 
     def count(self, base: Array, *planes: Array) -> Array:
         """[plane, k, env]: the tiles of [words, rows, env] windows that lie under each mask."""
@@ -60,7 +55,7 @@ class Tables:
         footprints = [
             [self.near.mask(geometry.footprints[h] + (r, c)) for r, c, h in to] for to in self.poses
         ]
-        self.footprints = Masks.of(np.array(footprints))
+        self.footprints = Masks(np.array(footprints))
         corners = geometry.corners[self.poses[..., 2]] + self.poses[..., None, :2]
         self.extents = np.stack([corners.min(axis=2), corners.max(axis=2)], axis=1).swapaxes(2, 3)
         """[base, least or most, row or col, n]."""
@@ -71,12 +66,12 @@ class Tables:
         def destinations(start: float, end: float) -> Masks:
             ring = wedge(0, start, end, 180)
             masks = [[self.wide.mask(ring + to[:2]) for to in row[:HEADINGS]] for row in self.poses]
-            return Masks.of(np.array(masks))
+            return Masks(np.array(masks))
 
         rim = headings(self.near, near - DUMP_MARGIN, far + DUMP_MARGIN, 42) & ~self.sectors
-        self.sector, self.rim = Masks.of(self.sectors[AHEAD]), Masks.of(rim[AHEAD])
-        self.inner = Masks.of(headings(self.near, 0, near - 1e-6)[AHEAD])
-        self.outer = Masks.of(headings(self.wide, far + 1e-6, far + step)[AHEAD])
+        self.sector, self.rim = Masks(self.sectors[AHEAD]), Masks(rim[AHEAD])
+        self.inner = Masks(headings(self.near, 0, near - 1e-6)[AHEAD])
+        self.outer = Masks(headings(self.wide, far + 1e-6, far + step)[AHEAD])
         self.ring_there, self.disc_there = destinations(near, far), destinations(0, near - 1e-6)
 
         self.reach = (near + far) / 2

@@ -1,5 +1,6 @@
 """Terra's two folder layouts: a dataset of numbered files, and a single site."""
 
+import io
 import json
 import re
 from collections.abc import Iterator, Sequence
@@ -45,7 +46,6 @@ class _Extras(Settings):
 
 
 class _Metadata(Settings):
-    model_config = ConfigDict(extra="ignore")
     axes_ABC: tuple[_Axis, ...] | None = None
     spadework: _Extras = Field(default_factory=_Extras)
 
@@ -74,14 +74,21 @@ def read_terra(folder: Path) -> Iterator[Site]:
     family = folder.resolve().name
     if any(_child(folder, name).exists() for name in FILES.values()):
         files = {key: _child(folder, name) for key, name in FILES.items()}
-        yield _site(files, _child(folder, "metadata.json"), family, str(folder))
+        described = _child(folder, "metadata.json")
+        yield _site(files, described if described.exists() else None, family, str(folder))
         return
     folders = {key: _child(folder, name) for key, name in FOLDERS.items()}
     layers = {key: _numbered(path, "img", "npy") for key, path in folders.items()}
     if not layers["heights"]:
         del layers["heights"]
     metadata = _numbered(_child(folder, "metadata"), "trench", "json")
-    for number in sorted(set().union(*layers.values())):
+    numbers = set[int]().union(*layers.values())
+    if (strays := metadata.keys() - numbers) and (bare := numbers - metadata.keys()):
+        raise InputError(
+            f"{folder}: the numbers are out of step, for img_{min(bare)} has no metadata "
+            f"and {metadata[min(strays)].name} has no site"
+        )
+    for number in sorted(numbers):
         files = {key: found.get(number, folders[key] / f"img_{number}.npy") for key, found in layers.items()}
         yield _site(files, metadata.get(number), family, f"{folder}, img_{number}")
 
@@ -96,7 +103,8 @@ def write_terra(sites: Sequence[Site], folder: Path) -> None:
                 (partial / name).mkdir(parents=True)
                 for number, site in enumerate(sites, 1):
                     layer = site.heights.astype(np.int8) if key == "heights" else getattr(site, key)
-                    np.save(partial / name / f"img_{number}.npy", layer)
+                    np.save(data := io.BytesIO(), layer)  # NumPy's own writes do not name a full disk
+                    (partial / name / f"img_{number}.npy").write_bytes(data.getvalue())
         (partial / "metadata").mkdir()
         for number, site in enumerate(sites, 1):
             (partial / "metadata" / f"trench_{number}.json").write_text(json.dumps(_describe(site)))
@@ -110,7 +118,7 @@ def _describe(site: Site) -> dict[str, Any]:
 
 def _site(files: dict[str, Path], metadata: Path | None, family: str, name: str) -> Site:
     values: dict[str, Any] = {key: read_npy(path) for key, path in files.items()}
-    if metadata and metadata.exists():
+    if metadata:
         values |= _read_metadata(metadata)
     with naming(name):
         site = Site(**{"family": family, **values})
@@ -123,7 +131,9 @@ def _read_metadata(path: Path) -> dict[str, Any]:
     if isinstance(values, dict) and isinstance(extras := values.get("spadework"), dict):
         check_format(path, extras.get("format", FORMAT), FORMAT)
     with naming(path):
-        metadata = _Metadata.read(json_object(values))
+        metadata = _Metadata.read(
+            {key: value for key, value in json_object(values).items() if key in _Metadata.model_fields}
+        )
     ours = {key: value for key, value in metadata.spadework if key != "format" and value is not None}
     return {"trench_axes": [(axis.A, axis.B, axis.C) for axis in metadata.axes_ABC or ()], **ours}
 
