@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from spadework.core.fusion import once
 from spadework.core.keys import mixed
 
 
@@ -14,7 +15,7 @@ def uniform(seed: Array, time: Array | int, count: int) -> Array:
     """[count] numbers in (0, 1), from two 32-bit words."""
     base = mixed(seed[0] + jnp.asarray(time).astype(jnp.uint32) * np.uint32(0x9E3779B9)) ^ seed[1]
     bits = mixed(base + mixed(np.arange(1, count + 1, dtype=np.uint32)))
-    return ((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+    return once(((bits >> 9).astype(jnp.float32) + 0.5) * 2.0**-23)
 
 
 def normal(seed: Array, time: Array | int, count: int) -> Array:
@@ -22,4 +23,4 @@ def normal(seed: Array, time: Array | int, count: int) -> Array:
 
 
 def to_normal(uniform: Array) -> Array:
-    return lax.erf_inv(2 * uniform - 1) * 2**0.5
+    return once(lax.erf_inv(2 * uniform - 1) * 2**0.5)

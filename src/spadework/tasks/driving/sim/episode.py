@@ -8,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from spadework.core import noise
+from spadework.core.fusion import once
 from spadework.core.task import Step
 from spadework.tasks.driving.sim import contact, observe, rays, referee, traffic
 from spadework.tasks.driving.sim.car import Car, Motion, drive, engine_speed
@@ -138,13 +139,13 @@ class Simulator:
             )
             learner = jnp.arange(self.traffic + 1) == 0
             command = jax.tree.map(lambda own, other: jnp.where(learner, own, other), command, theirs)
-        cars = drive(car, world.cars, command)
+        cars = once(drive(car, world.cars, once(command)))
         push = contact.barrier(cars, world.places)
         if drivers is not None:
             push = jax.tree.map(
                 jnp.add, push, contact.collide(car, cars, world.places, drivers.present, road.length)
             )
-        cars, damage = contact.apply(cars, push)
+        cars, damage = once(contact.apply(cars, push))
         places = jax.vmap(road.locate)(world.places.gate, cars.x, cars.y)
 
         ticks = world.ticks + 1

@@ -15,6 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from spadework.core.fusion import once
 from spadework.tasks.quadrotor.airframe import GRAVITY, Airframe
 from spadework.tasks.quadrotor.sim import vectors as v
 from spadework.tasks.quadrotor.sim.vectors import Vector
@@ -94,7 +95,7 @@ def advance(
     rising, falling = craft.lag
     haste = [1 / jnp.where(to > now, rising, falling) for to, now in zip(target, body.rotors, strict=True)]
     halfway = [jnp.exp(-span / 2 * each) for each in haste]
-    whole, one = v.product(halfway, halfway), craft.mass / craft.mass
+    whole = v.product(halfway, halfway)
 
     def slope(now: Body) -> Body:
         spin_up = v.product(v.minus(target, now.rotors), haste)
@@ -108,9 +109,7 @@ def advance(
     def runge_kutta(start: Body) -> Body:
         slopes = [slope(start)]
         for share, decay in (0.5, halfway), (0.5, halfway), (1, whole):
-            # XLA recomputes cheap values for each of their uses, but keeps a quotient. This halves the time.
-            now = jax.tree.map(lambda x: x / one, moved(start, slopes[-1], share * span, decay))
-            slopes.append(slope(now))
+            slopes.append(slope(once(moved(start, slopes[-1], share * span, decay))))
         return jax.tree.map(lambda a, b, c, d: (a + d) * (1 / 6) + (b + c) * (1 / 3), *slopes)
 
     def substep(now: Body, _: None) -> tuple[Body, None]:

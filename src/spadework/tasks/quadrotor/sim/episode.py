@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array
 
 from spadework.core import noise
+from spadework.core.fusion import once
 from spadework.core.task import Step
 from spadework.tasks.quadrotor.airframe import GRAVITY
 from spadework.tasks.quadrotor.sim import courses, observe, pillars, randomise, rewards
@@ -100,7 +101,7 @@ class Simulator(NamedTuple):
             due = jnp.where(drawn.delay >= age, state.actions[age - 1], due)
         craft = randomise.apply(params.craft, drawn, state.time / RATE)
         command = craft.max_speed * jnp.sqrt(jnp.maximum((due + 1) / 2, 1e-12))
-        body = self.fly(state.body, craft, command, observe.wind(state, drawn))
+        body = once(self.fly(state.body, craft, command, observe.wind(state, drawn)))
         diverged = ~(v.total(abs(value) for part in (*body[:4], action) for value in part) < WILD)
         body = jax.tree.map(lambda old, new: jnp.where(diverged, old, new), state.body, body)
         moved = state._replace(body=body, actions=jnp.where(diverged, 0, actions), time=state.time + 1)
