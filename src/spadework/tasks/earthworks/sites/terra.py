@@ -83,11 +83,15 @@ def read_terra(folder: Path) -> Iterator[Site]:
         del layers["heights"]
     metadata = _numbered(_child(folder, "metadata"), "trench", "json")
     numbers = set[int]().union(*layers.values())
-    if (strays := metadata.keys() - numbers) and (bare := numbers - metadata.keys()):
-        raise InputError(
-            f"{folder}: the numbers are out of step, for img_{min(bare)} has no metadata "
-            f"and {metadata[min(strays)].name} has no site"
-        )
+    bare = numbers - metadata.keys()
+    for stray in sorted(metadata.keys() - numbers) if bare else ():
+        if _read_metadata(metadata[stray])[
+            "trench_axes"
+        ]:  # Terra's foundations have other numbers, and no axes
+            raise InputError(
+                f"{folder}: the numbers are out of step, for img_{min(bare)} has no metadata "
+                f"and {metadata[stray].name} has no site"
+            )
     for number in sorted(numbers):
         files = {key: found.get(number, folders[key] / f"img_{number}.npy") for key, found in layers.items()}
         yield _site(files, metadata.get(number), family, f"{folder}, img_{number}")
