@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from spadework.core.errors import InputError
-from spadework.core.task import Controller, Played, Step, Task
+from spadework.core.task import Controller, Played, Step, Task, episodes_of
 from spadework.tasks.driving import controller, scores
 from spadework.tasks.driving.settings import MAX_TRACKS, DrivingSettings
 from spadework.tasks.driving.sim import observe, race
@@ -86,7 +86,7 @@ class Driving(Task):
         return {"pid": Controller(act, Loops())}
 
     def report(self, played: Played) -> dict[str, Any]:
-        return scores.summarise([episode for _, episodes in played for episode in episodes])
+        return scores.summarise(episodes_of(played))
 
     def rows(self, played: Played) -> list[dict[str, Any]]:
         return [

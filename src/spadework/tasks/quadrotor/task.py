@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from jax import Array
 
-from spadework.core.task import Controller, Played, Step, Task
+from spadework.core.task import Controller, Played, Step, Task, episodes_of
 from spadework.tasks.quadrotor import scores
 from spadework.tasks.quadrotor.controller import geometric
 from spadework.tasks.quadrotor.settings import HoverSettings, QuadrotorSettings, WaypointSettings
@@ -86,7 +86,7 @@ class Quadrotor(Task):
         return {"body": state.body, "course": state.course, "count": state.count, "time": state.time}
 
     def report(self, played: Played) -> dict[str, Any]:
-        return scores.summarise([episode for _, episodes in played for episode in episodes])
+        return scores.summarise(episodes_of(played))
 
     def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
         from spadework.tasks.quadrotor.pictures.plots import plot_success
@@ -96,7 +96,7 @@ class Quadrotor(Task):
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
         from spadework.tasks.quadrotor.pictures.animation import animate
 
-        animate([episode for _, episodes in played for episode in episodes], self._stage, path, grid)
+        animate(episodes_of(played), self._stage, path, grid)
 
     def picture(self, now: Step) -> "Image":
         from spadework.tasks.quadrotor.pictures.scene import still

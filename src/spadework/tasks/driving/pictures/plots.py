@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from spadework.core.figures import figure
-from spadework.core.task import Played
+from spadework.core.task import Played, episodes_of
 from spadework.tasks.driving import scores
 from spadework.tasks.driving.sim.referee import REASONS
 
@@ -16,7 +16,7 @@ def plot_laps(drivers: Mapping[str, Played], path: Path) -> None:
     with figure(path, 10, 3.2) as drawn:
         endings, speeds = drawn.subplots(1, 2)
         for number, (name, played) in enumerate(drivers.items()):
-            episodes, colour = [episode for _, episodes in played for episode in episodes], f"C{number}"
+            episodes, colour = episodes_of(played), f"C{number}"
             counts, height = Counter(map(scores.ending, episodes)), 0.8 / len(drivers)
             shares = [100 * counts[reason] / len(episodes) for reason in REASONS]
             places = np.arange(len(REASONS)) - 0.4 + height * (number + 0.5)

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spadework.core.task import HostedTask, Played
+from spadework.core.task import HostedTask, Played, episodes_of
 from spadework.tasks.driving import scores
 from spadework.tasks.driving.scr.env import ScrEnv
 from spadework.tasks.driving.scr.settings import ScrSettings
@@ -37,13 +37,10 @@ class Scr(HostedTask):
         return [Scr(self.settings, episodes or self.eval_episodes)]
 
     def report(self, played: Played) -> dict[str, Any]:
-        return scores.summarise([episode for _, episodes in played for episode in episodes])
+        return scores.summarise(episodes_of(played))
 
     def rows(self, played: Played) -> list[dict[str, Any]]:
-        return [
-            scores.row(*numbered)
-            for numbered in enumerate([episode for _, episodes in played for episode in episodes])
-        ]
+        return [scores.row(*numbered) for numbered in enumerate(episodes_of(played))]
 
     def plot(self, played: Played, beside: Mapping[str, Played], path: Path) -> None:
         from spadework.tasks.driving.pictures.plots import plot_laps

@@ -7,7 +7,7 @@ import numpy as np
 
 from spadework.core.figures import figure
 from spadework.core.statistics import rate_interval
-from spadework.core.task import Played
+from spadework.core.task import Played, episodes_of
 
 AXES = {"mass": "mass, factor", "thrust": "thrust, factor", "lag": "motor lag, factor", "wind": "wind, m/s"}
 BINS = 8
@@ -27,7 +27,7 @@ def plot_success(pilots: Mapping[str, Played], path: Path) -> None:
     with figure(path, 10, 3) as drawn:
         panels = drawn.subplots(1, len(AXES), sharey=True)
         for pilot, played in pilots.items():
-            found = [episode.metrics for _, episodes in played for episode in episodes]
+            found = [episode.metrics for episode in episodes_of(played)]
             success = np.array([each["success"] for each in found])
             for panel, name in zip(panels, AXES, strict=True):
                 middle, *rates = binned(np.array([each[name] for each in found]), success)
@@ -38,4 +38,4 @@ def plot_success(pilots: Mapping[str, Played], path: Path) -> None:
             panel.set(xlabel=label, ylim=(-3, 103))
             panel.grid(alpha=0.3)
         panels[0].set_ylabel("success, % (95% interval)")
-        panels[0].legend(loc="best")
+        drawn.legend(*panels[0].get_legend_handles_labels(), loc="outside right upper")

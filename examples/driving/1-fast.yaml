@@ -1,7 +1,4 @@
-# The shipped driving policy, in two stages on a GPU. This one learns to drive fast and to pass; the second, to be careful.
-#   spadework train --config examples/driving-shipped.yaml --steps 6.2e8 --out runs/fast
-#   spadework train --config examples/driving-shipped-2.yaml --steps 2.3e9 --init runs/fast --out runs/safe
-# The shipped file is the last policy, with only its observation and action settings kept.
+# The first stage of the shipped policy (see train.sh): it learns to drive fast and to pass.
 task: driving
 algo: ppo
 observation: 115

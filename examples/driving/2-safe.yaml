@@ -1,4 +1,4 @@
-# The second stage of the shipped driving policy: see driving-shipped.yaml.
+# The second stage (see train.sh): it learns to be careful.
 task: driving
 algo: ppo
 generator: {count: 1024}
