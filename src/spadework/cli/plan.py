@@ -1,7 +1,9 @@
 """spadework plan: dig plans for sites or a drawing, by search or by a policy."""
 
 import argparse
+import sys
 import time
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 from spadework.cli.common import Reply, add_json, add_seed, add_set
@@ -54,7 +56,8 @@ def run(args: argparse.Namespace) -> Reply:
     if by_policy:
         plans = policy_plans(policy, sites, machine, args.seed)
     else:
-        plans = search(sites, machine, settings, args.seed)
+        with _spinner():
+            plans = search(sites, machine, settings, args.seed)
     faults = [first_fault(plan) if by_policy else None for plan in plans]  # the search checks its own
     rows, lines = [], []
     for plan, fault, (path, picture) in zip(
@@ -80,3 +83,11 @@ def run(args: argparse.Namespace) -> Reply:
         data |= rows[0] | {"notes": list(notes)}
         lines = [*(f"Note: {note}" for note in notes), *lines]
     return Reply(data, lines, 0 if good == len(rows) else 1)
+
+
+def _spinner() -> AbstractContextManager[object]:
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+
+    return Console(stderr=True).status("Searching. The first search after installing also compiles its code.")

@@ -1,5 +1,6 @@
 """The excavator, in metres."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -38,6 +39,6 @@ def load_machine(machine: MachineLike) -> Machine:
         return Machine.read(machine)
     if machine in ("tracked", "wheeled"):
         return Machine.read({"kind": machine})
-    if not Path(machine).is_file():
+    if not (isinstance(machine, str | os.PathLike) and Path(machine).is_file()):
         raise InputError(f"machine {str(machine)!r} is not tracked, wheeled or a YAML file")
     return Machine.read(read_yaml(machine))

@@ -7,7 +7,7 @@ from yards import survey, yard
 
 from spadework import earthworks
 from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.planner import PlannerSettings, job, search
+from spadework.tasks.earthworks.planner import PlannerSettings, search
 from spadework.tasks.earthworks.site import Site
 from spadework.tasks.earthworks.sites.generate import FAMILIES, generate
 
@@ -129,7 +129,7 @@ def test_clutter_never_yields_a_plan_that_fails_its_check(seed):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["hall", "block"])
 def test_finishes_the_large_drawings(name):
-    assert earthworks.plan(shared("earthworks", "drawings", f"{name}.dxf")).complete
+    assert earthworks.plan(shared("earthworks", "drawings", f"{name}.dxf"), "wheeled").complete
 
 
 @pytest.mark.slow
@@ -138,14 +138,3 @@ def test_the_simulator_agrees_that_plans_are_complete():
         played = earthworks.simulate(made.site, made.actions, machine="wheeled", start=made.start)
         assert played.done[-1]
         np.testing.assert_array_equal(played.heights[-1], made.replay.heights)
-
-
-@pytest.mark.parametrize("head_start", [0, 60])
-def test_a_search_that_runs_out_is_followed_by_the_next_seeds(head_start, monkeypatch):
-    (site,) = generate("foundations", 1)
-    first, second = (search([site], Machine(), seed=seed)[0].actions for seed in (0, 1))
-    monkeypatch.setattr(job, "HEAD_START", head_start)
-    assert search([site], Machine())[0].actions == first != second
-    run = job._Job.run
-    monkeypatch.setattr(job._Job, "run", lambda self: self.solver.seed and run(self))
-    assert search([site], Machine())[0].actions == second

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from threading import Event
 
 from spadework.core.cores import count_cores
 from spadework.tasks.earthworks.machine import Machine
@@ -18,8 +19,11 @@ def search(
     """A checked plan for each site, complete or not. A site's plan does not depend on the other sites."""
     from spadework.tasks.earthworks.planner.job import plan_site
 
-    settings = settings or PlannerSettings()
+    settings, cancelled = settings or PlannerSettings(), Event()
     if len(sites) == 1:
-        return [plan_site(sites[0], machine, settings, seed)]
+        return [plan_site(sites[0], machine, settings, seed, cancelled)]
     with ThreadPoolExecutor(count_cores()) as pool:
-        return list(pool.map(lambda site: plan_site(site, machine, settings, seed), sites))
+        try:
+            return list(pool.map(lambda site: plan_site(site, machine, settings, seed, cancelled), sites))
+        finally:
+            cancelled.set()  # so that Ctrl-C, or one site's error, does not wait for the rest

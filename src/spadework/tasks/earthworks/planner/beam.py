@@ -30,10 +30,11 @@ Line = list[np.void]  # nodes from a root on
 
 class Budget(NamedTuple):
     width: int
-    states: float
-    stopped: Callable[[], bool]
-    salvage: bool
+    states: float = np.inf
+    salvage: bool = False
     """Whether to dig on after work has been cut off for good."""
+    leg: float = 0
+    """If not 0, the search ends at this cost past its root, on the node with the best prospects."""
 
 
 def merit(node: np.void) -> tuple[bool, float, float]:
@@ -84,10 +85,16 @@ class _Tree:
 
 
 def beam(
-    window: Window, state: np.ndarray, root: np.ndarray, weights: Weights, budget: Budget
+    window: Window,
+    state: np.ndarray,
+    root: np.ndarray,
+    weights: Weights,
+    budget: Budget,
+    stopped: Callable[[int], bool],
 ) -> tuple[Line, int]:
     """The best line found, and the number of states looked at."""
-    width, most, stopped, salvage = budget
+    width, most, salvage, leg = budget
+    root["parent"] = -1
     board, tree = window.board._replace(weights=record(weights)), _Tree(width, state)
     children = np.zeros(CHILDREN * (width + 1), at.NODE)
     options = np.zeros(4 * CHILDREN * 16, OPTION)
@@ -102,10 +109,11 @@ def beam(
     )
     tree.waiting[0].append(root)
     seen: set[int] = set()
+    hopes: list[np.void] = []
     best, bound, looked, lowest, stalled, doomed = None, np.inf, 0, np.inf, 0, 0
 
     while tree.waiting and stalled < PATIENCE and doomed < DOOMED:
-        if best is not None and (looked > most or stopped()):
+        if best is not None and (looked > most or stopped(looked)):
             break
         nodes = tree.next_stage()
         nodes = _promising(_pick(nodes, np.flatnonzero(_least(nodes, window) < bound)), seen, width)
@@ -129,12 +137,18 @@ def beam(
         nodes, states = _pick(nodes, order), states[order]
         tree.add(nodes, states)
         doomed = doomed + 1 if nodes[0]["lost"] > tree.rounds[0][0]["lost"] and not salvage else 0
+        if leg and len(tree.rounds) > 1 and not doomed:
+            hopes.append(nodes[0])
+        if leg and nodes[0]["cost"] > root["cost"][0] + leg and not finished(best):
+            break
         seen.update(_keys(nodes))
         each = min(len(children) // len(nodes), CHILDREN * 16)
         desk = desk._replace(options=options[: 4 * each].reshape(2, -1))
         found = children[: expand_all(board, window.trail, desk, states, nodes, children, each)]
         tree.wait(found, (found["cost"] / max(1.0, weights["travel"])).astype(int))
     assert best is not None
+    if hopes and not finished(best):
+        best = min(hopes, key=lambda node: node["ahead"] + node["trouble"] + 0.3 * node["cost"])
     return tree.line(best), looked
 
 

@@ -28,6 +28,7 @@ MISPLACED = _plane()  # where a pile is work
 # Ground to dig, by ever greater distance from any place to stand outside the finished pit.
 LAYER = _plane(LAYERS)
 INLAND = LAYER + SHORE  # the first layer that is out of reach from there
+LANE = _plane()  # the part of that where it is only in the way, and may stay once the digging is done
 KEEP = _plane()  # where spoil may stay
 NO_DIG, NO_SPOIL, NO_STATION, EXITS = (_plane() for _ in range(4))
 NO_ROOM = _plane(HEADINGS)  # per base: places closed by obstacles and the site's edge
@@ -37,6 +38,7 @@ BLIND = _plane(HEADINGS)  # those, and the places where one inside the sector hi
 # Worked out from a state.
 BLOCKED = _plane(HEADINGS)  # per base: places where the machine does not fit
 REACHED = _plane(HEADINGS)
+GOAL = _plane(HEADINGS)  # per base: where a route may end
 HALO = _plane(HALOS)  # the work, grown by more and more
 WORK = _plane()  # wanted tiles not yet dug, and misplaced piles
 RIM, INLAND_WORK, STRAY = (_plane() for _ in range(3))  # parts of the work; the last is its piles

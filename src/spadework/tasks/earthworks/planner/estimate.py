@@ -36,10 +36,11 @@ def find_work(board: Board) -> None:
 def work_ahead(board: Board, node: Record) -> float:
     """Digs and travel for the shape of the work, after `find_work`. Sets the node's count of it."""
     planes, weights = board.planes, board.weights
-    node.left = count(planes, at.WORK, at.WORK)
+    work = count(planes, at.WORK, at.WORK)
+    node.left = work - count(planes, at.WORK, at.LANE)
     if not node.left:
         return 0.0
-    tiles = weights.area * node.left
+    tiles = weights.area * work
     for halo in range(HALOS):
         tiles += weights.halo[halo] * count(planes, at.HALO + halo, at.SITE)
     select(planes, at.A, at.WORK, at.INLAND, at.EMPTY)

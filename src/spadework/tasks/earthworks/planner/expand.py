@@ -21,6 +21,7 @@ from spadework.tasks.earthworks.planner.estimate import find_work, spoil_ahead, 
 from spadework.tasks.earthworks.planner.ground import (
     drop,
     find_free,
+    fraction,
     in_sector,
     landing,
     mix,
@@ -56,7 +57,7 @@ def expand(
             pose = np.int64(trail.queue[i])
             if trail.station[pose // 12] == pose:
                 fare = weights.travel * moves + weights.action * trail.steps[pose]
-                fullest = max(fullest, consider(board, desk, pose, moves, fare, tidy, urgency, enough))
+                fullest = max(fullest, consider(board, desk, node, pose, moves, fare, tidy, urgency, enough))
         if horizon < 0 and fullest >= enough:
             horizon = max(moves + 1, int(weights.horizon))
         if moves == horizon or head == tail:
@@ -180,7 +181,7 @@ def _play(
         child.twin_key, child.record = twin, child.record if lift else np.inf
         relief = urgent * (urgency if lift else weights.urgent / sector)
         child.rank = child.cost + child.ahead + (max(parent.trouble - relief, 0.0) if child.left else 0.0)
-        child.rank += weights.noise * (mix(twin ^ u64(weights.seed)) >> u64(44)) / 2**20
+        child.rank += weights.noise * fraction(twin ^ u64(weights.seed))
         made += 1
     return made
 

@@ -1,4 +1,8 @@
-"""Digging and dumping on planes. The replay judges every plan that comes of it."""
+"""Digging and dumping on planes.
+
+`plans.replay` has the same two rules in plain NumPy. It is kept apart on purpose: it judges every plan that
+comes of these, so it must not share their faults, and `check` need not wait for Numba. Both pass the traces.
+"""
 
 import numpy as np
 
@@ -195,6 +199,12 @@ def mix(value: np.uint64) -> np.uint64:
     value = (value ^ value >> u64(30)) * u64(0xBF58476D1CE4E5B9)
     value = (value ^ value >> u64(27)) * u64(0x94D049BB133111EB)
     return value ^ value >> u64(31)
+
+
+@inner
+def fraction(key: np.uint64) -> float:
+    """As good as random, from 0 to 1."""
+    return (mix(key) >> u64(44)) / 2**20
 
 
 @inner

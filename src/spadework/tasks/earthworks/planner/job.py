@@ -1,8 +1,7 @@
 """A whole site, piece by piece, so that time and memory follow the job and not the size of the site."""
 
-import copy
 import math
-from concurrent.futures import ThreadPoolExecutor
+import time
 from dataclasses import replace
 from functools import cache, cached_property
 from threading import Event
@@ -12,69 +11,56 @@ import numpy as np
 from spadework.core.errors import SpadeworkError
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.beam import Line, actions_of
+from spadework.tasks.earthworks.planner.beam import actions_of
 from spadework.tasks.earthworks.planner.piece import Piece
 from spadework.tasks.earthworks.planner.prospects import (
     in_reach,
-    in_reach_now,
     reasons,
     roads_for,
     spoil_ground,
 )
+from spadework.tasks.earthworks.planner.race import Outcome, Race
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.tries import Solver
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
 from spadework.tasks.earthworks.plans.check import first_fault
 from spadework.tasks.earthworks.plans.document import Limits
-from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, Plan, make_plan
+from spadework.tasks.earthworks.plans.plan import Plan, make_plan
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
 from spadework.tasks.earthworks.plans.roads import Roads
 from spadework.tasks.earthworks.site import Site
 
 VISITS = 3
-HEAD_START = 3.0  # seconds
 # In reaches of the arm.
 WHOLE = 9.5  # a site of this side is searched in one window
 PIECE = 6.0  # the most work in one piece, across
 MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past it
 
 
-def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int) -> Plan:
-    """A search that spends its effort without finishing is followed by one with another seed.
-
-    Where the first is slow, the second starts early on another core. That changes the wait, never the plan.
-    """
+def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int, cancelled: Event) -> Plan:
     site.check_work()
-    roads, needed, cancelled = roads_for(site, machine, seed), Event(), Event()
+    roads = roads_for(site, machine, seed)
+    fixed = Fixed.of(roads)
     if settings.seconds:
         _compile()
-        return _search(roads, Solver(settings, seed, cancelled))
+    deadline = time.monotonic() + (settings.seconds or math.inf)
 
-    def again() -> Plan | None:
-        needed.wait(HEAD_START)
-        return None if cancelled.is_set() else _search(roads, Solver(settings, seed + 1, cancelled))
+    def search(race: Race[_Job], number: int, clock: float) -> Outcome[_Job]:
+        solver = Solver(settings, seed + number, race, clock, deadline)
+        job = _Job(roads, fixed, solver)
+        left = job.run()
+        if left and solver.wasted and not solver.timed_out:
+            race.call_second(solver.clock)
+        return Outcome(left, solver.clock, job)
 
-    with ThreadPoolExecutor(1) as pool:
-        second = pool.submit(again)
-        try:
-            plan = _search(roads, Solver(settings, seed, cancelled))
-            if BUDGET_SPENT not in plan.left:
-                return plan
-            needed.set()
-            return min(plan, second.result() or plan, key=lambda each: sum(map(len, each.left.values())))
-        finally:
-            cancelled.set()
-            needed.set()
-
-
-def _search(roads: Roads, solver: Solver) -> Plan:
-    job = _Job(roads, solver)
-    job.run()
-    limits = Limits(max_pile=solver.settings.max_pile, way_out=job.can_leave)
+    job = Race(search, cancelled).run()
+    limits = Limits(max_pile=settings.max_pile, way_out=job.can_leave)
     plan = make_plan(roads.site, roads.tables.machine, roads.start, job.actions, limits)
     if fault := first_fault(plan):
         raise SpadeworkError(f"the planner's own plan fails its check, which is a bug in spadework: {fault}")
-    return replace(plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, job.solver.timed_out))
+    return replace(
+        plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, time.monotonic() > deadline)
+    )
 
 
 @cache
@@ -82,14 +68,16 @@ def _compile() -> None:
     """Plan one dig, so that a time budget is not spent on compiling."""
     target = np.zeros((32, 32), int)
     target[16, 26] = -1
-    plan_site(Site(target, target > 0, target <= 0, start=(16, 16, 0, 0)), Machine(), PlannerSettings(), 0)
+    plan_site(
+        Site(target, target > 0, target <= 0, start=(16, 16, 0, 0)), Machine(), PlannerSettings(), 0, Event()
+    )
 
 
 class _Job:
-    def __init__(self, roads: Roads, solver: Solver) -> None:
+    def __init__(self, roads: Roads, fixed: Fixed, solver: Solver) -> None:
         site, settings = roads.site, solver.settings
         self.site, self.roads, self.solver = site, roads, solver
-        self.fixed, self.reach = Fixed.of(roads), roads.tables.max_reach
+        self.fixed, self.reach = fixed, roads.tables.max_reach
         self.heights = site.heights.copy()
         self.pose: Pose = (*roads.start, 0)
         self.actions: list[int] = []
@@ -102,24 +90,25 @@ class _Job:
         self.exits = roads.mask(roads.exits) if self.way_out else np.ones(site.shape, bool)
         self.barred = roads.no_dig & roads.grid.board(site.to_dig)
 
-    def run(self) -> None:
+    def run(self) -> int:
+        """Returns how many tiles are left that were in reach at first."""
         reached = in_reach(self.roads, self.heights, self.pose)
         keep = spoil_ground(self.roads) & reached
         if self.barred:
             reached &= (self.site.target >= 0) | in_reach(
                 self.roads, self.heights, self.pose, None, self.barred
             )
-        if not (self.max_pile and keep.any()):
-            return
-        if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
-            if (work := unfinished_tiles(self.site, self.heights) & reached).any():
-                self._work(self.whole, self.pose, [], work, self.exits, keep)
-            return
-        self._visit_all(reached, keep, first=1)
+        work = unfinished_tiles(self.site, self.heights) & reached
+        if self.max_pile and keep.any() and work.any():
+            if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
+                self._work(Piece(self.whole, self.heights, self.pose, work, self.exits, keep), [])
+            else:
+                self._visit_all(reached, keep)
+        return int((unfinished_tiles(self.site, self.heights) & reached).sum())
 
-    def _visit_all(self, tiles: np.ndarray, keep: np.ndarray, first: int) -> None:
+    def _visit_all(self, tiles: np.ndarray, keep: np.ndarray) -> None:
         """What one visit leaves gets another, from wherever the machine then is and with twice the margin."""
-        for visit in range(first, VISITS + 1):
+        for visit in range(1, VISITS + 1):
             untried, before = tiles.copy(), len(self.actions)
             while (work := unfinished_tiles(self.site, self.heights) & untried).any():
                 if self.solver.timed_out or not (visit == 1 or self.solver.hopeful):
@@ -152,7 +141,7 @@ class _Job:
         piece = np.zeros_like(work)
         piece[tuple(seed)] = True
         while True:
-            grown = work & self._around(piece, int(self.reach / 2))
+            grown = work & self.roads.around(piece, int(self.reach / 2))
             if (grown == piece).all() or np.ptp(np.argwhere(grown), axis=0).max() > PIECE * self.reach:
                 return piece
             piece = grown
@@ -160,8 +149,8 @@ class _Job:
     def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, visit: int) -> None:
         """Drive into a window round a piece, and work it with the way on to the exit left open."""
         whole, state = self.whole, self.whole.state(self.heights)
-        whole.put(at.A, self.roads.mask(self.roads.grid.swept([self.roads.grid.board(wanted)])))
-        way = whole.drive(state, self.pose, -at.A)
+        near = self.roads.mask(self.roads.grid.swept([self.roads.grid.board(wanted)]))
+        way = whole.drive(state, self.pose, near)
         anchors = [np.argwhere(wanted), self._nearest_room(wanted, keep)]
         if way is None:  # piles bar the way, so the search must see them
             anchors.append(np.array([self.pose[:2]]))
@@ -176,24 +165,23 @@ class _Job:
 
         poses = way[1] if way else [self.pose]
         pose = poses[max((i + 1 for i, each in enumerate(poses) if not inside[each[:2]]), default=0)]
-        way = whole.drive(state, self.pose, whole.index(pose))
+        way = whole.drive(state, self.pose, pose)
         assert way is not None
         pose = way[1][-1]
         wanted = wanted & in_reach(self.roads, self.heights, pose, inside)
 
         exits, reserved = self.exits.copy(), np.zeros(self.site.shape, bool)
-        whole.put(at.A, self.exits)
-        if out := whole.drive(state, pose, -at.A):
+        if out := whole.drive(state, pose, self.exits):
             last = next((i for i, each in enumerate(out[1][1:]) if not inside[each[:2]]), None)
             if last is not None:
                 exits[out[1][last][:2]] = True
                 reserved[tuple(np.array(out[1][last:]).T[:2])] = True
-                reserved = self._around(reserved, span(self.roads) + 1)
-        later = self._around(work & ~wanted, int(self.reach / 4))
-        window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self._around(wanted, 0))
+                reserved = self.roads.around(reserved, span(self.roads) + 1)
+        later = self.roads.around(work & ~wanted, int(self.reach / 4))
+        window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self.roads.around(wanted, 0))
         window.put(at.NO_DIG, self.fixed.no_dig | reserved)
         if wanted.any():
-            self._work(window, pose, way[0], wanted, exits, keep & ~reserved & ~later, visit == 1)
+            self._work(Piece(window, self.heights, pose, wanted, exits, keep & ~reserved & ~later), way[0])
 
     def _nearest_room(self, wanted: np.ndarray, keep: np.ndarray) -> np.ndarray:
         """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
@@ -202,56 +190,13 @@ class _Job:
         enough = np.searchsorted(np.bincount(np.maximum(gaps, 0)).cumsum(), len(tiles))
         return room[(gaps > 1.5 * self.reach) & (gaps <= enough)]
 
-    def _around(self, mask: np.ndarray, tiles: int) -> np.ndarray:
-        board = self.roads.grid.board(mask)
-        while tiles > 0:
-            step = min(tiles, int(self.reach))
-            board = self.roads.near(board, np.argwhere(np.ones((2 * step + 1,) * 2)) - step)
-            tiles -= step
-        return self.roads.mask(board)
-
-    def _work(
-        self,
-        window: Window,
-        pose: Pose,
-        approach: list[int],
-        wanted: np.ndarray,
-        exits: np.ndarray,
-        keep: np.ndarray,
-        revisit: bool = False,
-    ) -> None:
-        piece = Piece(window, self.heights, pose, wanted, exits, keep)
+    def _work(self, piece: Piece, approach: list[int]) -> None:
         spare = self.site.time_limit - len(self.actions) - len(approach)
-
-        def finish(line: Line) -> bool:
-            """Take a nearly finished line if the rest can be done by driving round, outside the window."""
-            last = line[-1]
-            if not (revisit and last["cut_off"] and last["left"] < 3 * window.board.sizes["sector"]):
-                return False
-            trial = copy.copy(self)
-            trial.solver = self.solver.brief()
-            trial._follow(piece, approach, line)
-            tiles = wanted | (trial.heights > np.maximum(self.heights, 0))
-            left = unfinished_tiles(self.site, trial.heights) & tiles
-            if not in_reach_now(self.roads, trial.heights, trial.pose)[left].all():
-                return False
-            trial._visit_all(tiles, keep, first=2)
-            tiles |= trial.heights > np.maximum(self.heights, 0)
-            self.solver.spent += trial.solver.wasted
-            if (unfinished_tiles(self.site, trial.heights) & tiles).any():
-                return False
-            vars(self).update(vars(trial) | {"solver": self.solver})
-            return True
-
-        if line := self.solver.solve(piece, math.inf if self.site.survey else spare, finish):
-            self._follow(piece, approach, line)
-
-    def _follow(self, piece: Piece, approach: list[int], line: Line) -> None:
+        line = self.solver.solve(piece, math.inf if self.site.survey else spare)
         if len(line) == 1:
             return
         actions, pose, state = actions_of(piece.window, piece.state, piece.pose, line)
-        heights = self.heights.copy()
-        heights[piece.window.box] = piece.window.heights(state)
+        heights = piece.heights_in(state)
         # A window sees only the start of the way out, so the rest is tested here.
         can_leave = self.way_out and self.roads.can_leave(heights, *pose[:3])
         if can_leave or not self.can_leave:

@@ -1,11 +1,10 @@
 """The compiled search as Python sees it."""
 
-import hashlib
 from collections.abc import Callable
-from pathlib import Path
 
 import numpy as np
 
+from spadework.core.kernels import sources_hash
 from spadework.tasks.earthworks.planner import board as at
 from spadework.tasks.earthworks.planner.bits import has, jit
 from spadework.tasks.earthworks.planner.board import Board, Desk, Trail
@@ -16,7 +15,6 @@ from spadework.tasks.earthworks.planner.ground import drop, find_free, restore, 
 from spadework.tasks.earthworks.planner.trouble import find_blind, find_trouble
 
 ROAMERS = 16  # one node in so many also looks far afield
-_SOURCES = ("bits", "board", "driving", "estimate", "expand", "ground", "shortlist", "trouble")
 
 
 def _compile(sources: int) -> tuple[Callable[..., int], ...]:
@@ -68,7 +66,7 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
 
     @kernel
     def route(board: Board, trail: Trail, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:
-        """Drive to the pose `goal` or, if that is negative, the nearest tile of the plane `-goal`.
+        """Drive to the pose `goal` or, if that is negative, the nearest in the planes `GOAL`.
 
         Returns the pose reached, or -1. The trail's `parent` and `edge` lead back from it.
         """
@@ -79,7 +77,7 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
         while head < tail and found < 0:
             for i in range(head, tail):
                 here = np.int64(trail.queue[i])
-                if here == goal or (goal < 0 and has(board.planes, -goal, here // 12)):
+                if here == goal or (goal < 0 and has(board.planes, at.GOAL + here % 12, here // 12)):
                     found = int(here)
                     break
             else:
@@ -90,9 +88,4 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
     return expand_all, assess_all, route
 
 
-def _fingerprint() -> int:
-    text = b"".join(Path(__file__).with_name(f"{name}.py").read_bytes() for name in _SOURCES)
-    return int(hashlib.sha256(text).hexdigest()[:12], 16)
-
-
-expand_all, assess_all, route = _compile(_fingerprint())
+expand_all, assess_all, route = _compile(sources_hash(__file__))

@@ -4,7 +4,6 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.prospects import soil
 from spadework.tasks.earthworks.planner.window import Window
 from spadework.tasks.earthworks.plans.replay import Pose
 
@@ -24,10 +23,10 @@ class Piece:
         """Masks are of the whole site: the tiles to finish, the places to leave by, and ground for spoil."""
         site, tables, box = window.roads.site, window.roads.tables, window.box
         self.window, self.pose, self.state = window, pose, window.state(heights)
+        self.heights, self.to_dig, self.exits, self.keep = heights, wanted & (site.target < 0), exits, keep
         zone = site.target > 0
-        window.put(at.WANTED, wanted & (site.target < 0))
-        window.put(at.MISPLACED, (~zone if zone.any() else site.target < 0) & (wanted | (heights <= 0)))
-        window.put(at.KEEP, keep)
+        self.misplaced = (~zone if zone.any() else site.target < 0) & (wanted | (heights <= 0))
+        window.put(at.WANTED, self.to_dig)
         window.put(at.EXITS, exits)
 
         inland = window.inland
@@ -36,20 +35,42 @@ class Piece:
         layers = (depth > levels[:, None, None]) & inland.any()
         window.board.planes.words[at.LAYER : at.LAYER + at.LAYERS] = window.pack(layers)
 
-        haul = _distance(keep[box], ~site.obstacles[box]) / (tables.min_reach + tables.max_reach)
-        window.board.haul[:] = window.lay(haul)
-        units = (soil(site, heights) * wanted)[box]
-
         self.root = root = np.zeros(1, at.NODE)
-        root["parent"], root["pose"], root["wheel"] = -1, window.index(pose), pose[4]
-        root["dump_arm"], root["ahead"], root["record"] = (pose[2] + pose[3]) % HEADINGS, 1e9, np.inf
-        root["left"], root["soil"], root["haul"] = wanted.sum(), units.sum(), (units * haul).sum()
+        root["pose"], root["wheel"] = window.index(pose), pose[4]
+        root["dump_arm"], root["left"] = (pose[2] + pose[3]) % HEADINGS, wanted.sum()
+        self.aim(root, heights)
 
         sector = window.board.sizes["sector"]
         self.wide = bool((layers[at.SHORE] & wanted[box]).sum() > sector / 4 or wanted.sum() > 6 * sector)
         """Whether the order of the digs needs care."""
         self.cramped = bool((layers[at.SHORE + 3] & wanted[box]).sum() > sector / 2)
         """Whether much of the soil must be moved twice."""
+
+    def heights_in(self, state: np.ndarray) -> np.ndarray:
+        heights = self.heights.copy()
+        heights[self.window.box] = self.window.heights(state)
+        return heights
+
+    def work(self, heights: np.ndarray) -> np.ndarray:
+        return (self.to_dig & (heights >= 0)) | (self.misplaced & (heights > 0))
+
+    def aim(self, root: np.ndarray, heights: np.ndarray, lane: np.ndarray | None = None) -> None:
+        """Set what the search is after, and a root's sums to match. Piles in a `lane` count as work."""
+        window, box = self.window, self.window.box
+        site, tables = window.roads.site, window.roads.tables
+        misplaced, keep, room, ground = self.misplaced, self.keep, self.keep, ~site.obstacles
+        if lane is not None:  # soil must go round the piles, to a patch that is still bare
+            misplaced, keep = misplaced | lane, keep & ~lane
+            room = ~window.roads.around(~keep | (heights > 0) | window.roads.around(heights < 0, 2), 2)
+            ground = ground & ~(keep & (heights > 0))
+        window.put(at.LANE, misplaced & ~self.misplaced)
+        window.put(at.MISPLACED, misplaced)
+        window.put(at.KEEP, keep)
+        haul = _distance(room[box], ground[box]) / (tables.min_reach + tables.max_reach)
+        window.board.haul[:] = window.lay(haul)
+        units = ((self.to_dig & (heights >= 0)) + np.maximum(heights, 0) * misplaced)[box]
+        root["soil"], root["haul"] = units.sum(), (units * haul).sum()
+        root["ahead"], root["record"], root["idle"] = 1e9, np.inf, 0
 
 
 def _distance(sources: np.ndarray, ground: np.ndarray) -> np.ndarray:

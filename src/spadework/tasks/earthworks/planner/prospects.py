@@ -10,7 +10,7 @@ from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.machine import Machine
 from spadework.tasks.earthworks.plans.plan import BUDGET_SPENT, NEAR_UTILITY, NOWHERE_TO_DUMP, OUT_OF_REACH
 from spadework.tasks.earthworks.plans.replay import Pose, unfinished_tiles
-from spadework.tasks.earthworks.plans.roads import NO_GATE, Roads
+from spadework.tasks.earthworks.plans.roads import Roads
 from spadework.tasks.earthworks.site import Site
 from spadework.tasks.earthworks.sites.reach import Poses
 from spadework.tasks.earthworks.sites.starts import start_for
@@ -27,7 +27,7 @@ def roads_for(site: Site, machine: Machine, seed: int) -> Roads:
     if (in_reach(roads, site.heights, (*roads.start, 0)) & work).any():
         return roads
     fits, gates = roads.ground(site.heights)
-    free = roads.grid.masks([fit & gates[base % 6] for base, fit in enumerate(fits)])
+    free = roads.grid.masks([fit & gates[roads.station_gate(base)] for base, fit in enumerate(fits)])
     if not free.any():
         raise InputError("no room for the machine: nowhere on the site can it stand within the clearances")
     rows, cols = np.ogrid[: site.shape[0], : site.shape[1]]
@@ -87,7 +87,7 @@ def _size(poses: Poses) -> int:
 def _covered(roads: Roads, poses: Poses, gates: list[int], barred: int = 0) -> np.ndarray:
     """The tiles in a sector of any of these poses and, for work on a surveyed site, in sight of it."""
     site, sectors = roads.site, roads.tables.sectors
-    open_poses = [each & gates[base % 6 if roads.gates else NO_GATE] for base, each in enumerate(poses)]
+    open_poses = [each & gates[roads.station_gate(base)] for base, each in enumerate(poses)]
     stations = reduce(operator.or_, open_poses)
     places = [
         stations & ~roads.arm_closed[arm] & ~roads.near(barred, sectors[arm]) for arm in range(HEADINGS)

@@ -4,10 +4,17 @@ import numpy as np
 
 from spadework.tasks.earthworks.geometry import HEADINGS
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import add, count, has, inner, popcount, read, select
+from spadework.tasks.earthworks.planner.bits import add, count, has, inner, popcount, read, select, u64
 from spadework.tasks.earthworks.planner.board import HALOS, Board, Desk, Record
 from spadework.tasks.earthworks.planner.estimate import find_work, grow, spoil_ahead
-from spadework.tasks.earthworks.planner.ground import around, find_dirty, find_free, in_sector, square
+from spadework.tasks.earthworks.planner.ground import (
+    around,
+    find_dirty,
+    find_free,
+    fraction,
+    in_sector,
+    square,
+)
 
 
 @inner
@@ -30,7 +37,15 @@ def prepare(board: Board, desk: Desk, node: Record) -> None:
 
 @inner
 def consider(
-    board: Board, desk: Desk, pose: int, moves: int, fare: float, tidy: bool, urgency: float, enough: int
+    board: Board,
+    desk: Desk,
+    node: Record,
+    pose: int,
+    moves: int,
+    fare: float,
+    tidy: bool,
+    urgency: float,
+    enough: int,
 ) -> int:
     """Offer a station's sectors with `enough` work to the shortlists, and with `tidy` any that hold piles.
 
@@ -56,6 +71,8 @@ def consider(
             load, gain = work, weights.rough * _dig_gain(board, tile, arm, work)
         else:
             continue
+        if weights.scatter:
+            gain *= 1 - weights.scatter * _chance(board, node, aim)
 
         options = desk.options[np.int64(lift)]
         i = len(options) - 1
@@ -79,6 +96,14 @@ def consider(
                 i -= 1
             options[i].score, options[i].pose, options[i].arm, options[i].moves = score, pose, arm, moves
     return fullest
+
+
+@inner
+def _chance(board: Board, node: Record, tile: int) -> float:
+    """From 0 to 1, and the same over a patch of ground, so that each node favours other places."""
+    row, col = divmod(tile, board.sizes.stride)
+    side = np.int64(board.sizes.reach)
+    return fraction(node.pile_key + u64(row // side << 16 | col // side))
 
 
 @inner

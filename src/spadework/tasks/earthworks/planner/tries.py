@@ -1,85 +1,98 @@
 """Searching each piece until it is finished or the effort is spent.
 
-A try that fails is not thrown away. The next starts from a little before the point where it went wrong,
-with other weights, and from further and further back for as long as that does not help.
+A try that fails is not thrown away. If it came close, its end is repaired. Failing that, the next starts from
+a little before the point where it went wrong, and from further and further back while that does not help.
 """
 
 import math
 import time
-from collections.abc import Callable
-from threading import Event
 
 import numpy as np
 
 from spadework.tasks.earthworks.planner.beam import Budget, Line, beam, finished, merit, state_after
+from spadework.tasks.earthworks.planner.lanes import find_lane
 from spadework.tasks.earthworks.planner.piece import Piece
+from spadework.tasks.earthworks.planner.race import Race
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
-from spadework.tasks.earthworks.planner.weights import CRAMPED, OPEN, RESCUE, WIDE, Weights
+from spadework.tasks.earthworks.planner.weights import (
+    AFIELD,
+    CRAMPED,
+    OPEN,
+    REPAIR,
+    RESCUE,
+    SCATTERED,
+    WIDE,
+    Weights,
+)
 
 # Effort is counted in states of a 64 x 64 site, not in seconds, so that it always gives the same plan.
-FIRST_TRY, BRIEF_TRY = 5000, 2400
+FIRST_TRY = 5000
 PER_UNIT = 180  # of soil in a piece, for all its tries
+HARD = 30_000  # a piece that takes more calls in the second search
 MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
 WIDTHS = 16, 200
+NARROW = 8  # for cramped pits and repairs, where many narrow tries finish sooner than a few wide ones
 RETRIES = 40
 HURRIED = 6  # further tries at a plan that is complete but has too many actions
+NEARLY = 2  # sectors of work that a repair takes on
+LEG = 30  # the cost, in digs, after which a repair chooses its lane again
+STALLS = 4  # legs in a row that may bring no progress
 
 
 class Solver:
-    """The search for one site."""
+    """One search of one site."""
 
-    def __init__(self, settings: PlannerSettings, seed: int, cancelled: Event) -> None:
-        self.settings, self.seed, self.cancelled = settings, seed, cancelled
-        self.deadline = time.monotonic() + (settings.seconds or math.inf)
-        self.first_try = FIRST_TRY
-        self.retries = math.ceil(RETRIES * settings.effort**0.5)
-        self.spent = self.wasted = 0.0
+    def __init__(
+        self, settings: PlannerSettings, seed: int, race: Race, clock: float, deadline: float
+    ) -> None:
+        self.settings, self.seed, self.race, self.deadline = settings, seed, race, deadline
+        self.clock, self.spent, self.wasted = clock, 0.0, 0.0
+        """Effort: on the site, on this piece, and on pieces that were not finished."""
 
     @property
     def timed_out(self) -> bool:
-        return time.monotonic() > self.deadline or self.cancelled.is_set()
+        return time.monotonic() > self.deadline or self.race.lost(self.clock)
 
     @property
     def hopeful(self) -> bool:
         """Whether second tries are still worth their time."""
         return self.wasted < MOST * self.settings.effort and not self.timed_out
 
-    def brief(self) -> "Solver":
-        """A solver with the same deadline that gives up sooner."""
-        solver = Solver(self.settings, self.seed, self.cancelled)
-        solver.deadline, solver.first_try, solver.retries = self.deadline, BRIEF_TRY, 2
-        return solver
-
-    def solve(self, piece: Piece, actions: float, finish: Callable[[Line], bool]) -> Line | None:
-        """The best line of nodes found, within `actions` if that can be done.
-
-        Each unfinished line is offered to `finish`. If that takes it and does the rest, the answer is None.
-        """
+    def solve(self, piece: Piece, actions: float) -> Line:
+        """The best line of nodes found, within `actions` if that can be done."""
         self.piece, self.tries, self.spent = piece, 0, 0.0
-        self.budget = min(4 * self.first_try + PER_UNIT * int(piece.root["soil"][0]), MOST)
-        styles = [CRAMPED] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
+        self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
+        styles = [SCATTERED] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
+        if piece.cramped:
+            self.race.call_second(self.clock)
         # Against the clock, a rough plan comes first, so that there is one when time is up.
-        widths = (1 / 8, 1) if self.settings.seconds else (1,)
-        best = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
-        sound, back = _sound(best), 0
-        for number in range(1, self.retries + 1):
-            if finished(best[-1]) or not self._may_retry:
+        widths = (1 / 8, 1) if self.settings.seconds and not piece.cramped else (1,)
+        best = line = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
+        sound, back, repaired, ends = _sound(best), 0, best, set()
+        for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5) + 1):
+            # A repair adds many actions, so where those are limited it is the last resort.
+            if actions == math.inf and line[-1]["work_key"] not in ends:
+                ends.add(line[-1]["work_key"])
+                repaired = _best(repaired, self._repair(line))
+            if finished(_best(best, repaired)[-1]) or not self._may_retry:
                 break
+            if self.spent > HARD:
+                self.race.call_second(self.clock)
             style = styles[number % len(styles)] if back else styles[0] | RESCUE
             wider = 1 if piece.cramped else min(1.1**number, 3)
             line = self._try(sound[: max(len(sound) - back, 1)], style, wider)
-            if not finished(line[-1]) and finish(line):
-                return None
             best = _best(best, line)
             if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
                 sound, back = _sound(line), 0
             else:
                 calm = max((i for i, node in enumerate(sound) if not node["stuck"]), default=0)
                 back = max(2 * back + 4, min(len(sound) - calm, len(sound) // 3))
-        if finished(best[-1]):
-            return self._hurry(best, actions)
+        if finished(_best(best, repaired)[-1]):
+            return self._hurry(_best(best, repaired), actions)
         best = _best(best, self._try(best, styles[0] | RESCUE, salvage=True))
-        self.wasted += self.spent
+        best = _best(best, repaired, self._repair(best))
+        if not finished(best[-1]):
+            self.wasted += self.spent
         return best
 
     @property
@@ -98,24 +111,58 @@ class Solver:
 
     def _try(self, line: Line, style: Weights, wider: float = 1, salvage: bool = False) -> Line:
         """Search on from the end of a line."""
-        piece, settings, window = self.piece, self.settings, self.piece.window
-        size = max(1.0, window.words / 128)
+        piece, effort, window = self.piece, self.settings.effort, self.piece.window
         rounds = 10 + 6 * piece.root["left"][0] / window.board.sizes["sector"]
-        width = settings.effort * wider * float(np.clip(self.first_try / rounds / math.sqrt(size), *WIDTHS))
+        width = (
+            NARROW if piece.cramped else float(np.clip(FIRST_TRY / rounds / math.sqrt(window.size), *WIDTHS))
+        )
         # A try may go on while it makes progress, up to a limit that a plan needs however low the effort.
-        states = self.budget * max(settings.effort, 1) / size / (2 if self.hopeful and not salvage else 8)
-        noise = 0.5 if self.tries or self.seed else 0.0
+        states = self.budget * max(effort, 1) / window.size / (2 if self.hopeful and not salvage else 8)
+        budget = Budget(max(2, round(effort * wider * width)), max(states, 20 * rounds), salvage)
+        found = self._search(state_after(window, piece.state, line), np.array([line[-1]]), style, budget)
+        return [*line, *found[1:]] if len(line) > 1 else found
+
+    def _repair(self, line: Line) -> Line:
+        """Go on from near the end by clearing a lane through the spoil, to one station after another."""
+        piece, window, end = self.piece, self.piece.window, line[-1]
+        if finished(end) or end["lost"] or end["left"] > NEARLY * window.board.sizes["sector"]:
+            return line
+        best, state, stalls, lowest = line, state_after(window, piece.state, line), 0, math.inf
+        until = self.spent + self.budget / 16 + FIRST_TRY
+        while not finished(end) and stalls < STALLS and self.spent < until and not self.timed_out:
+            heights, root = piece.heights_in(state), np.array([end])
+            lane = find_lane(window, heights, window.pose(end), piece.work(heights), piece.exits)
+            piece.aim(root, heights, window.roads.around(lane, stalls // 2))
+            if stalls % 2:
+                found = self._search(state, root, AFIELD, Budget(NARROW // 2, leg=LEG / 4))
+            else:
+                found = self._search(state, root, REPAIR, Budget(NARROW, leg=LEG))
+            state, line, end = state_after(window, state, found), [*line, *found[1:]], found[-1]
+            if merit(end) < merit(best[-1]):
+                best, stalls, lowest = line, 0, math.inf
+            elif end["ahead"] + end["trouble"] < lowest - 1:
+                stalls, lowest = 0, end["ahead"] + end["trouble"]
+            else:
+                stalls += 1
+        piece.aim(piece.root, piece.heights)
+        return best
+
+    def _search(self, state: np.ndarray, root: np.ndarray, style: Weights, budget: Budget) -> Line:
+        window, began = self.piece.window, self.clock
         weights = style | {
-            "travel": settings.travel_weight,
-            "noise": noise,
+            "travel": self.settings.travel_weight * style["travel"],
+            "noise": 0.5 if self.tries or self.seed else 0.0,
             "seed": self.seed * 1024 + self.tries,
         }
-        root = np.array([line[-1]])
-        root["parent"] = -1
-        budget = Budget(max(2, round(width)), max(states, 20 * rounds), lambda: self.timed_out, salvage)
-        found, states = beam(window, state_after(window, piece.state, line), root, weights, budget)
-        self.tries, self.spent = self.tries + 1, self.spent + (states + 100) * size
-        return [*line, *found[1:]] if len(line) > 1 else found
+
+        def stopped(states: int) -> bool:
+            self.clock = began + states * window.size
+            return self.timed_out
+
+        found, states = beam(window, state, root, weights, budget, stopped)
+        effort = (states + 100) * window.size
+        self.tries, self.spent, self.clock = self.tries + 1, self.spent + effort, began + effort
+        return found
 
 
 def _best(*lines: Line) -> Line:

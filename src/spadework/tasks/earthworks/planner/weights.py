@@ -12,7 +12,7 @@ Weights = dict[str, Any]
 
 # For trenches, small pits and piles. `OPEN` and `WIDE` come mostly from CMA-ES on generated sites.
 OPEN: Weights = {
-    "travel": 0.8,  # per move; the user's travel_weight takes its place
+    "travel": 1.0,  # per move, times the user's travel_weight
     "action": 0.02,  # per action
     # The estimate.
     "unfinished": 2.35,  # for any work at all
@@ -55,6 +55,7 @@ OPEN: Weights = {
     "lead": 0,  # layers that digging may run ahead of the work inland; 0 for any
     "idle": 2,  # lifts in a row that may bring no progress
     "progress": 0.3,  # the least that counts as progress
+    "scatter": 0.0,  # the share by which whole patches of sectors are marked down at random
     "noise": 0.0,  # added at random to ranks
     "seed": 0,  # of that noise
 }
@@ -132,6 +133,29 @@ CRAMPED = WIDE | {
 
 # On top of any of those, for going on from a dead end, where several lifts may have to come first.
 RESCUE: Weights = {"horizon": 8, "idle": 6, "progress": 0.05, "lifts": 0.6, "in_the_way": 1.5, "cut_off": 20}
+
+# A long search needs variety: left alone, every node tries the same few sectors, and may find them all traps.
+SCATTERED = CRAMPED | {"scatter": 0.7}
+
+# For clearing a lane, whose piles count as work. Other piles are left where they are.
+REPAIR = SCATTERED | {
+    "unfinished": 10,
+    "span": 1,
+    "approach": 1,
+    "pile": (0.2, 0.2, 0.2, 0.2, 0.1, 0.05, 0.02),
+    "room": (0,) * 7,
+    "haul": 6,
+    "in_the_way": 0.1,
+    "cut_off": 6,
+    "shut_in": 40,
+    "relief": 0.05,
+    "crowded": 100,
+    "lifts": 0.6,
+    "lead": 0,
+    "idle": 4,
+    "progress": 0.2,
+}
+AFIELD = REPAIR | {"travel": 0.15, "action": 0.005, "horizon": 40}  # when nothing nearby helps
 
 _RECORD = np.dtype([(name, np.float64, np.shape(value)) for name, value in OPEN.items()])
 

@@ -17,6 +17,7 @@ from spadework.tasks.earthworks.plans.replay import Pose
 from spadework.tasks.earthworks.plans.roads import NO_GATE, Roads
 
 Box = tuple[slice, slice]
+Goal = Pose | int | np.ndarray  # a pose, its index, or a mask of the site, which may be one per base
 _HALO_STEPS = (1, 1, 2, 2, 5, 4)  # tiles for the default machine, by turns along the axes and the diagonals
 _DEFAULT_REACH = 13.5
 
@@ -64,6 +65,8 @@ class Window:
         self.origin = guard * 64 + max(longest)
         used = -(-(max(longest) + rows * stride) // (64 * 16)) * 16
         self.words = used + 2 * guard
+        self.size = max(1.0, self.words / 128)
+        """The effort of one state, where that of a 64 x 64 site is 1."""
 
         sizes = np.zeros(1, at.SIZES)[0]
         sizes["stride"], sizes["origin"], sizes["max_pile"] = stride, self.origin, max_pile
@@ -169,9 +172,16 @@ class Window:
         """The (row, col) on the site of a pose's index."""
         return self.corner + divmod(index // HEADINGS - self.origin, self.stride)
 
-    def drive(self, state: np.ndarray, pose: Pose, goal: int) -> tuple[list[int], list[Pose]] | None:
-        """The actions that take the machine to a goal of `kernels.route`, and each pose on the way."""
-        index = route(self.board, self.trail, state, self.index(pose), pose[4], goal)
+    def pose(self, node: np.void) -> Pose:
+        row, col = self.tile(int(node["pose"])).tolist()
+        return row, col, int(node["pose"]) % HEADINGS, 0, int(node["wheel"])
+
+    def drive(self, state: np.ndarray, pose: Pose, goal: Goal) -> tuple[list[int], list[Pose]] | None:
+        """The actions that take the machine to a goal, and each pose on the way."""
+        if isinstance(goal, np.ndarray):
+            self.board.planes.words[at.GOAL : at.GOAL + HEADINGS] = self.pack(goal[..., *self.box])
+        end = -1 if isinstance(goal, np.ndarray) else goal if isinstance(goal, int) else self.index(goal)
+        index = route(self.board, self.trail, state, self.index(pose), pose[4], end)
         if index < 0:
             return None
         way = []

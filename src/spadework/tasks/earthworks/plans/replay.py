@@ -73,7 +73,10 @@ def replay(site: Site, machine: Machine, start: Start, actions: Actions) -> Repl
 
 
 def check_actions(actions: Actions) -> np.ndarray:
-    array = np.asarray(actions)
+    try:
+        array = np.asarray(actions)
+    except ValueError:  # rows of different lengths
+        array = np.zeros((0, 0))
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise InputError("actions must be a list of whole numbers")
     if (wrong := np.flatnonzero((array < 0) | (array > Action.WORK))).size:

@@ -69,6 +69,18 @@ class Roads:
         runs = self.grid.runs_of(-offsets)
         return stamp(widen(board, max(length for _, length in runs)), runs) & self.whole
 
+    def around(self, mask: np.ndarray, tiles: int) -> np.ndarray:
+        """A mask grown by so many rows and columns."""
+        board = self.grid.board(mask)
+        while tiles > 0:
+            step = min(tiles, int(self.tables.max_reach))
+            board = self.near(board, np.argwhere(np.ones((2 * step + 1,) * 2)) - step)
+            tiles -= step
+        return self.mask(board)
+
+    def station_gate(self, base: int) -> int:
+        return base % _AXES if self.gates else NO_GATE
+
     def pose(self, row: int, col: int, base: int) -> Poses:
         return [1 << row * self.grid.stride + col if base == each else 0 for each in range(HEADINGS)]
 
