@@ -104,7 +104,7 @@ def _fail(message: str, status: int, argv: Sequence[str]) -> int:
 def _own_the_process(argv: Sequence[str]) -> None:
     gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
     atexit.register(gc.freeze)
-    warnings.formatwarning = lambda message, *_, **__: f"spadework: warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_, **__: f"spadework: warning: {message}\n"
     if sys.stdout is None or sys.stderr is None:  # closed by the caller
         nowhere = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
         sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere

@@ -65,8 +65,8 @@ class Parser(argparse.ArgumentParser):
     """Its errors are `InputError`s, and its help ends with the examples of its command."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options | {"allow_abbrev": False})
-        self.formatter_class = argparse.RawDescriptionHelpFormatter
+        super().__init__(**options)
+        self.allow_abbrev, self.formatter_class = False, argparse.RawDescriptionHelpFormatter
         own = [line for line in EXAMPLES if f"{line} ".startswith(f"{self.prog} ")]
         self.epilog = self.epilog or "\n  ".join(["examples:" if own[1:] else "example:", *own])
 

@@ -2,11 +2,12 @@
 
 import functools
 import inspect
+import math
 import os
 import types
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 from spadework.core.errors import InputError
@@ -53,8 +54,8 @@ def _fitted(name: str, value: Any, annotation: Any) -> Any:
     if isinstance(value, Real) and not isinstance(value, bool):
         if float in kinds:
             return value
-        if int in kinds and (isinstance(value, Integral) or float(value).is_integer()):
-            return int(value)
+        if int in kinds and value % 1 == 0:
+            return math.trunc(value)
     if any(_is(value, kind) for kind in kinds):
         return value
     words = dict.fromkeys(_WORDS.get(kind, f"a {kind.__name__}") for kind in kinds)

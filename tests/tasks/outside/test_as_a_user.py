@@ -108,6 +108,7 @@ def test_mujoco_environments_each_draw_their_own_pixels_without_a_screen(tmp_pat
         ("gym:Pendulum-v1", "sac", 5000, -200),
         ("gym:Pendulum-v1", "td3", 5000, -200),
         ("gym:MountainCarContinuous-v0", "ppo", 100_000, 90),
+        ("gym:MountainCarContinuous-v0", "sac", 20_000, 90),
         ("gymnax:Pendulum-v1", "ppo", 100_000, -200),
     ],
 )

@@ -13,8 +13,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from spadework import tasks
-from spadework.core.collect import settled
+from spadework.core.collect import each
 from spadework.core.errors import InputError
+from spadework.core.rollout import update_where
 from spadework.core.settings import unknown
 from spadework.core.task import HostedTask, Step, Task
 from spadework.tasks.outside.conform import firm
@@ -58,9 +59,9 @@ class Batch:
     def __init__(self, task: Task, count: int) -> None:
         self.task, self.count, self.params = task, count, jax.device_put(task.params)
         self.now: Any = None
-        self._reset = jax.jit(jax.vmap(partial(_reset, task), (0, None)))
-        self._restart = jax.jit(jax.vmap(partial(_restart, task), (0, 0, 0, 0, None)))
-        self._step = jax.jit(jax.vmap(partial(_step, task), (0, 0, None)))
+        self._reset, self._restart, self._step = (
+            jax.jit(partial(f, task)) for f in (_reset, _restart, _step)
+        )
 
     def reset(self, seeds: np.ndarray) -> None:
         self.now = self._reset(seeds, self.params)
@@ -219,21 +220,23 @@ def _seeds(generator: np.random.Generator, count: int) -> np.ndarray:
     return generator.integers(2**32, size=(count, 2), dtype=np.uint32)
 
 
-def _key(seed: jax.Array) -> jax.Array:
-    return jax.random.fold_in(jax.random.key(seed[0]), seed[1])
+def _keys(seeds: jax.Array) -> jax.Array:
+    return jax.vmap(lambda seed: jax.random.fold_in(jax.random.key(seed[0]), seed[1]))(seeds)
 
 
-def _reset(task: Task, seed: jax.Array, params: Any) -> Step:
-    return firm(settled(task.reset(_key(seed), params)))
+def _reset(task: Task, seeds: jax.Array, params: Any) -> Step:
+    return firm(each(task.reset, params, _keys(seeds)))
 
 
-def _step(task: Task, state: Any, action: jax.Array, params: Any) -> Step:
-    return firm(settled(task.step(state, action, params)))
+def _step(task: Task, states: Any, actions: jax.Array, params: Any) -> Step:
+    return firm(each(task.step, params, states, actions))
 
 
-def _restart(task: Task, seed: jax.Array, chosen: jax.Array, last: Step, now: Step, params: Any) -> Step:
-    fresh = task.restart(_key(seed), last, params)
-    return jax.tree.map(lambda new, old: jnp.where(chosen, new, old).astype(old.dtype), fresh, now)
+def _restart(task: Task, seeds: jax.Array, chosen: jax.Array, last: Step, now: Step, params: Any) -> Step:
+    def fresh(rows: jax.Array) -> Step:
+        return each(task.restart, params, _keys(seeds[rows]), jax.tree.map(lambda leaf: leaf[rows], last))
+
+    return update_where(chosen, now, fresh, chunk=max(4, len(chosen) // 32))
 
 
 def _in_space(space: Any, observation: Any) -> Any:

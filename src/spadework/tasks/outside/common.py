@@ -119,7 +119,7 @@ def foreign(what: str) -> Iterator[None]:
             yield
     except SpadeworkError:
         raise
-    except Exception as error:
+    except (Exception, SystemExit) as error:  # a script may exit when it is imported
         if isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError):
             absent = getattr(error.__cause__ or error, "name", None) or ""
             if absent in _EXTRAS:

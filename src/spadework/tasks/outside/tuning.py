@@ -48,4 +48,5 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
         "n_step": 3,
         "scale_observations": True,
     }
-    return settings | _OFF_POLICY[kind] | ({"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"})
+    settings |= _OFF_POLICY[kind] | ({"warmup": 5000, "warmup_hold": 20} if explores else {})
+    return settings | ({"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"})
