@@ -77,8 +77,9 @@ class Scene:
             draw.polygon(pixels(np.append(left, right[::-1])), ROAD)
             for edge in left, right:
                 draw.line(pixels(edge), KERB if gate % 2 else PAPER, max(2, side // 260))
-        start = records["gate"][0] % count
-        draw.line(pixels(np.array([self.left[start], self.right[start]])), PAPER, max(2, side // 160))
+        if records["ticks"][0] == 0:
+            start = records["gate"][0] % count
+            draw.line(pixels(np.array([self.left[start], self.right[start]])), PAPER, max(2, side // 160))
 
         bearings = facing[0] * np.exp(-1j * np.radians(self.settings.rays))
         for end in cars[0] + bearings * records["rays"][row].clip(0):

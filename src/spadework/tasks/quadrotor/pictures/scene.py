@@ -65,7 +65,8 @@ class Stage(NamedTuple):
 
 def still(now: Step, record: dict[str, Any], stage: Stage) -> Image.Image:
     """One moment of a flight under way."""
-    episode = Episode(np.zeros(1), 1, dict(now.metrics or {}), jax.tree.map(lambda x: x[None], record))
+    metrics = {name: float(value) for name, value in (now.metrics or {}).items()}
+    episode = Episode(np.zeros(1), 1, metrics, jax.tree.map(lambda x: x[None], record))
     return Scene(episode, stage, (600, 400), whole=False).frame(0)
 
 
