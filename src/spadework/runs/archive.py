@@ -85,7 +85,7 @@ def read(path: Path, like: dict[str, Tree]) -> dict[str, Tree]:
             if shape != array.shape:
                 array, used = np.zeros(shape, array.dtype), array
                 array[: len(used)] = used
-            leaves.append(jax.random.wrap_key_data(array) if _is_key(leaf) else array)
+            leaves.append(jax.random.wrap_key_data(jax.device_put(array)) if _is_key(leaf) else array)
     return jax.tree.unflatten(jax.tree.structure(like), leaves)
 
 

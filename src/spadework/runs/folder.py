@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
@@ -76,13 +77,12 @@ class RunFolder:
             yield
 
     def describe(self, about: About, progress: Progress) -> None:
-        versions = {name: version(name) for name in ("spadework", "jax", "numpy", "optax")}
         description = Description(
             **dict(about),
             steps=progress.goal_steps,
             seconds=progress.goal_seconds,
             finished=progress.finished,
-            versions={"python": platform.python_version(), **versions},
+            versions=_versions(),
         )
         with atomic(self.path / "run.json") as partial:
             partial.write_text(json.dumps({"format": FORMAT, **description.model_dump()}, indent=2) + "\n")
@@ -121,3 +121,9 @@ class RunFolder:
         if not self.checkpoints():
             again = "; it ended before its first one, so start it again" * self._lock.exists()
             raise InputError(f"{self.path} is not a run folder: it holds no checkpoint{again}")
+
+
+@cache
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in ("spadework", "jax", "numpy", "optax")}
+    return {"python": platform.python_version(), **libraries}

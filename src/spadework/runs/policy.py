@@ -207,7 +207,7 @@ def _blank(blueprint: Blueprint, path: Path) -> Actor:
 def _check_interface(interface: Interface) -> None:
     actions, vectors = interface.actions, [part for part in interface.observations.values() if not part.image]
     sizes = [actions.size, *actions.choices, *(part.size for part in vectors)]
-    sides = [side for each in (actions, *interface.observations.values()) for side in each.shape]
+    sides = [*actions.shape, *(side for part in interface.observations.values() for side in part.shape)]
     if min(sizes + sides) < 0 or sum(sizes) > WIDEST or not interface.seen:
         raise ValueError("its observations or actions have impossible sizes")
     lists = (actions.choices, actions.start) if actions.choices else (actions.low, actions.high)

@@ -77,7 +77,12 @@ def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trai
     kind = learner_class(about.algo)
     devices, settings = _share_out(asked, about.devices, kind, resolved.learner)
     about.devices, about.settings = len(devices), resolved._replace(learner=settings).dump(about.algo)
-    parts = task, kind(settings, task.interface), devices, about.seed
+    parts: tuple[Any, Learner, list[jax.Device], int] = (
+        task,
+        kind(settings, task.interface),
+        devices,
+        about.seed,
+    )
     if jax.process_count() > 1:
         if kind.OFFLINE or not kind.SPREADS or isinstance(task, HostedTask):
             raise InputError("several hosts can share only PPO on a JAX task")

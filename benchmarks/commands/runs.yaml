@@ -1,0 +1,46 @@
+setup:
+  - | # made-up logs of an hour each, three seeds to a choice of settings
+    python - <<'END'
+    import json, pathlib, random
+    rows = [
+        {"steps": 1000 * t, "seconds": t, **{f"{kind}/{name}": t / 3600 + random.gauss(0, 0.02) for name in names}}
+        for t in range(1, 3601)
+        for kind, names in [("train", ["return", *"abcdefghi"])] + [("eval", ["return_mean"])] * (t % 30 == 0)
+    ]
+    log = "".join(json.dumps(row) + "\n" for row in rows)
+    for n in range(300):
+        draw = random.Random(n // 3).random
+        about = {"format": 1, "task": "t", "algo": "ppo", "seed": n % 3, "finished": True}
+        (run := pathlib.Path("logs", f"run-{n:03d}")).mkdir(parents=True)
+        (run / "run.json").write_text(json.dumps(about | {"settings": {key: draw() for key in "abcdefghij"}}))
+        (run / "metrics.jsonl").write_text(log)
+    END
+  - |
+    echo "{task: 'gymnax:CartPole-v1', steps: 1e4, method: bayes, parameters: {ppo.rate: {min: 1e-4, max: 1e-2}}}" > sweep.yaml
+cases:
+  - name: "`train gymnax:Pendulum-v1 --algo sac`"
+    sizes: 1,950 steps
+    small: spadework train gymnax:Pendulum-v1 --algo sac --steps 1950 --out $OUT
+  - name: "`train gym:Pendulum-v1 --algo ppo`"
+    sizes: 28,400 steps
+    small: spadework train gym:Pendulum-v1 --algo ppo --steps 28400 --out $OUT
+  - name: "`eval random --task gymnax:CartPole-v1`"
+    sizes: 10,000 and 100,000 episodes
+    small: spadework eval random --task gymnax:CartPole-v1 --episodes 1e4
+    large: spadework eval random --task gymnax:CartPole-v1 --episodes 1e5
+  - name: "`sweep`, Bayesian, of 10,000 steps of CartPole"
+    sizes: 5 and 50 trials
+    small: spadework sweep sweep.yaml --out $OUT --run-cap 5
+    large: spadework sweep sweep.yaml --out $OUT --run-cap 50
+  - name: "`compare -o FILE.html`"
+    sizes: 30 and 300 runs of an hour
+    small: spadework compare logs/run-0[012]? -o $OUT.html
+    large: spadework compare logs -o $OUT.html
+  - name: "`export`"
+    sizes: quadrotor-hover and driving
+    small: spadework export quadrotor-hover -o $OUT.onnx
+    large: spadework export driving -o $OUT.onnx
+  - name: "`load`, and `act` on one observation"
+    sizes: 1,000 and 10,000 calls
+    small: python -c "import spadework; p = spadework.load('driving'); x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(1000)]"
+    large: python -c "import spadework; p = spadework.load('driving'); x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(10000)]"
