@@ -92,6 +92,8 @@ def test_output_that_nobody_takes_ends_quietly_and_a_full_disk_is_named():
     os.close(reading)
     with os.fdopen(writing, "w") as pipe, Path("/dev/full").open("w") as full:
         unread, refused = (run("list", instead=REPLY, stdout=stream) for stream in (pipe, full))
+        logged = run("list", instead=f"print('progress'); {REPLY}", stderr=full)
+    assert (logged.returncode, logged.stdout[:3]) == (0, "4 m")
     assert (unread.returncode, unread.stderr) == (141, "")
     assert refused.returncode == 2
     assert refused.stderr == "spadework: cannot write the standard output: No space left on device\n"

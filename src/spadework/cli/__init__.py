@@ -7,12 +7,12 @@ import atexit
 import contextlib
 import gc
 import importlib
-import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
 
+from spadework.cli import streams
 from spadework.cli.common import print_json
 from spadework.cli.parser import parse
 from spadework.core.errors import InputError, LostHostError, SpadeworkError
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except Exception as error:
         return _unplanned(error, argv)
     finally:
-        _let_go()
+        streams.let_go()
 
 
 def _answer(argv: list[str]) -> int:
@@ -105,20 +105,4 @@ def _own_the_process(argv: Sequence[str]) -> None:
     gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"spadework: warning: {message}\n"
-    if sys.stdout is None or sys.stderr is None:  # closed by the caller
-        nowhere = os.fdopen(os.open(os.devnull, os.O_WRONLY), "w")
-        sys.stdout, sys.stderr = sys.stdout or nowhere, sys.stderr or nowhere
-    elif "--json" in argv:  # libraries in C print to the descriptor itself
-        sys.stdout = os.fdopen(os.dup(1), "w")
-        os.dup2(2, 1)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack a character of a name or a unit
-        sys.stdout.reconfigure(errors="backslashreplace")
-
-
-def _let_go() -> None:
-    """Drop what a stream could not take. Otherwise Python tries again at exit, and prints the error."""
-    for stream in sys.stdout, sys.stderr:
-        try:
-            stream.flush()
-        except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    streams.prepare(apart="--json" in argv)
