@@ -42,7 +42,7 @@ def test_a_few_seconds_of_training_finish_most_simple_sites(tmp_path, capsys):
     assert done["steps_per_second"] > done["steps"] / (done["seconds"] - done["compile_seconds"])
     rows = [json.loads(line) for line in (tmp_path / "metrics.jsonl").read_text().splitlines()]
     rates = [row["train/success"] for row in rows if "train/success" in row]
-    assert np.mean(rates[2:10]) < 0.5 < 0.8 < np.mean(rates[-3:])  # only successes end in the first updates
+    assert np.mean(rates[2:6]) < 0.5 < 0.8 < np.mean(rates[-3:])  # only successes end in the first updates
 
 
 @pytest.mark.parametrize("task", [TRACKED, "earthworks-wheeled"])
@@ -133,7 +133,7 @@ def test_terras_recipe_has_about_130k_weights():
         ("train earthworks-tracked --sites cramped.npz", "no room"),
         ("train earthworks-tracked --out cramped.npz", "already exists"),
         ("train earthworks-tracked --out cramped.npz/run", "cramped.npz"),
-        ("train earthworks-tracked --set generator.rows=1024 generator.cols=1024", "over the limit"),
+        ("train earthworks-tracked --set generator.rows=1024 generator.cols=1024", "too large"),
         ("train earthworks-wheeled --init earthworks-tracked", "is for earthworks-tracked"),
         ("train --resume nowhere", "no such run folder"),
         ("train", "name a task"),

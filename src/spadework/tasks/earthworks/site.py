@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -62,12 +63,12 @@ class Site:
             raise InputError(f"family must be text of at most 255 characters, not {family!r:.40}")
         if not isinstance(survey, Survey | None):
             raise InputError(f"survey must be a Survey, not {survey!r:.40}")
-        flat = np.zeros(shape, np.int32)
+        given = None if heights is None else _whole("heights", heights, shape, -1, MAX_SOIL, np.int32)
         vars(self).update(
             target=_whole("target", target, shape, -1, 1, np.int8),
             obstacles=_whole("obstacles", obstacles, shape, 0, 1, bool),
             dumpable=_whole("dumpable", dumpable, shape, 0, 1, bool),
-            heights=_whole("heights", flat if heights is None else heights, shape, -1, MAX_SOIL, np.int32),
+            heights=given if given is not None and given.any() else _level(shape),
             trench_axes=_axes(trench_axes),
             start=None if start is None else check_start(start, shape),
             tile_size=float(tile_size),
@@ -152,6 +153,14 @@ def check_start(start: ArrayLike, shape: tuple[int, ...]) -> Start:
     if max(base, cabin) >= HEADINGS:
         raise InputError(f"the start's base and cabin must be from 0 to 11, not {base} and {cabin}")
     return row, col, base, cabin
+
+
+@lru_cache(maxsize=16)
+def _level(shape: tuple[int, ...]) -> np.ndarray:
+    """Shared by level sites, which halves the memory of a large set."""
+    heights = np.zeros(shape, np.int32)
+    heights.setflags(write=False)
+    return heights
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:
