@@ -135,10 +135,13 @@ class CompiledTrainer(Trainer):
         return self._start.eval_shape(networks, self.params, self.seed)
 
     def compile(self, networks: dict[str, Tree], saved: TrainState | None, number: int) -> TrainState:
+        shapes = self.code, *(leaf.shape for leaf in jax.tree.leaves(self.params))
         with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
             if saved is None:
-                start = pool.submit(build, self._start.lower(networks, self.params, self.seed))
-            self._update = build(self._update.lower(self.blank(networks), *self._arguments(0, 0, 1)))
+                first = partial(self._start.lower, networks, self.params, self.seed)
+                start = kept((shapes, "start"), lambda: pool.submit(build, first()))
+            update = partial(self._update.lower, self.blank(networks), *self._arguments(0, 0, 1))
+            self._update = kept((shapes, "update"), lambda: build(update()))
         return self.place(saved or start.result()(networks, self.params, self.seed), self.LAYOUT)
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
