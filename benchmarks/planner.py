@@ -63,7 +63,7 @@ def families(folder: Path, kind: str, count: int | None, settings: PlannerSettin
 
 def drawings(folder: Path, kinds: list[str]) -> None:
     """Whole commands, each in a new process; the first also compiles the search."""
-    paths = sorted(folder.glob("*.dxf"), key=lambda path: path.stem != "house")
+    paths = sorted([*folder.glob("*.dxf"), *folder.glob("*.geojson")], key=lambda path: path.stem != "house")
     with tempfile.TemporaryDirectory() as scratch:
         runs = [(paths[0], kinds[0], ", first ever"), *((path, kind, "") for kind in kinds for path in paths)]
         for path, kind, note in runs:
@@ -78,7 +78,7 @@ def drawings(folder: Path, kinds: list[str]) -> None:
                 outcome = process.stdout.read().partition("plan.json: ")[2].strip()
                 megabytes = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
             seconds = time.perf_counter() - began
-            print(f"{path.stem}, {kind}{note}: {seconds:.1f} s, {megabytes:.0f} MB, {outcome}", flush=True)
+            print(f"{path.name}, {kind}{note}: {seconds:.1f} s, {megabytes:.0f} MB, {outcome}", flush=True)
 
 
 def scaling() -> None:
@@ -104,7 +104,7 @@ if __name__ == "__main__":
     parser.add_argument(
         "--machine", nargs="+", default=["tracked", "wheeled"], choices=["tracked", "wheeled"]
     )
-    parser.add_argument("--drawings", type=Path, help="also time `spadework plan` on this folder's DXF files")
+    parser.add_argument("--drawings", type=Path, help="also time `spadework plan` on this folder's drawings")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     parser.add_argument("--scaling", action="store_true", help="also time sites of up to 1024 tiles a side")
     args = parser.parse_args()

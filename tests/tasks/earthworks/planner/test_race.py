@@ -20,7 +20,8 @@ def test_the_winner_does_not_depend_on_which_runs_first(efforts, left, winner, s
     """The second starts at an effort of 10."""
     other_ended = Event()
 
-    def search(race, number, clock):
+    def search(runner):
+        race, number, clock = runner
         race.call_second(10)
         if number == slow:
             other_ended.wait()
@@ -33,7 +34,8 @@ def test_the_winner_does_not_depend_on_which_runs_first(efforts, left, winner, s
 
 
 def test_an_error_stops_the_other_search():
-    def search(race, number, clock):
+    def search(runner):
+        race, number, _ = runner
         race.call_second(0)
         while number and not race.lost(0):
             pass

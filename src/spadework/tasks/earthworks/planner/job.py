@@ -19,7 +19,7 @@ from spadework.tasks.earthworks.planner.prospects import (
     roads_for,
     spoil_ground,
 )
-from spadework.tasks.earthworks.planner.race import Outcome, Race
+from spadework.tasks.earthworks.planner.race import Outcome, Race, Runner
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.tries import Solver
 from spadework.tasks.earthworks.planner.window import Box, Fixed, Window, span
@@ -45,12 +45,12 @@ def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int
         _compile()
     deadline = time.monotonic() + (settings.seconds or math.inf)
 
-    def search(race: Race[_Job], number: int, clock: float) -> Outcome[_Job]:
-        solver = Solver(settings, seed + number, race, clock, deadline)
+    def search(runner: Runner) -> Outcome[_Job]:
+        solver = Solver(settings, seed, runner, deadline)
         job = _Job(roads, fixed, solver)
         left = job.run()
         if left and solver.wasted and not solver.timed_out:
-            race.call_second(solver.clock)
+            runner.race.call_second(solver.clock)
         return Outcome(left, solver.clock, job)
 
     job = Race(search, cancelled).run()

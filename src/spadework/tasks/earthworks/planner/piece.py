@@ -45,6 +45,8 @@ class Piece:
         """Whether the order of the digs needs care."""
         self.cramped = bool((layers[at.SHORE + 3] & wanted[box]).sum() > sector / 2)
         """Whether much of the soil must be moved twice."""
+        self.long = bool(self.cramped or wanted.sum() > 24 * sector)
+        """Whether a plan has so many steps that a try is likely to go wrong somewhere."""
 
     def heights_in(self, state: np.ndarray) -> np.ndarray:
         heights = self.heights.copy()

@@ -20,11 +20,16 @@ class Outcome(NamedTuple, Generic[Result]):
     result: Result
 
 
+class Runner(NamedTuple):
+    race: "Race"
+    number: int
+    """0 or 1."""
+    clock: float
+    """When it starts."""
+
+
 class Race(Generic[Result]):
-    def __init__(
-        self, search: Callable[["Race[Result]", int, float], Outcome[Result]], cancelled: Event
-    ) -> None:
-        """`search` is given the race, its number and the clock at its start."""
+    def __init__(self, search: Callable[[Runner], Outcome[Result]], cancelled: Event) -> None:
         self._search, self._cancelled = search, cancelled
         self._pool, self._lock = ThreadPoolExecutor(1), Lock()
         self._second: Future[Outcome[Result]] | None = None
@@ -46,7 +51,7 @@ class Race(Generic[Result]):
         return clock > self._won_at or self._cancelled.is_set()
 
     def _enter(self, number: int, clock: float) -> Outcome[Result]:
-        outcome = self._search(self, number, clock)
+        outcome = self._search(Runner(self, number, clock))
         if not outcome.left:
             with self._lock:
                 self._won_at = min(self._won_at, outcome.clock)

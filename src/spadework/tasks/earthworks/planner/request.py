@@ -14,7 +14,7 @@ from spadework.tasks.earthworks.drawings import SUFFIXES, DrawingSettings, read_
 from spadework.tasks.earthworks.machine import Machine, MachineLike, load_machine
 from spadework.tasks.earthworks.planner import PlannerSettings, search
 from spadework.tasks.earthworks.plans.plan import Plan
-from spadework.tasks.earthworks.site import Site
+from spadework.tasks.earthworks.site import Site, check_sites
 from spadework.tasks.earthworks.sites.store import load_sites
 
 Source = Site | Sequence[Site] | PathLike
@@ -50,7 +50,7 @@ def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]
     if isinstance(source, Site):
         sites = [source]
     elif isinstance(source, Sequence) and not isinstance(source, str):
-        sites = list(source)
+        sites = check_sites(source)
     elif Path(source).suffix.lower() in SUFFIXES and Path(source).is_file():
         return Request([read_drawing(source, given, given.machine).site], given.machine, settings)
     else:

@@ -12,7 +12,7 @@ import numpy as np
 from spadework.tasks.earthworks.planner.beam import Budget, Line, beam, finished, merit, state_after
 from spadework.tasks.earthworks.planner.lanes import find_lane
 from spadework.tasks.earthworks.planner.piece import Piece
-from spadework.tasks.earthworks.planner.race import Race
+from spadework.tasks.earthworks.planner.race import Runner
 from spadework.tasks.earthworks.planner.settings import PlannerSettings
 from spadework.tasks.earthworks.planner.weights import (
     AFIELD,
@@ -20,7 +20,7 @@ from spadework.tasks.earthworks.planner.weights import (
     OPEN,
     REPAIR,
     RESCUE,
-    SCATTERED,
+    SCATTER,
     WIDE,
     Weights,
 )
@@ -31,7 +31,7 @@ PER_UNIT = 180  # of soil in a piece, for all its tries
 HARD = 30_000  # a piece that takes more calls in the second search
 MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
 WIDTHS = 16, 200
-NARROW = 8  # for cramped pits and repairs, where many narrow tries finish sooner than a few wide ones
+NARROW = 8  # for long pieces and repairs, where many narrow tries finish sooner than a few wide ones
 RETRIES = 40
 HURRIED = 6  # further tries at a plan that is complete but has too many actions
 NEARLY = 2  # sectors of work that a repair takes on
@@ -42,11 +42,10 @@ STALLS = 4  # legs in a row that may bring no progress
 class Solver:
     """One search of one site."""
 
-    def __init__(
-        self, settings: PlannerSettings, seed: int, race: Race, clock: float, deadline: float
-    ) -> None:
-        self.settings, self.seed, self.race, self.deadline = settings, seed, race, deadline
-        self.clock, self.spent, self.wasted = clock, 0.0, 0.0
+    def __init__(self, settings: PlannerSettings, seed: int, runner: Runner, deadline: float) -> None:
+        self.settings, self.seed, self.deadline = settings, seed + runner.number, deadline
+        self.race, self.second = runner.race, runner.number > 0
+        self.clock, self.spent, self.wasted = runner.clock, 0.0, 0.0
         """Effort: on the site, on this piece, and on pieces that were not finished."""
 
     @property
@@ -62,11 +61,12 @@ class Solver:
         """The best line of nodes found, within `actions` if that can be done."""
         self.piece, self.tries, self.spent = piece, 0, 0.0
         self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
-        styles = [SCATTERED] if piece.cramped else [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
-        if piece.cramped:
+        styles = [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
+        if piece.long:
+            styles = [style | SCATTER for style in ([CRAMPED] if piece.cramped or self.second else styles)]
             self.race.call_second(self.clock)
         # Against the clock, a rough plan comes first, so that there is one when time is up.
-        widths = (1 / 8, 1) if self.settings.seconds and not piece.cramped else (1,)
+        widths = (1 / 8, 1) if self.settings.seconds and not piece.long else (1,)
         best = line = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
         sound, back, repaired, ends = _sound(best), 0, best, set()
         for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5) + 1):
@@ -79,7 +79,7 @@ class Solver:
             if self.spent > HARD:
                 self.race.call_second(self.clock)
             style = styles[number % len(styles)] if back else styles[0] | RESCUE
-            wider = 1 if piece.cramped else min(1.1**number, 3)
+            wider = 1 if piece.long else min(1.1**number, 3)
             line = self._try(sound[: max(len(sound) - back, 1)], style, wider)
             best = _best(best, line)
             if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
@@ -113,9 +113,7 @@ class Solver:
         """Search on from the end of a line."""
         piece, effort, window = self.piece, self.settings.effort, self.piece.window
         rounds = 10 + 6 * piece.root["left"][0] / window.board.sizes["sector"]
-        width = (
-            NARROW if piece.cramped else float(np.clip(FIRST_TRY / rounds / math.sqrt(window.size), *WIDTHS))
-        )
+        width = NARROW if piece.long else float(np.clip(FIRST_TRY / rounds / math.sqrt(window.size), *WIDTHS))
         # A try may go on while it makes progress, up to a limit that a plan needs however low the effort.
         states = self.budget * max(effort, 1) / window.size / (2 if self.hopeful and not salvage else 8)
         budget = Budget(max(2, round(effort * wider * width)), max(states, 20 * rounds), salvage)

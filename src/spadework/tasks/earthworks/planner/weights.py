@@ -135,10 +135,11 @@ CRAMPED = WIDE | {
 RESCUE: Weights = {"horizon": 8, "idle": 6, "progress": 0.05, "lifts": 0.6, "in_the_way": 1.5, "cut_off": 20}
 
 # A long search needs variety: left alone, every node tries the same few sectors, and may find them all traps.
-SCATTERED = CRAMPED | {"scatter": 0.7}
+SCATTER: Weights = {"scatter": 0.7}
 
 # For clearing a lane, whose piles count as work. Other piles are left where they are.
-REPAIR = SCATTERED | {
+REPAIR = CRAMPED | {
+    **SCATTER,
     "unfinished": 10,
     "span": 1,
     "approach": 1,
