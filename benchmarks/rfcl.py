@@ -1,6 +1,6 @@
 """RFCL from five demonstrations, through the command line. Run it on an idle machine.
 
-    python benchmarks/rfcl.py --out runs/rfcl                      every row, on the clock: 2.5 hours
+    python benchmarks/rfcl.py --out runs/rfcl                      every row, on the clock: 3.5 hours
     python benchmarks/rfcl.py reach --out runs/reach --seeds 0
     python benchmarks/rfcl.py maze --out runs/maze --steps 300000  a budget in steps, which repeats exactly
 
@@ -31,6 +31,8 @@ ROWS = {
     "maze": Row("gym:PointMaze_Large-v3", 10, 0.9, settings=MAZE, algos=("rfcl", "sac", "bc")),
     "reach": Row("metaworld:reach-v3", 10, 0.9),
     "pick-place": Row("metaworld:pick-place-v3", 60, 0.85, seeds=(0,)),
+    "compose": Row("compose:Gantry_Box_None_PickPlace", 2, 0.9, seeds=(0,)),
+    "quadrotor": Row("quadrotor-waypoints", 10, 0.9, (0,), ("waypoints=[[0,0,2],[2,0,2],[2,2,3]]",)),
 }
 LOOKS = 5  # evaluations in a run of so many steps
 CLONING = 10_000  # updates
@@ -49,7 +51,9 @@ def measure(name: str, row: Row, algo: str, seed: int, args: argparse.Namespace)
     demos, run = args.out / f"{name}-demos-{seed}", args.out / f"{name}-{algo}-{seed}"
     common = "--seed", seed, *(("--set", *row.settings) if row.settings else ())
     if not demos.exists():
-        spadework("collect", "expert", "--task", row.task, "--episodes", 5, "-o", demos, *common)
+        spadework(
+            "collect", "expert", "--task", row.task, "--episodes", 5, "--successful", "-o", demos, *common
+        )
     budget: tuple = "--minutes", row.minutes
     if args.steps:
         looks = f"run.checkpoint_steps={args.steps // LOOKS}", "run.eval_episodes=20"

@@ -4,13 +4,13 @@ setup:
   - spadework collect expert --task metaworld:reach-v3 --episodes 5 -o demos
 cases:
   - name: "`collect expert --task compose`"
-    sizes: 64 and 1,024 episodes
+    sizes: 64 and 768 episodes
     small: spadework collect expert --task compose --episodes 2 --set tasks=test -o $OUT
-    large: spadework collect expert --task compose --episodes 4 -o $OUT
+    large: spadework collect expert --task compose --episodes 3 -o $OUT
   - name: "`collect expert --task metaworld:reach-v3`, with snapshots"
-    sizes: 5 and 50 episodes
-    small: spadework collect expert --task metaworld:reach-v3 --episodes 5 -o $OUT
-    large: spadework collect expert --task metaworld:reach-v3 --episodes 50 -o $OUT
+    sizes: 2 and 20 episodes
+    small: spadework collect expert --task metaworld:reach-v3 --episodes 2 -o $OUT
+    large: spadework collect expert --task metaworld:reach-v3 --episodes 20 -o $OUT
   - name: "`train gym:Pendulum-v1 --algo bc`"
     sizes: 1,000 updates on 10,000 steps, and 10,000 on 100,000
     small: spadework train gym:Pendulum-v1 --algo bc --dataset swings --steps 1e3 --out $OUT

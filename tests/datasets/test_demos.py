@@ -223,8 +223,10 @@ def test_a_built_in_tasks_expert_gives_demonstrations(name, settings, tmp_path):
 
 
 @pytest.mark.slow
-def test_videos_show_the_frames_with_or_without_info(tmp_path):
+def test_videos_show_the_frames_with_or_without_info(tmp_path, monkeypatch):
     import imageio_ffmpeg
+
+    monkeypatch.setenv("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")  # or its reader forks
 
     def frames(name, **flags):
         spadework.collect("expert", tmp_path / name, MAZE, episodes=2, settings={"time_limit": 8}, **flags)
