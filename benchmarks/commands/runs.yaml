@@ -24,6 +24,16 @@ cases:
   - name: "`train gym:Pendulum-v1 --algo ppo`"
     sizes: 28,400 steps
     small: spadework train gym:Pendulum-v1 --algo ppo --steps 28400 --out $OUT
+  - name: "`train --algo sac` until its replay is full, and `--resume`"
+    sizes: 34 and 340 MB of replay
+    small: >-
+      spadework train gymnax:Pendulum-v1 --algo sac --steps 1e6 --out $OUT
+      --set sac.replay=1e6 sac.warmup=2e7 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
+      && spadework train --resume $OUT --steps 1000001
+    large: >-
+      spadework train gymnax:Pendulum-v1 --algo sac --steps 1e7 --out $OUT
+      --set sac.replay=1e7 sac.warmup=2e7 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
+      && spadework train --resume $OUT --steps 10000001
   - name: "`eval random --task gymnax:CartPole-v1`"
     sizes: 10,000 and 100,000 episodes
     small: spadework eval random --task gymnax:CartPole-v1 --episodes 1e4
@@ -42,5 +52,9 @@ cases:
     large: spadework export driving -o $OUT.onnx
   - name: "`load`, and `act` on one observation"
     sizes: 1,000 and 10,000 calls
-    small: python -c "import spadework; p = spadework.load('driving'); x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(1000)]"
-    large: python -c "import spadework; p = spadework.load('driving'); x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(10000)]"
+    small: >-
+      python -c "import spadework; p = spadework.load('driving');
+      x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(1000)]"
+    large: >-
+      python -c "import spadework; p = spadework.load('driving');
+      x = {k: [0] * v.size for k, v in p.interface.seen.items()}; [p.act(x) for _ in range(10000)]"

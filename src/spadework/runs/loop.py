@@ -26,10 +26,10 @@ from spadework.runs.folder import RunFolder
 from spadework.runs.logs import Display, Metrics
 from spadework.runs.opening import Opening
 from spadework.runs.policy import Policy, is_finite
-from spadework.runs.trainer import Trainer, TrainState
+from spadework.runs.trainer import Trainer, TrainState, size_in_bytes
 from spadework.runs.validation import Validation
 
-SHORT = 10**6  # steps of a run that is mostly compilation, and so compiles its evaluation beside its update
+SMALL = 2**16  # bytes of environments. A larger task's compilations take too much memory to overlap
 
 
 @dataclass(frozen=True)
@@ -128,9 +128,9 @@ class Loop:
                 f"{error}. If the task has changed, start a new run from it with --init"
             ) from None
         self.display.say(f"{self.about.task}, {self.about.algo}: {trainer.describe(bool(checkpoint))}")
-        short = (self.progress.goal_steps or math.inf) - self.progress.steps <= SHORT
-        early = short and self.validation.episodes and jax.process_index() == 0
-        with ThreadPoolExecutor(1) as pool:
+        small = size_in_bytes(blank.envs) <= SMALL and jax.process_index() == 0
+        early = small and self.progress.goal_steps and self.validation.episodes
+        with ThreadPoolExecutor(1) as pool:  # the evaluation compiles beside the update
             built = pool.map(_build, self.validation.lower(networks["actor"]) if early else ())
             pool.submit(import_module, "scipy.special")  # for the scores' intervals
             state = trainer.compile(networks, saved, self.progress.updates)

@@ -24,7 +24,6 @@ IGNORED = (  # what only Weights & Biases' service reads
     *("controller", "job", "image_uri", "apiVersion", "kind"),
 )
 MOST_ENTRIES = 100_000
-NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+|[-+]\.\d+")  # forms that YAML 1.1 leaves as text
 
 
 class Metric(Settings):
@@ -185,8 +184,6 @@ def _plain(value: Any, entries: Iterator[int], depth: int = 0) -> Any:
         return {str(key): _plain(inner, entries, depth + 1) for key, inner in value.items()}
     if isinstance(value, list | tuple | range):
         return [_plain(inner, entries, depth + 1) for inner in value]
-    if isinstance(value, str) and NUMBER.fullmatch(value):
-        value = float(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise InputError(f"the sweep holds {value}, and its numbers must be finite")
     if isinstance(value, str | int | float | None):
