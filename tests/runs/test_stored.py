@@ -1,0 +1,61 @@
+"""Files that an earlier spadework wrote must go on opening.
+
+If one fails here, so would users' own. A renamed setting or array, or a new setting whose default is not the
+old behaviour, needs a new `records.FORMAT` and an upgrade of older headers and names in `archive`.
+"""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file
+from support import ROOT
+
+import spadework
+from spadework.runs.folder import RunFolder
+from spadework.runs.records import read_metrics
+
+STORED = ROOT / "tests" / "stored"
+
+
+def dotted(settings, prefix=""):
+    for name, value in settings.items():
+        yield from dotted(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+
+
+def test_a_policy_gives_its_known_actions():
+    policy = spadework.load(STORED / "policy-1.safetensors")
+    actions = [policy.act({"arm": [0.5, -1, 2], "gear": gear}) for gear in (1, 3, 3)]
+    np.testing.assert_allclose(
+        actions, [[0.718064, 3.099787], [0.655382, 3.4403], [0.656606, 3.440008]], atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(("name", "steps", "more"), [("run-ppo-1", 640, 64), ("run-sac-1", 48, 8)])
+def test_a_run_goes_on_with_its_own_settings_and_state(name, steps, more, tmp_path, toys):
+    run = shutil.copytree(STORED / name, tmp_path / name)
+    before = load_file(RunFolder(run).latest())
+    assert spadework.train(resume=run, steps=steps + more, quiet=True).steps == steps + more
+    after = load_file(RunFolder(run).latest())
+
+    old, new = (json.loads((folder / "run.json").read_text())["settings"] for folder in (STORED / name, run))
+    assert dict(dotted(old)).items() <= dict(dotted(new)).items()
+    assert read_metrics(run)[: len(rows := read_metrics(STORED / name))] == rows
+    counts = [key for key in before if key.endswith("optimiser/count")]
+    assert counts and all(0 < before[key] < after[key] for key in counts)
+    change = max(abs(after[key] - before[key]).max() for key in before if key.startswith("actor/network"))
+    assert 0 < change < 0.05
+    if replay := [key for key in before if key.endswith("replay/rows/reward")]:
+        assert np.count_nonzero(rewards := before[replay[0]]) == steps
+        np.testing.assert_array_equal(after[replay[0]][:steps], rewards[:steps])
+
+
+def test_a_sweep_goes_on_and_is_compared(here):
+    folder = shutil.copytree(STORED / "sweep-1", here / "s")
+    file = json.loads((folder / "sweep.json").read_text())["file"]
+    trials = spadework.sweep(file, folder, workers=0, quiet=True).trials
+    assert [trial["value"] for trial in trials] == pytest.approx([1.09, 2.09])
+    assert [group["height"] for group in spadework.compare(folder).data()["groups"]] == pytest.approx(
+        [1.09, 2.09]
+    )
