@@ -87,8 +87,8 @@ def task_class(name: str) -> "type[Problem]":
 
 def make(
     name: str | Callable[..., Any],
-    settings: Mapping[str, Any] | None = None,
     /,
+    settings: Mapping[str, Any] | None = None,
     *,
     num_envs: int | None = None,
     seed: int | None = None,
