@@ -53,7 +53,7 @@ def _through_piles(window: Window, heights: np.ndarray, pose: Pose, goal: np.nda
     """The poses of a drive that keeps to open ground for as long as it can, then takes the thinnest wall."""
     roads, thinned = window.roads, heights
     reached = roads.grid.masks(roads.drive(roads.ground(heights), roads.pose(*pose[:3])))
-    bare = roads.around(reached.any(axis=0), roads.tables.width // 2)
+    bare = roads.around(reached.max(axis=0), roads.tables.width // 2)
     if not window.drive(window.state(np.minimum(heights, 0)), pose, goal):
         return []
     while not (way := window.drive(window.state(thinned), pose, goal)):

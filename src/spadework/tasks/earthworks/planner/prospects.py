@@ -127,7 +127,7 @@ def spoil_ground(roads: Roads) -> np.ndarray:
     )
 
 
-def soil(site: Site, heights: np.ndarray) -> np.ndarray:
+def _soil(site: Site, heights: np.ndarray) -> np.ndarray:
     """The units that each unfinished tile has still to give up."""
     return unfinished_tiles(site, heights) * (np.maximum(heights, 0) + (site.target < 0))
 
@@ -149,7 +149,7 @@ def reasons(
     margin = np.mgrid[-2:3, -2:3].reshape(2, -1).T
     pit = roads.mask(roads.near(roads.grid.board(heights < 0), np.vstack([margin, roads.spoil_gap])))
     room = spoil_ground(roads) & reached & (heights == 0) & ~pit
-    cramped = np.full(site.shape, room.sum() * max_pile < soil(site, heights)[reached & ~by_utility].sum())
+    cramped = np.full(site.shape, room.sum() * max_pile < _soil(site, heights)[reached & ~by_utility].sum())
     if not timed_out:  # no patch of room that one swing of the arm could get to
         patches = roads.grid.board(room) & ~roads.near(roads.grid.board(~room), margin // 2)
         throw = np.argwhere(np.ones((2 * int(roads.tables.max_reach) + 1,) * 2)) - int(roads.tables.max_reach)
