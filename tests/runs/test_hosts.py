@@ -58,7 +58,8 @@ def test_two_processes_agree_with_two_devices_and_one_of_them_writes(tmp_path):
         np.testing.assert_allclose(theirs[name], ours[name], atol=1e-6, err_msg=name)
 
 
-@pytest.mark.parametrize("killed", [1, pytest.param(0, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("killed", [1, 0])
 def test_when_one_is_killed_the_other_says_so_and_the_run_resumes_on_one_device(tmp_path, killed):
     with pair(*NEW, "--steps", 10**9, "--out", tmp_path) as processes:
         under_way(tmp_path, processes)

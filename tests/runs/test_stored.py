@@ -47,7 +47,8 @@ def test_a_run_goes_on_with_its_own_settings_and_state(name, steps, more, tmp_pa
     change = max(abs(after[key] - before[key]).max() for key in before if key.startswith("actor/network"))
     assert 0 < change < 0.05
     if replay := [key for key in before if key.endswith("replay/rows/reward")]:
-        assert np.count_nonzero(rewards := before[replay[0]]) == steps
+        rewards = before[replay[0]]
+        assert np.count_nonzero(rewards) == steps
         np.testing.assert_array_equal(after[replay[0]][:steps], rewards[:steps])
 
 

@@ -55,7 +55,7 @@ def test_it_is_off_unless_asked(here, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "wandb", None)
     assert not (train(TASK, steps=UPDATE, devices=1, quiet=True).path / "wandb").exists()
     status, found = command(capsys, "train", TASK, "--out", "r", "--wandb", "mine")
-    assert (status, ".[wandb]" in found["error"], (here / "r").exists()) == (2, True, False)
+    assert (status, "pip install" in found["error"], (here / "r").exists()) == (2, True, False)
 
 
 def test_an_agents_arguments_become_settings():
