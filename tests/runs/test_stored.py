@@ -56,6 +56,7 @@ def test_a_sweep_goes_on_and_is_compared(here):
     folder = shutil.copytree(STORED / "sweep-1", here / "s")
     file = json.loads((folder / "sweep.json").read_text())["file"]
     trials = spadework.sweep(file, folder, workers=0, quiet=True).trials
+    assert spadework.compare(folder, metric="steps_per_second").data()["groups"][0]["steps_per_second"] > 0
     assert [trial["value"] for trial in trials] == pytest.approx([1.09, 2.09])
     assert [group["height"] for group in spadework.compare(folder).data()["groups"]] == pytest.approx(
         [1.09, 2.09]

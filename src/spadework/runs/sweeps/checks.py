@@ -91,7 +91,7 @@ def _reported(metric: Metric | None, opening: Opening) -> Metric:
     task, episodes = opening.resolved.task, opening.resolved.run.eval_episodes
     if not episodes and (metric is None or metric.name.startswith("eval/")):
         raise InputError("run.eval_episodes is 0, so no evaluation could rank the trials")
-    if metric and metric.name in ("eval/return_mean", "train/return"):
+    if metric and metric.name in ("eval/return_mean", "train/return", "steps_per_second"):
         return metric
     names = probe.figures(task, episodes or 1, validation.SEED)
     if metric is None:

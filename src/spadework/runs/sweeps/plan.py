@@ -36,7 +36,7 @@ class Metric(Settings):
     @field_validator("name")
     @classmethod
     def _logged_name(cls, name: str) -> str:
-        return name if "/" in name else f"eval/{name}"
+        return name if "/" in name or name == "steps_per_second" else f"eval/{name}"
 
     def loss(self, value: float | None) -> float:
         """Lower is better, and no value is worst."""
