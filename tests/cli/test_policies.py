@@ -169,3 +169,11 @@ def test_asking_for_help_loads_no_jax(words):
     assert result.returncode == 0
     assert b"train" in result.stdout or b"ppo" in result.stdout
     assert b"jax" not in result.stderr
+
+
+def test_scores_are_not_written_over_an_input(tmp_path, capsys):
+    (route := tmp_path / "route.csv").write_text(text := "x,y,z\n0,0,1\n1,0,1\n")
+    words = "eval", "quadrotor-waypoints", "--set", f"waypoints={route}", "--csv", route
+    status, reply = command(capsys, *words)
+    assert (status, route.read_text()) == (2, text)
+    assert "is the input for waypoints" in reply["error"]
