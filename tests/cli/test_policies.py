@@ -171,9 +171,15 @@ def test_asking_for_help_loads_no_jax(words):
     assert b"jax" not in result.stderr
 
 
-def test_scores_are_not_written_over_an_input(tmp_path, capsys):
-    (route := tmp_path / "route.csv").write_text(text := "x,y,z\n0,0,1\n1,0,1\n")
-    words = "eval", "quadrotor-waypoints", "--set", f"waypoints={route}", "--csv", route
-    status, reply = command(capsys, *words)
-    assert (status, route.read_text()) == (2, text)
-    assert "is the input for waypoints" in reply["error"]
+@pytest.mark.parametrize(
+    ("task", "setting", "example"),
+    [
+        ("quadrotor-waypoints", "waypoints", "quadrotor/route.csv"),
+        ("driving", "track", "driving/circuit.csv"),
+    ],
+)
+def test_scores_are_not_written_over_an_input(tmp_path, capsys, task, setting, example):
+    (path := tmp_path / "mine.csv").write_text(text := (ROOT / "examples" / example).read_text())
+    status, reply = command(capsys, "eval", task, "--set", f"{setting}={path}", "--csv", path)
+    assert (status, path.read_text()) == (2, text)
+    assert "mine.csv is an input" in reply["error"]

@@ -9,6 +9,7 @@ import shutil
 import stat
 import zlib
 from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from spadework.core.errors import InputError
 PathLike = str | os.PathLike[str]
 MB = 1_000_000
 PARTIAL = ".partial-"
+_outputs: ContextVar[tuple[PathLike, ...]] = ContextVar("outputs", default=())
 
 
 def check_file(path: PathLike, limit: int | None = None) -> Path:
@@ -32,6 +34,8 @@ def check_file(path: PathLike, limit: int | None = None) -> Path:
         raise InputError(f"{path} does not exist") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if any(map(Path(path).samefile, _outputs.get())):
+        raise InputError(f"{path} is an input; choose another name for the output")
     if not found.st_size:
         raise InputError(f"{path} is empty")
     if limit is not None and found.st_size > limit:
@@ -75,6 +79,16 @@ def check_output(path: PathLike, *suffixes: str) -> Path:
     if _destination(path).is_dir():
         raise InputError(f"{path} is a folder")
     return path
+
+
+@contextlib.contextmanager
+def apart_from(*outputs: PathLike | None) -> Iterator[None]:
+    """Refuse, in this block, to read a file that one of these outputs would replace."""
+    token = _outputs.set(tuple(path for path in outputs if path and Path(path).exists()))
+    try:
+        yield
+    finally:
+        _outputs.reset(token)
 
 
 def check_new_folder(path: PathLike) -> Path:

@@ -10,7 +10,7 @@ import numpy as np
 
 from spadework import tasks
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_new_folder, check_output
+from spadework.core.files import PathLike, apart_from, check_new_folder, check_output
 from spadework.core.grid import check_grid
 from spadework.core.settings import unknown
 from spadework.core.spreadsheets import write_csv
@@ -122,10 +122,10 @@ def evaluate(
         raise InputError(f"episodes must be from 1 to {MAX_EPISODES:,}, not {episodes}")
     sheet, picture = csv and check_output(csv, ".csv"), plot and check_output(plot, ".png")
     folder = check_new_folder(out) if out else None
-    entrant = enter(policy, task, settings, sites, sample)
-    _check_not_inputs(entrant.task, sheet, picture)
+    with apart_from(csv):  # a route or a track may be a CSV file too
+        entrant = enter(policy, task, settings, sites, sample)
+        made, trials = entrant.task, entrant.task.trials(episodes, seed)
     folder = folder or (_results_folder(policy) if entrant.trained else None)
-    made, trials = entrant.task, entrant.task.trials(episodes, seed)
     names = made.beside() if entrant.trained else []
     played, *others = _play_each([entrant, *(_controlled(made, name) for name in names)], trials, seed)
     scores, beside = Scores(made, played), dict(zip(names, others, strict=True))
@@ -152,16 +152,6 @@ def _play_each(entrants: list[Entrant], trials: list[Any], seed: int) -> list[Pl
         for place, theirs in enumerate(played):
             theirs.append((trial, play(OneOf(agents, np.int32(place)), seed)))
     return played
-
-
-def _check_not_inputs(task: Problem, *outputs: Any) -> None:
-    """A route or a track may be a CSV file too."""
-    named = {
-        os.path.realpath(value): name for name, value, _ in task.settings.describe() if isinstance(value, str)
-    }
-    for path in filter(None, outputs):
-        if path.exists() and (name := named.get(os.path.realpath(path))):
-            raise InputError(f"{path} is the input for {name}; choose another name for the output")
 
 
 def _results_folder(policy: PathLike | Policy) -> Path | None:
