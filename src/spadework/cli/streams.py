@@ -26,7 +26,7 @@ def prepare(apart: bool) -> None:
         os.dup2(2, 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    if os.name == "posix" and sys.stderr is sys.__stderr__:
+    if os.name == "posix" and isinstance(sys.stderr, io.TextIOWrapper):
         raw = _Forgiving(2, "w", closefd=False)
         sys.stderr = io.TextIOWrapper(raw, sys.stderr.encoding, "backslashreplace", write_through=True)
 
