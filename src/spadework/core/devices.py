@@ -57,7 +57,8 @@ def prompt(device: jax.Device) -> jax.Device:
         with contextlib.suppress(ImportError, TypeError):
             from jaxlib.xla_client import make_cpu_client
 
-            return make_cpu_client(asynchronous=False, num_devices=1).devices()[0]
+            client: Any = make_cpu_client(asynchronous=False, num_devices=1)
+            return client.devices()[0]
     return device
 
 

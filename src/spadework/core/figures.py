@@ -21,8 +21,8 @@ def figure(
 
     The user's own Matplotlib settings are left out, and a `$` in their text stays text.
     """
-    from matplotlib import cycler
     from matplotlib.figure import Figure
+    from matplotlib.rcsetup import cycler
     from matplotlib.style import context
 
     ours = {"axes.prop_cycle": cycler(color=LINES), "text.parse_math": False}

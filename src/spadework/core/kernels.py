@@ -1,7 +1,14 @@
-"""Keeping Numba's cache true."""
+"""What Numba code shares."""
 
 import zlib
 from pathlib import Path
+from typing import Any
+
+import numba.extending
+
+# Their stubs lack some options, and count an intrinsic's typing context among its arguments.
+jit: Any = numba.njit
+intrinsic: Any = numba.extending.intrinsic
 
 
 def sources_hash(file: str) -> int:

@@ -95,7 +95,9 @@ def _backward(remembered: Any, changes: list[Any]) -> tuple[list[Piece]]:
 _outputs.defvjp(_remember, _backward, symbolic_zeros=True)
 
 
-def _call(forwards: bool, operands: list[list[Array]], shapes: list[tuple[int, ...]]) -> list[list[Array]]:
+def _call(
+    forwards: bool, operands: list[list[Array]], shapes: Sequence[tuple[int, ...]]
+) -> list[list[Array]]:
     """Each piece has its own operands, and results of these shapes."""
     results = [jax.ShapeDtypeStruct(shape, jnp.float32) for shape in shapes] * len(operands)
     call = jax.ffi.ffi_call(TARGET, results, vmap_method="sequential")

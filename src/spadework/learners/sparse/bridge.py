@@ -11,9 +11,8 @@ import numba
 from llvmlite import binding, ir
 from numba import carray, types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
-from spadework.core.kernels import sources_hash
+from spadework.core.kernels import intrinsic, sources_hash
 from spadework.learners.sparse.passes import backward, forward
 
 EXTENSION, API, CONTEXT, OPERANDS, RESULTS, ATTRIBUTES, FUTURE = 1, 2, 3, 7, 12, 20, 21  # of a call frame
@@ -23,10 +22,10 @@ DESTROY_ERROR, SCHEDULE, CREATE_FUTURE, SET_AVAILABLE = 8, 17, 19, 20  # of the 
 FINISH, PROMISE, FORWARDS, PIECES, EACH, STRIDE, BEGUN, DONE, BUFFERS = range(9)  # of our own record of a job
 
 _WORD, _WORDS = ir.IntType(64), types.CPointer(types.int64)
-_malloc = types.ExternalFunction("malloc", types.int64(types.int64))
-_free = types.ExternalFunction("free", types.void(types.int64))
-_work = types.ExternalFunction("spadework_work", types.void(types.int64))
-_kept = []
+_malloc: Any = types.ExternalFunction("malloc", types.int64(types.int64))
+_free: Any = types.ExternalFunction("free", types.void(types.int64))
+_work: Any = types.ExternalFunction("spadework_work", types.void(types.int64))
+_kept: list[Any] = []  # XLA holds only their addresses
 
 
 def register(name: str) -> None:

@@ -1,14 +1,13 @@
 """One core's passes. `buffers` has (address, rows, columns) for each operand, and then for each result."""
 
-import numba
 import numpy as np
 from numba import carray
-from numba.cpython.unsafe.numbers import trailing_zeros
 
+from spadework.core.kernels import jit
 from spadework.learners.sparse import vectors as v
 from spadework.learners.sparse.vectors import DEPTH, TILE, WIDTH
 
-kernel = numba.njit(
+kernel = jit(
     error_model="numpy", fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
 
@@ -103,7 +102,7 @@ def _multiply(x: np.ndarray, weight: np.ndarray, out: np.ndarray, bias: np.ndarr
                     total = v.load(bias, min(row, len(bias) - 1), column)
                 left = v.nonzero(x, row, start) if depth == DEPTH else (1 << depth) - 1
                 while left:
-                    k = trailing_zeros(left)
+                    k = v.lowest(left)
                     total = v.add_scaled(total, x[row, np.uint64(start + k)], v.load(near, k, 0))
                     left &= left - 1
                 v.store(total, out, row, column)

@@ -1,15 +1,16 @@
 """Vector instructions for Numba. A strip is as many floats as eight of the processor's registers hold."""
 
+import os
 from typing import Any
 
 from llvmlite import binding, ir
-from numba import config, types
+from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
-_FEATURES = (
-    config.CPU_FEATURES if config.CPU_FEATURES is not None else binding.get_host_cpu_features().flatten()
-)
+from spadework.core.kernels import intrinsic
+
+_FEATURES = os.environ.get("NUMBA_CPU_FEATURES", binding.get_host_cpu_features().flatten())
 WIDTH = 128 if "+avx512f" in _FEATURES else 64 if "+avx2" in _FEATURES else 0  # 0: none that has been timed
 DEPTH = 64  # the bits of a word
 TILE = WIDTH // 8
@@ -31,10 +32,10 @@ class _Model(models.PrimitiveModel):
 STRIP = Strip("Strip")
 
 
-def _at(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any, count: int) -> Any:
+def _at(context: Any, builder: Any, kind: Any, count: int, array: Any, *place: Any) -> Any:
     """A pointer to `count` floats of a matrix."""
     view = context.make_array(kind)(context, builder, array)
-    first = cgutils.get_item_pointer(context, builder, kind, view, [row, column])
+    first = cgutils.get_item_pointer(context, builder, kind, view, place)
     return builder.bitcast(first, ir.VectorType(_FLOAT, count).as_pointer())
 
 
@@ -58,7 +59,7 @@ def filled(_: Any, value: Any) -> Any:
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_at(context, builder, matrix, *values, WIDTH), align=4)
+        return builder.load(_at(context, builder, matrix, WIDTH, *values), align=4)
 
     return STRIP(matrix, types.int64, types.int64), emit
 
@@ -66,7 +67,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 @intrinsic
 def store(_: Any, strip: Any, matrix: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
-        builder.store(values[0], _at(context, builder, matrix, *values[1:], WIDTH), align=4)
+        builder.store(values[0], _at(context, builder, matrix, WIDTH, *values[1:]), align=4)
 
     return types.void(STRIP, matrix, types.int64, types.int64), emit
 
@@ -95,10 +96,16 @@ def nonzero(_: Any, matrix: Any, row: Any, column: Any) -> Any:
     """A bit for each of `DEPTH` floats."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        floats = builder.load(_at(context, builder, matrix, *values, DEPTH), align=4)
+        floats = builder.load(_at(context, builder, matrix, DEPTH, *values), align=4)
         return builder.bitcast(builder.fcmp_unordered("!=", floats, floats.type(None)), _WORD)
 
     return types.int64(matrix, types.int64, types.int64), emit
+
+
+@intrinsic
+def lowest(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], cgutils.true_bit)
 
 
 @intrinsic
@@ -120,7 +127,7 @@ def turn_tile(_: Any, matrix: Any, out: Any, row: Any, column: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         def lines(kind: Any, array: Any, row: Any, column: Any) -> list[Any]:
             rows = (builder.add(row, _WORD(i)) for i in range(TILE))
-            return [_at(context, builder, kind, array, row, column, TILE) for row in rows]
+            return [_at(context, builder, kind, TILE, array, row, column) for row in rows]
 
         rows, half = (
             [builder.load(line, align=4) for line in lines(matrix, values[0], *values[2:])],
