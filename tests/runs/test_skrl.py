@@ -138,9 +138,8 @@ def test_it_can_be_evaluated_and_fine_tuned(tmp_path, capsys, style):
     run = spadework.train(
         "quadrotor-hover", init=path, steps=1, out=tmp_path / "tuned", settings=small, quiet=True
     )
-    assert (
-        spadework.load(run).actor.network.output.weight == spadework.load(path).actor.network.output.weight
-    ).all()
+    before, after = (spadework.load(each).actor.network.output.weight for each in (path, run))
+    assert (before[:, :4] == after[:, :4]).all()  # a shared value's column is rescaled with its scaler
     like = {"state": {"learner": {"values": {"mean": np.zeros((), np.float32)}}}}
     mean = archive.read(max((run.path / "checkpoints").iterdir()), like)["state"]["learner"]["values"]["mean"]
     assert 15 < mean < 35  # skrl's value scaler, which has since seen one rollout

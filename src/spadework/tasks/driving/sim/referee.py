@@ -14,6 +14,7 @@ from spadework.tasks.driving.sim.observe import KMH, TICK, Readings
 REASONS = ("collision", "off_track", "backwards", "lap", "first_place", "stall", "time_limit")
 """Why an episode ends, in order of precedence."""
 GRACE = 100  # ticks before a car can stall
+CRAWL = 18.0  # km/h
 
 
 class Endings(Settings):
@@ -91,7 +92,7 @@ def judge(log: Log, now: Readings, rules: Rules, lap_length: Any) -> tuple[Log, 
     terms = rewards.terms(now, events, rules.target_speed, lap_length)
     reward = sum(weight * terms[name] for name, weight in rules.weights.items())
 
-    whole_lap = GRACE + lap_length * KMH / (jnp.minimum(rewards.CRAWL, rules.target_speed / 2) * TICK)
+    whole_lap = GRACE + lap_length * KMH / (jnp.minimum(CRAWL, rules.target_speed / 2) * TICK)
     ended = jnp.where(ticks >= jnp.where(rules.time_limit > 0, rules.time_limit, whole_lap), len(REASONS), 0)
     for code, reason in reversed(list(enumerate(REASONS[:-1], 1))):
         ended = jnp.where(getattr(events, reason) & rules.endings[reason], code, ended)

@@ -21,7 +21,6 @@ PRESETS = {
     "classic": {"classic": 1},
 }  # fmt: skip
 WOBBLE = 2.0  # rad
-CRAWL = 18.0  # km/h
 CLOSE = 1.5  # m between bodies
 _BEARINGS = np.radians(np.arange(5, 360, 10, dtype=np.float32))
 TOUCHING = np.minimum(4.5 / np.abs(np.cos(_BEARINGS)), 1.9 / np.abs(np.sin(_BEARINGS)))
@@ -47,7 +46,6 @@ class Rewards(Section):
     off_track: float | None = _weight("each tick off the road")
     backwards: float | None = _weight("each tick facing backwards")
     stall: float | None = _weight("each tick under 1 km/h, after the first 100")
-    crawl: float | None = _weight("rises from 0 at 18 km/h to 1 at rest")
     wobble: float | None = _weight("half the angle's second difference, where that is over 2 rad")
     edge: float | None = _weight("trackPos to the fourth power, at most 1")
     slide: float | None = _weight("sideways speed over target_speed")
@@ -96,7 +94,6 @@ def terms(now: Readings, events: Events, target_speed: Array, lap_length: Array)
         "off_track": events.off_track,
         "backwards": events.backwards,
         "stall": events.stall,
-        "crawl": jnp.clip(1 - now.forward / CRAWL, 0, 1),
         "wobble": jnp.where(wobble > WOBBLE, wobble / 2, 0),
         "edge": jnp.minimum(offset, 1) ** 4,
         "slide": jnp.abs(now.leftward) / target_speed,
