@@ -10,6 +10,7 @@ from spadework.core.reuse import reusing
 
 os.environ.update(ORT_DISABLE_TELEMETRY="1", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ["XDG_STATE_HOME"] = str(ROOT / ".pytest_cache" / "state")
+os.environ["IMAGEIO_FFMPEG_NO_PREVENT_SIGINT"] = "1"  # or reading an MP4 back forks beside JAX
 os.environ.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")  # worked numbers hold on a GPU too
 os.environ.setdefault("JAX_NUM_CPU_DEVICES", "2")
 os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(ROOT / ".pytest_cache" / "jax"))

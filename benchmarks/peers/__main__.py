@@ -2,7 +2,7 @@
 
     python benchmarks/peers [speed] [race] [learning] [--algo ppo sac td3]
 
-docs/peers.md has the method.
+docs/performance.md has the method.
 """
 
 import argparse

@@ -35,7 +35,7 @@ def test_report(capsys, plan, name, flags, start):
         ("plan.json", "a.png", ["--steps", "5-2"], "a range such as"),
         ("plan.json", "plot.geojson", [], "not a file that spadework wrote"),
         ("plot.geojson", "a.html", [], "not a plan"),
-        ("none.json", "a.html", [], "No such file"),
+        ("none.json", "a.html", [], "does not exist"),
     ],
 )
 def test_bad_input_changes_nothing(capsys, plan, source, name, flags, message):

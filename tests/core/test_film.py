@@ -9,8 +9,7 @@ from spadework import InputError
 from spadework.core.film import HOLD, write_film
 
 
-def test_an_mp4_of_odd_size_holds_its_frames_and_then_the_last(tmp_path, monkeypatch):
-    monkeypatch.setenv("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")  # or its reader forks
+def test_an_mp4_of_odd_size_holds_its_frames_and_then_the_last(tmp_path):
     path = tmp_path / "-a: b.mp4"
     write_film((Image.new("RGB", (33, 21), (50 * i, 0, 0)) for i in range(5)), path, 5)
     about, *frames = imageio_ffmpeg.read_frames(str(path))
