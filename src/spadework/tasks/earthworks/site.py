@@ -113,6 +113,8 @@ def naming(source: object) -> Iterator[None]:
     try:
         yield
     except InputError as error:
+        if str(error).startswith(f"{source} "):  # as those of `core.files` do
+            raise
         raise InputError(f"{source}: {error}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None

@@ -17,8 +17,9 @@ def read_drawing(
 ) -> Imported:
     """The site in a drawing, with a start for `machine` (default: tracked). Raises `InputError`."""
     from spadework.tasks.earthworks.drawings.build import build_site
-    from spadework.tasks.earthworks.drawings.reading import naming, read_features
+    from spadework.tasks.earthworks.drawings.reading import read_features
+    from spadework.tasks.earthworks.site import naming
 
     settings, machine = settings or DrawingSettings(), load_machine(machine or "tracked")
-    with naming(path):
+    with naming(Path(path)):
         return build_site(read_features(Path(path), settings), settings, machine)

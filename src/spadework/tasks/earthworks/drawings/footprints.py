@@ -11,14 +11,14 @@ from spadework.tasks.earthworks.drawings import geojson
 from spadework.tasks.earthworks.drawings.features import parts
 from spadework.tasks.earthworks.drawings.georeference import frame_at
 from spadework.tasks.earthworks.drawings.outlines import mend
-from spadework.tasks.earthworks.drawings.reading import naming
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings
+from spadework.tasks.earthworks.site import naming
 
 
 def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> list[shapely.Polygon]:
     """Every polygon in the file, whatever its role, in true metres east and north of its own middle."""
     settings, footprints = settings or DrawingSettings(), []
-    with naming(path):
+    with naming(Path(path)):
         members, crs = geojson.load(Path(path), settings)
         for where, _, member in members:
             for shape in geojson.geometries(member, where):

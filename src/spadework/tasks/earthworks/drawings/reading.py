@@ -1,12 +1,10 @@
 """Opening a drawing: the checks that come before any parsing, and the choice of reader."""
 
 import codecs
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_file
+from spadework.core.files import check_file
 from spadework.tasks.earthworks.drawings.features import MAX_BYTES, Drawing
 from spadework.tasks.earthworks.drawings.settings import DrawingSettings
 
@@ -31,14 +29,3 @@ def read_features(path: Path, settings: DrawingSettings) -> Drawing:
     raise InputError(
         "a drawing's name must end in .geojson, .json or .dxf; QGIS or ogr2ogr converts other formats"
     )
-
-
-@contextmanager
-def naming(path: PathLike) -> Iterator[None]:
-    """Start every error with the drawing's path."""
-    try:
-        yield
-    except InputError as error:
-        if str(error).startswith(f"{Path(path)} "):
-            raise
-        raise InputError(f"{path}: {error}") from None
