@@ -34,6 +34,7 @@ VISITS = 3
 # In reaches of the arm.
 WHOLE = 9.5  # a site of this side is searched in one window
 PIECE = 6.0  # the most work in one piece, across
+PIT = 9.0  # the same for a wide pit, whose parts would wall each other in
 MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past it
 
 
@@ -131,9 +132,9 @@ class _Job:
 
     def _next_piece(self, work: np.ndarray) -> np.ndarray:
         """Work that hangs together, near the machine but far from the exit, so that the machine retreats."""
-        tiles = np.argwhere(work)
-        if np.ptp(tiles, axis=0).max() <= PIECE * self.reach:
+        if self._fits(work):
             return work
+        tiles = np.argwhere(work)
         inland = np.minimum(tiles, np.subtract(self.site.shape, 1) - tiles).min(axis=1)
         if self.roads.goes_back:
             inland = np.hypot(*(tiles - self.roads.start[:2]).T)
@@ -142,9 +143,13 @@ class _Job:
         piece[tuple(seed)] = True
         while True:
             grown = work & self.roads.around(piece, int(self.reach / 2))
-            if (grown == piece).all() or np.ptp(np.argwhere(grown), axis=0).max() > PIECE * self.reach:
+            if (grown == piece).all() or not self._fits(grown):
                 return piece
             piece = grown
+
+    def _fits(self, work: np.ndarray) -> bool:
+        most = PIT if (work & self.fixed.inland).any() else PIECE
+        return bool(np.ptp(np.argwhere(work), axis=0).max() <= most * self.reach)
 
     def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, visit: int) -> None:
         """Drive into a window round a piece, and work it with the way on to the exit left open."""

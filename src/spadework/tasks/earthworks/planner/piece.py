@@ -45,7 +45,8 @@ class Piece:
         """Whether the order of the digs needs care."""
         self.cramped = bool((layers[at.SHORE + 3] & wanted[box]).sum() > sector / 2)
         """Whether much of the soil must be moved twice."""
-        self.long = bool(self.cramped or wanted.sum() > 24 * sector)
+        most = 16 if site.survey else 24  # sectors; clearances leave more ways to go wrong
+        self.long = bool(self.cramped or wanted.sum() > most * sector)
         """Whether a plan has so many steps that a try is likely to go wrong somewhere."""
 
     def heights_in(self, state: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ from spadework.tasks.earthworks.sites.reach import Poses
 from spadework.tasks.earthworks.sites.starts import start_for
 
 _SPOTS = 8  # walled-off regions that are tried
+_BAY = 3  # in reaches: the radius of the tightest inward curve of a pit that is not a dead end
+_NOTCH = 2  # in sectors: a smaller bay is dug from outside it
 
 
 def roads_for(site: Site, machine: Machine, seed: int) -> Roads:
@@ -61,8 +63,14 @@ def in_reach_now(roads: Roads, heights: np.ndarray, pose: Pose) -> np.ndarray:
 
 
 def beyond_reach(roads: Roads) -> np.ndarray:
-    """The tiles that can only be dug from ground that is itself to be dug."""
+    """The tiles that can only be dug from ground that is itself to be dug, or from a dead end.
+
+    With clearances, a courtyard or an inner corner soon fills with spoil and has no room to move it aside.
+    So it counts as part of its pit, and the work round it comes first.
+    """
     pit = roads.site.target < 0
+    if roads.site.survey:
+        pit |= _bays(pit, _BAY * roads.tables.max_reach, _NOTCH * len(roads.tables.sectors[0]))
     fits, gates = roads.ground(-pit.astype(int))
     # Only the largest stretch of ground counts: the pit makes islands of courtyards and corners.
     largest, untried = [0] * HEADINGS, fits
@@ -78,6 +86,19 @@ def beyond_reach(roads: Roads) -> np.ndarray:
             [a & ~b for a, b in zip(untried, found, strict=True)],
         )
     return pit & ~_covered(roads, largest, gates)
+
+
+def _bays(pits: np.ndarray, radius: float, notch: int) -> np.ndarray:
+    """The patches of over `notch` tiles that a disc cannot touch as it rolls round any one pit."""
+    from scipy.ndimage import distance_transform_edt, find_objects, label
+
+    margin, bays = int(radius) + 2, np.zeros_like(pits)
+    numbered = label(pits, np.ones((3, 3)))[0]
+    for number, box in enumerate(find_objects(numbered), 1):
+        centres = distance_transform_edt(~np.pad(numbered[box] == number, margin)) > radius
+        bays[box] |= distance_transform_edt(~centres)[margin:-margin, margin:-margin] > radius
+    patches = label(bays & ~pits)[0]
+    return (patches > 0) & (np.bincount(patches.ravel()) > notch)[patches]
 
 
 def _size(poses: Poses) -> int:
