@@ -27,6 +27,12 @@ def test_the_work_round_a_courtyard_comes_first():
     assert not first[69].any() and not first[:, [26, 73]].any()
 
 
+def test_a_courtyard_is_kept_for_the_way_back_where_the_pit_cuts_the_plot_in_two():
+    fences = [np.s_[:, :23], np.s_[:, 77:]]
+    site = yard(U, shape=(100, 100), walls=fences, start=(10, 50, 0, 0), survey=survey())
+    assert not inland(site)[:58, 38:62].any()
+
+
 def test_the_ground_between_two_pits_is_no_courtyard():
     assert not inland(plot(WINGS)).any()
 

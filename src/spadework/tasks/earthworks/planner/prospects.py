@@ -70,7 +70,9 @@ def beyond_reach(roads: Roads) -> np.ndarray:
     """
     pit = roads.site.target < 0
     if roads.site.survey:
-        pit |= _bays(pit, _BAY * roads.tables.max_reach, _NOTCH * len(roads.tables.sectors[0]))
+        bays = _bays(pit, _BAY * roads.tables.max_reach, _NOTCH * len(roads.tables.sectors[0]))
+        if bays.any() and _can_drive_round(roads, pit | bays):  # or a bay may be the way back
+            pit |= bays
     fits, gates = roads.ground(-pit.astype(int))
     # Only the largest stretch of ground counts: the pit makes islands of courtyards and corners.
     largest, untried = [0] * HEADINGS, fits
@@ -99,6 +101,13 @@ def _bays(pits: np.ndarray, radius: float, notch: int) -> np.ndarray:
         bays[box] |= distance_transform_edt(~centres)[margin:-margin, margin:-margin] > radius
     patches = label(bays & ~pits)[0]
     return (patches > 0) & (np.bincount(patches.ravel()) > notch)[patches]
+
+
+def _can_drive_round(roads: Roads, pit: np.ndarray) -> bool:
+    """Whether most of the ground beside a pit can still be driven to from the start once it is dug."""
+    start, dug = roads.pose(*roads.start[:3]), roads.ground(-pit.astype(int))
+    before = roads.drive(roads.ground(np.zeros(pit.shape, int)), start)
+    return _size(roads.drive(dug, start)) > 0.75 * _size([a & b for a, b in zip(before, dug[0], strict=True)])
 
 
 def _size(poses: Poses) -> int:
