@@ -7,10 +7,10 @@ wraps round, and empty words guard both ends. Moving every tile by an offset is 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import int64, njit
-from numba.extending import intrinsic
+from numba import int64
 
-jit: Any = njit  # its annotations leave out the options used here
+from spadework.core.kernels import intrinsic, jit
+
 # Inner functions allocate nothing and are never called from Python, which shortens their compilation.
 inner = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
 

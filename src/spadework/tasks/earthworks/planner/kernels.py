@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spadework.core.kernels import sources_hash
+from spadework.core.kernels import jit, sources_hash
 from spadework.tasks.earthworks.planner import board as at
-from spadework.tasks.earthworks.planner.bits import has, jit
+from spadework.tasks.earthworks.planner.bits import has
 from spadework.tasks.earthworks.planner.board import Board, Desk, Trail
 from spadework.tasks.earthworks.planner.driving import advance, close_gates, forget, set_out
 from spadework.tasks.earthworks.planner.estimate import find_work
