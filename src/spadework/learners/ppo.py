@@ -18,7 +18,7 @@ from spadework.core.spaces import Interface, Parts
 from spadework.core.task import Tree
 from spadework.learners import networks
 from spadework.learners.actor import VALUE_GAIN, Actor, Blueprint
-from spadework.learners.descent import Optimiser, averaged, clipped, deal, polyak, take
+from spadework.learners.descent import Optimiser, averaged, clipped, deal, take
 from spadework.learners.heads import Gaussian, Head
 from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
 from spadework.learners.networks import Network, Widths
@@ -30,9 +30,6 @@ class PPOSettings(OnlineSettings):
     minibatches: int = Field(8, ge=1, description="gradient steps in a pass")
     optimiser: Literal["adam", "muon"] = Field("adam", description="muon orthogonalises each matrix's step")
     rate: float = Field(3e-4, ge=0, description="the learning rate")
-    critic_boost: float | None = Field(
-        None, gt=0, description="if set, a separate critic's rate, over `rate`"
-    )
     decay: bool = Field(True, description="lower the rate and the entropy bonus in a line to 0 at the end")
     kl_target: float | None = Field(None, gt=0, description="if set, adapt the rate to keep the KL near this")
     kl_stop: float | None = Field(None, gt=0, description="if set, a KL above this ends the epoch")
@@ -234,9 +231,6 @@ class PPO(Learner):
                 moved = self.optimiser.step(
                     weights, gradient, optimiser, rate * rates["left"], rates["weight_decay"]
                 )
-                if "critic_boost" in rates:
-                    boosted = polyak(weights.critic, moved[0].critic, rates["critic_boost"])
-                    moved = moved[0]._replace(critic=boosted), moved[1]
                 if "kl_stop" in rates:
                     stopped |= figures["kl"] > rates["kl_stop"]
                     moved = optax.tree.where(stopped, (weights, optimiser), moved)
