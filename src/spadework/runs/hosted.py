@@ -32,7 +32,7 @@ class Scene(NamedTuple):
 
 
 class HostedTrainer(Trainer):
-    """The first device acts, and all of them learn. Environments join the state only in a checkpoint.
+    """One device acts, and all of them learn. Environments join the state only in a checkpoint.
 
     Within an update the state is a plain list of arrays, since taking networks apart would cost each call
     more than a small one computes.
