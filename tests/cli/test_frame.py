@@ -49,7 +49,8 @@ def test_a_slip_is_answered_with_what_was_meant(capsys, words, message):
     assert status == 2 and message in reply["error"]
 
 
-def test_listed_settings_can_be_given_back(capsys):
+def test_listed_settings_can_be_given_back(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "1000")
     words = "list", "gym:Pendulum-v1", "--algo", "td3"
     assert main([*words, "--set", "frames=2"]) == 0
     pairs = [line.partition("  ")[0] for line in capsys.readouterr().out.splitlines()]

@@ -63,6 +63,12 @@ def test_gradients_are_those_of_xla(rows, count, wanted, settings):
     assert_close(training(gradient)(*arguments), jax.jit(gradient)(*arguments))
 
 
+def test_inputs_of_another_type_are_not_misread():
+    (network,), seen, action = example(64, 3, (128, 128), 2)
+    given = jax.tree.map(lambda x: x.astype(np.float16), (seen, action))
+    assert_close(training(network.__call__)(*given), network(*given))
+
+
 def test_a_nan_is_not_taken_for_a_zero():
     (network,), seen, action = example(256, 3, (256, 256), 2)
     seen[""][7, 0] = np.nan
@@ -80,4 +86,4 @@ def test_a_nan_is_not_taken_for_a_zero():
 def test_they_hold_with_narrower_registers_and_without_threads(variables):
     command = [sys.executable, "-m", "pytest", "-q", __file__]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-    assert "6 passed" in done.stdout, done.stdout
+    assert "7 passed" in done.stdout, done.stdout

@@ -15,7 +15,6 @@ from jax import Array, lax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from spadework.core.collect import each
-from spadework.core.devices import AXIS
 from spadework.core.errors import SpadeworkError
 from spadework.core.hosted import first_fault, put, stacked
 from spadework.core.pool import Pool
@@ -23,6 +22,7 @@ from spadework.core.rollout import update_where
 from spadework.core.task import Episode, HostedTask, Step, Task, Tree
 from spadework.runs.agents import Agent, Steering, Turn
 
+AXIS = "slots"  # not the learners' axis, under which networks would take their training kernels
 Keep = Callable[[Any, Step, Any, Step], Tree]  # trial, now, action, after -> what to keep of the decision
 
 

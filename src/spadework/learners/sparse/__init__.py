@@ -48,7 +48,8 @@ def outputs(inputs: Sequence[Sequence[Array]], networks: Sequence[Sequence[Dense
     pieces = []
     for own, (*hidden, last) in zip(inputs, networks, strict=True):
         weights = [*(array for layer in hidden for array in (layer.weight, layer.bias[None])), last.weight.T]
-        pieces += [Piece([*cut], weights) for cut in zip(*(jnp.split(x, cuts) for x in own), strict=True)]
+        split = [jnp.split(x.astype(jnp.float32), cuts) for x in own]  # a user's encoder may give any type
+        pieces += [Piece([*cut], weights) for cut in zip(*split, strict=True)]
     biases = jnp.stack([layers[-1].bias[None] for layers in networks])
     return jnp.stack(_outputs(pieces)).reshape(len(networks), rows, -1) + biases
 
@@ -85,9 +86,8 @@ def _backward(remembered: Any, changes: list[Any]) -> tuple[list[Piece]]:
     shapes = [(len(changes[0]), sum(widths)), *(w.shape if wanted.weights else (0, 0) for w in weights)]
     pieces = []
     for d, *learnt in _call(False, [[d, *own] for d, own in zip(changes, operands, strict=True)], shapes):
-        inputs = [None] * (len(wanted.inputs) - len(widths)) + jnp.split(d, np.cumsum(widths, dtype=int), 1)[
-            :-1
-        ]
+        *found, _ = jnp.split(d, np.cumsum(widths, dtype=int), 1)
+        inputs = [None] * (len(wanted.inputs) - len(found)) + found
         pieces.append(Piece(inputs, learnt if wanted.weights else [None] * len(weights)))
     return (pieces,)
 
