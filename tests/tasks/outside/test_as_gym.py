@@ -91,8 +91,10 @@ def test_stable_baselines3_learns_to_stay_on_the_road():
     baselines = pytest.importorskip("stable_baselines3")
     env = baselines.common.monitor.Monitor(gymnasium.make("spadework/driving-v0"))
     kind = "MultiInputPolicy" if isinstance(env.observation_space, gymnasium.spaces.Dict) else "MlpPolicy"
-    settings = {"n_steps": 1024, "batch_size": 256, "learning_rate": 2e-3, "gamma": 0.95, "device": "cpu"}
-    baselines.PPO(kind, env, seed=0, policy_kwargs={"log_std_init": -1}, **settings).learn(24_000)
+    settings = {"n_steps": 1024, "batch_size": 256, "learning_rate": 1e-3, "gamma": 0.95, "device": "cpu"}
+    vectors = baselines.common.vec_env
+    scaled = vectors.VecNormalize(vectors.DummyVecEnv([lambda: env]), gamma=0.95)
+    baselines.PPO(kind, scaled, seed=0, policy_kwargs={"log_std_init": -1}, **settings).learn(24_000)
     first, *_, last = map(np.mean, np.array_split(env.get_episode_lengths(), 4))
     assert last > 2 * first
 
