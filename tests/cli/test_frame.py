@@ -116,7 +116,9 @@ echo "${COMPREPLY[@]}"
         pytest.param("train driving --algo t", "td3", marks=pytest.mark.slow),
         pytest.param("plan pl", "plot.dxf", marks=pytest.mark.slow),
         pytest.param(
-            "train gym:Ant-v5 --algo sac --set frames=2 sac.ta sac.warmup_", "sac.warmup_hold=", marks=pytest.mark.slow
+            "train gym:Ant-v5 --algo sac --set frames=2 sac.ta sac.warmup_",
+            "sac.warmup_hold=",
+            marks=pytest.mark.slow,
         ),
     ],
 )
