@@ -5,6 +5,7 @@ from typing import Any
 
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
+from spadework.core.words import counted
 from spadework.runs.compare.groups import Group, Member, differences, grouped, mean_and_interval
 from spadework.runs.compare.influence import influences
 from spadework.runs.records import brief
@@ -57,7 +58,7 @@ class Comparison:
         groups = f" in {len(self.groups):,} groups" if runs > len(self.groups) > 1 else ""
         failed = f"; {len(self.failed):,} failed" * bool(self.failed)
         ranked = f"{'highest' if way else 'lowest'} {short(self.metric.name)} first"
-        return f"{runs:,} run{'s' * (runs > 1)}{groups}, {ranked}{failed}."
+        return f"{counted(runs, 'run')}{groups}, {ranked}{failed}."
 
     @property
     def verdict(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from spadework.core.files import PathLike
 from spadework.core.stopping import stop_requests
+from spadework.core.words import counted
 from spadework.runs.sweeps.crew import supervise
 from spadework.runs.sweeps.folder import OPEN, SweepFolder, Trial
 from spadework.runs.sweeps.orders import Orders
@@ -81,7 +82,7 @@ def sweep(
 
 def _announce(plan: Plan, runs: float) -> None:
     metric = plan.header.metric
-    size = f"{runs:,} run{'s' * (runs > 1)}" if runs < math.inf else "no run_cap, so it goes on until Ctrl-C"
+    size = counted(runs, "run") if runs < math.inf else "no run_cap, so it goes on until Ctrl-C"
     print(f"A {plan.header.method} search with {size}", file=sys.stderr)
     if metric and "goal" not in metric.model_fields_set and re.search("success|return", metric.name):
         print(f"No goal is given, so the LOWEST {metric.name} wins; add `goal: maximize`", file=sys.stderr)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from spadework.core.words import counted
 from spadework.tasks.driving.sim.observe import RAYS, SECTORS, Readings
 
 IDENTIFIED, RESTART, SHUTDOWN = b"***identified***", b"***restart***", b"***shutdown***"
@@ -52,7 +53,7 @@ def decode(datagram: bytes, sizes: Mapping[str, int], required: bool = True) -> 
         except ValueError:
             raise Malformed(f"a {name} that is not a number") from None
         if len(values) != size or not all(abs(value) < _LARGEST for value in values):
-            raise Malformed(f"a {name} that is not {size} finite number{'s' * (size > 1)}")
+            raise Malformed(f"a {name} that is not {counted(size, 'finite number')}")
         fields[name] = np.array(values, np.float32) if size > 1 else np.float32(values[0])
     return fields
 
