@@ -16,11 +16,11 @@ from pathlib import Path
 import numpy as np
 
 from spadework.core.settings import parse_pairs
-from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.planner import PlannerSettings, search
-from spadework.tasks.earthworks.site import Site
-from spadework.tasks.earthworks.sites.generate import generate
-from spadework.tasks.earthworks.sites.store import load_sites
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.planner import PlannerSettings, search
+from spadework.earthworks.grid.site import Site
+from spadework.earthworks.grid.sites.generate import generate
+from spadework.earthworks.grid.sites.store import load_sites
 
 # Sp and Sw of Terra's published policies.
 TERRA = {

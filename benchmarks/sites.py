@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
-from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.sites.generate import FAMILIES, generate, training_sites
-from spadework.tasks.earthworks.sites.starts import draw_starts
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.sites.generate import FAMILIES, generate, training_sites
+from spadework.earthworks.grid.sites.starts import draw_starts
 
 
 def seconds(function, *args, **options):

@@ -6,9 +6,9 @@ import ezdxf
 import numpy as np
 import shapely
 
-from spadework.tasks.earthworks.drawings import DrawingSettings, read_drawing
-from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.plans.plan import make_plan, site_coordinates
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.plans.plan import make_plan, site_coordinates
+from spadework.earthworks.grid.tiling import DrawingSettings, read_drawing
 
 TILE = 0.6875
 PLOT = [(0, 0), (55, 0), (55, 44), (0, 44)]

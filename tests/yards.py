@@ -3,9 +3,9 @@
 import numpy as np
 import shapely
 
-from spadework.tasks.earthworks.clearances import Clearances
-from spadework.tasks.earthworks.site import Site
-from spadework.tasks.earthworks.survey import Shape, Survey
+from spadework.earthworks.grid.clearances import Clearances
+from spadework.earthworks.grid.site import Site
+from spadework.earthworks.grid.survey import Shape, Survey
 
 TILE = 0.6875
 

@@ -9,7 +9,7 @@ import pytest
 from support import ROOT, command, shared
 from yards import yard
 
-from spadework.tasks.earthworks.sites.store import save_sites
+from spadework.earthworks.grid.sites.store import save_sites
 
 EASY = yard([np.s_[22:27, 29:32]])
 WALLED = yard([np.s_[22:27, 29:32], np.s_[2:4, 76:78]], shape=(48, 80), walls=[np.s_[:, 45:55]])

@@ -2,7 +2,7 @@ import pytest
 from drafting import small_plan
 from support import ROOT, command
 
-from spadework.tasks.earthworks.plans.plan import save_plan
+from spadework.earthworks.grid.plans.plan import save_plan
 
 
 @pytest.fixture

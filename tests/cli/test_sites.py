@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from support import command, shared
 
-from spadework.tasks.earthworks.sites.store import load_sites
+from spadework.earthworks.grid.sites.store import load_sites
 
 
 def test_generate_convert_and_show(capsys, tmp_path):

@@ -12,8 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Reply:
-    from spadework.tasks.earthworks.plans.check import check_file
-    from spadework.tasks.earthworks.plans.delivery import describe, summary
+    from spadework.earthworks.grid.plans.check import check_file
+    from spadework.earthworks.reports.delivery import describe, summary
 
     plan, fault = check_file(args.plan)
     data, (outcome, *details) = summary(plan, fault), describe(plan, fault)

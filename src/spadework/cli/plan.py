@@ -33,10 +33,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.settings import parse_pairs
-    from spadework.tasks.earthworks.planner import PlannerSettings, search
-    from spadework.tasks.earthworks.planner.request import read_request
-    from spadework.tasks.earthworks.plans import delivery
-    from spadework.tasks.earthworks.plans.check import first_fault
+    from spadework.earthworks.grid.planner import PlannerSettings, search
+    from spadework.earthworks.grid.planner.request import read_request
+    from spadework.earthworks.grid.plans.check import first_fault
+    from spadework.earthworks.reports import delivery
 
     began, values, machine = time.perf_counter(), parse_pairs(args.set), args.machine
     by_policy = args.policy not in (None, "planner")

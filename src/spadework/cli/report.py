@@ -25,9 +25,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.files import check_output
-    from spadework.tasks.earthworks.outputs import REPORTS, statement, write_plan, write_report
-    from spadework.tasks.earthworks.outputs.steps import totals
-    from spadework.tasks.earthworks.plans.plan import load_plan
+    from spadework.earthworks.grid.plans.plan import load_plan
+    from spadework.earthworks.reports import REPORTS, statement, write_plan, write_report
+    from spadework.earthworks.reports.steps import totals
 
     suffixes = (".json",) if args.format else (*REPORTS, ".geojson", ".dxf", ".csv")
     suffix = check_output(args.out, *suffixes).suffix.lower()

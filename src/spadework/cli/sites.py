@@ -11,7 +11,7 @@ from spadework.core.errors import InputError
 from spadework.core.words import counted
 
 if TYPE_CHECKING:
-    from spadework.tasks.earthworks.site import Site
+    from spadework.earthworks.grid.site import Site
 
 _SITES = "a site set (.npz), a Terra folder, a folder of those, or a drawing"
 _OUT = "FILE.npz, or a new folder for Terra's dataset layout"
@@ -82,14 +82,14 @@ def size(text: str) -> tuple[int, int]:
 
 
 def _generate(args: argparse.Namespace) -> Reply:
-    from spadework.tasks.earthworks.sites.generate import generate
-    from spadework.tasks.earthworks.sites.store import check_destination
+    from spadework.earthworks.grid.sites.generate import generate
+    from spadework.earthworks.grid.sites.store import check_destination
 
     check_destination(args.out)
     footprints = []
     if args.footprints:
-        from spadework.tasks.earthworks.drawings import DrawingSettings
-        from spadework.tasks.earthworks.drawings.footprints import read_footprints
+        from spadework.earthworks.grid.tiling import DrawingSettings
+        from spadework.earthworks.grid.tiling.footprints import read_footprints
 
         footprints = read_footprints(args.footprints, DrawingSettings.read({"crs": args.crs}))
     elif args.crs:
@@ -111,7 +111,7 @@ def _generate(args: argparse.Namespace) -> Reply:
 def _import(args: argparse.Namespace) -> Reply:
     from spadework.core.files import check_output
     from spadework.core.settings import parse_pairs
-    from spadework.tasks.earthworks.drawings import DrawingSettings, read_drawing
+    from spadework.earthworks.grid.tiling import DrawingSettings, read_drawing
 
     check_output(args.out, ".npz")
     flags = {key: value for key in ("units", "crs", "depth") if (value := getattr(args, key)) is not None}
@@ -126,7 +126,7 @@ def _import(args: argparse.Namespace) -> Reply:
 
 
 def _convert(args: argparse.Namespace) -> Reply:
-    from spadework.tasks.earthworks.sites.store import check_destination, load_sites
+    from spadework.earthworks.grid.sites.store import check_destination, load_sites
 
     check_destination(args.out)
     if args.out.resolve().is_relative_to(args.sites.resolve()):
@@ -138,8 +138,8 @@ def _convert(args: argparse.Namespace) -> Reply:
 
 def _show(args: argparse.Namespace) -> Reply:
     from spadework.core.files import check_output
-    from spadework.tasks.earthworks.pictures.gallery import show
-    from spadework.tasks.earthworks.sites.store import load_sites
+    from spadework.earthworks.grid.sites.store import load_sites
+    from spadework.earthworks.reports.pictures.gallery import show
 
     check_output(args.out, ".png")
     sites = load_sites(args.sites)
@@ -156,7 +156,7 @@ def _show(args: argparse.Namespace) -> Reply:
 
 
 def _save(sites: Sequence["Site"], out: Path) -> Reply:
-    from spadework.tasks.earthworks.sites.store import is_site_set, save_sites
+    from spadework.earthworks.grid.sites.store import is_site_set, save_sites
 
     save_sites(sites, out)
     families, layout = Counter(site.family for site in sites), "npz" if is_site_set(out) else "terra"

@@ -12,15 +12,15 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import merge
 from spadework.core.task import Episode, Step, Task, Tree
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.planner import PlannerSettings, search
+from spadework.earthworks.grid.plans.plan import Plan, make_plan
+from spadework.earthworks.grid.site import Site
 from spadework.runs.agents import Acting, Agent, Turn
 from spadework.runs.play import for_drawing, player
 from spadework.runs.policy import Policy, load
-from spadework.tasks.earthworks.machine import Machine
-from spadework.tasks.earthworks.planner import PlannerSettings, search
-from spadework.tasks.earthworks.plans.plan import Plan, make_plan
 from spadework.tasks.earthworks.settings import EarthworksSettings
 from spadework.tasks.earthworks.sim.control import WAIT
-from spadework.tasks.earthworks.site import Site
 
 RETRIES = 24  # with sampled actions, for a site that the greedy ones do not finish
 PATIENCE = 100  # idle decisions that end an attempt, since a plan has no time limit

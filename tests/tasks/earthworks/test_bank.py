@@ -9,8 +9,8 @@ import spadework
 from spadework import InputError
 from spadework.core.task import Step
 from spadework.earthworks import Machine
+from spadework.earthworks.reports.pictures import palette
 from spadework.tasks.earthworks import bank
-from spadework.tasks.earthworks.pictures import palette
 from spadework.tasks.earthworks.sim import ground, rules
 from spadework.tasks.earthworks.sim.episode import State
 

@@ -9,8 +9,11 @@ import jax
 import numpy as np
 
 from spadework.core.settings import unknown
-from spadework.tasks.earthworks.geometry import geometry
-from spadework.tasks.earthworks.machine import Machine
+from spadework.earthworks.grid.geometry import geometry
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.site import Site, check_size, naming
+from spadework.earthworks.grid.sites.generate import generate, training_sites
+from spadework.earthworks.grid.sites.starts import draw_starts, start_for
 from spadework.tasks.earthworks.settings import EarthworksSettings, Level
 from spadework.tasks.earthworks.sim import rewards
 from spadework.tasks.earthworks.sim.curriculum import Levels
@@ -18,9 +21,6 @@ from spadework.tasks.earthworks.sim.episode import Params
 from spadework.tasks.earthworks.sim.ground import canvas, lay_out
 from spadework.tasks.earthworks.sim.overview import CELLS
 from spadework.tasks.earthworks.sim.tables import Tables, tables
-from spadework.tasks.earthworks.site import Site, check_size, naming
-from spadework.tasks.earthworks.sites.generate import generate, training_sites
-from spadework.tasks.earthworks.sites.starts import draw_starts, start_for
 
 FAMILIES = ("single", "foundations", "double", "double_diagonal", "triple_diagonal", "foundations_large")
 STARTS = 16  # for each training site

@@ -6,10 +6,10 @@ from typing import Any, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from spadework.core.settings import Settings, unknown
-from spadework.tasks.earthworks.machine import Machine, load_machine
+from spadework.earthworks.grid.machine import Machine, load_machine
+from spadework.earthworks.grid.site import MAX_SIDE
+from spadework.earthworks.grid.sites.generate import FAMILIES
 from spadework.tasks.earthworks.sim.rewards import Preset, Rewards
-from spadework.tasks.earthworks.site import MAX_SIDE
-from spadework.tasks.earthworks.sites.generate import FAMILIES
 
 
 class Level(Settings):

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from spadework.core.devices import prepare
 from spadework.core.errors import InputError
-from spadework.tasks.earthworks.machine import MachineLike, load_machine
-from spadework.tasks.earthworks.plans.replay import Actions, check_actions
+from spadework.earthworks.grid.machine import MachineLike, load_machine
+from spadework.earthworks.grid.plans.replay import Actions, check_actions
+from spadework.earthworks.grid.site import Site, check_start
 from spadework.tasks.earthworks.settings import EarthworksSettings
 from spadework.tasks.earthworks.sim.control import WAIT
 from spadework.tasks.earthworks.sim.episode import Params, Simulator, State
-from spadework.tasks.earthworks.site import Site, check_start
 from spadework.tasks.earthworks.task import Earthworks
 
 MAX_HEIGHTS = 2**29  # tiles times actions: 2 GB

@@ -15,16 +15,16 @@ from jax import Array
 from spadework.core.errors import InputError
 from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Episode, Played, Step, Task
+from spadework.earthworks.grid.geometry import HEADINGS, TILE_SIZE, Action, geometry
+from spadework.earthworks.grid.scores import score, score_table, summarise
+from spadework.earthworks.grid.site import Site, Start, check_sites, naming
+from spadework.earthworks.grid.sites.starts import start_for
+from spadework.earthworks.grid.sites.store import load_sites
 from spadework.tasks.earthworks import bank, tuning
-from spadework.tasks.earthworks.geometry import HEADINGS, TILE_SIZE, Action, geometry
-from spadework.tasks.earthworks.scores import score, score_table, summarise
 from spadework.tasks.earthworks.settings import EarthworksSettings, Level
 from spadework.tasks.earthworks.sim import control, ground, observe, rewards
 from spadework.tasks.earthworks.sim.episode import Params, Simulator, State
 from spadework.tasks.earthworks.sim.tables import tables
-from spadework.tasks.earthworks.site import Site, Start, check_sites, naming
-from spadework.tasks.earthworks.sites.starts import start_for
-from spadework.tasks.earthworks.sites.store import load_sites
 
 
 class Earthworks(Task):
@@ -124,8 +124,8 @@ class Earthworks(Task):
         return score_table(scores)
 
     def draw(self, played: Played, path: Path, grid: tuple[int, int]) -> None:
-        from spadework.tasks.earthworks.pictures.animation import animate
-        from spadework.tasks.earthworks.plans.plan import make_plan
+        from spadework.earthworks.grid.plans.plan import make_plan
+        from spadework.earthworks.reports.pictures.animation import animate
 
         plans = [
             make_plan(trial.sites[i], self.settings.machine, trial.starts[i], trial.actions(episode))
@@ -134,7 +134,7 @@ class Earthworks(Task):
         animate(plans, path, grid=grid)
 
     def picture(self, now: Step) -> Any:
-        from spadework.tasks.earthworks.pictures.scene import still
+        from spadework.earthworks.reports.pictures.scene import still
 
         world, geometric = now.state.world, self.simulator.tables
         pose = *world.position, world.base, world.cabin, world.wheel

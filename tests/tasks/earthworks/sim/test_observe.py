@@ -8,7 +8,7 @@ from scipy import ndimage
 
 import spadework
 from spadework.earthworks import Machine, Site
-from spadework.tasks.earthworks.geometry import TILE_SIZE, geometry
+from spadework.earthworks.grid.geometry import TILE_SIZE, geometry
 from spadework.tasks.earthworks.sim import bits, driving, observe, overview, rules
 from spadework.tasks.earthworks.sim.batch import batch_last
 from spadework.tasks.earthworks.sim.curriculum import Levels, Standing, advance

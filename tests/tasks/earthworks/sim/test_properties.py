@@ -9,7 +9,7 @@ import pytest
 
 from spadework.core.devices import build
 from spadework.earthworks import Site, simulate
-from spadework.tasks.earthworks.plans.replay import replay
+from spadework.earthworks.grid.plans.replay import replay
 from spadework.tasks.earthworks.settings import EarthworksSettings
 from spadework.tasks.earthworks.sim import control
 from spadework.tasks.earthworks.task import Earthworks

@@ -8,7 +8,7 @@ from support import shared
 
 from spadework import InputError
 from spadework.earthworks import Machine, Site, simulate
-from spadework.tasks.earthworks.geometry import TILE_SIZE, geometry
+from spadework.earthworks.grid.geometry import TILE_SIZE, geometry
 
 START = (32, 32, 0, 0)
 

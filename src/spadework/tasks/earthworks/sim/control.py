@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from spadework.tasks.earthworks.geometry import HEADINGS, Action
+from spadework.earthworks.grid.geometry import HEADINGS, Action
 from spadework.tasks.earthworks.sim.rules import World
 from spadework.tasks.earthworks.sim.tables import TURNS, K, Tables, wheeled_moves
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
+from spadework.earthworks.grid.site import Site
 from spadework.tasks.earthworks.sim import bits
 from spadework.tasks.earthworks.sim.tables import Tables
-from spadework.tasks.earthworks.site import Site
 
 PILE, DUG, TARGET, ZONE, OBSTACLE, DUMPABLE = range(6)  # the planes; only the first two change
 DEEP, CORE = 6, 7  # targets well inside a pit, and those too far in to be reached from outside it

@@ -10,7 +10,7 @@ import numpy as np
 from gymnasium import spaces
 from jax import Array
 
-from spadework.tasks.earthworks.geometry import HEADINGS, WHEEL_LIMIT
+from spadework.earthworks.grid.geometry import HEADINGS, WHEEL_LIMIT
 from spadework.tasks.earthworks.sim import bits, control, rules
 from spadework.tasks.earthworks.sim.batch import apart, choose, look_up
 from spadework.tasks.earthworks.sim.control import Routes

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from spadework.tasks.earthworks.geometry import HEADINGS, wedge
+from spadework.earthworks.grid.geometry import HEADINGS, wedge
 from spadework.tasks.earthworks.sim import bits, rules
 from spadework.tasks.earthworks.sim.batch import look_up
 from spadework.tasks.earthworks.sim.driving import drive

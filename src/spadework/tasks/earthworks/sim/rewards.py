@@ -9,7 +9,7 @@ from jax import Array
 from pydantic import Field, create_model, model_validator
 
 from spadework.core.settings import Settings
-from spadework.tasks.earthworks.geometry import Action
+from spadework.earthworks.grid.geometry import Action
 from spadework.tasks.earthworks.sim.rules import Outcome, World
 from spadework.tasks.earthworks.sim.tables import TURNS, Tables
 

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Action
+from spadework.earthworks.grid.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Action
 from spadework.tasks.earthworks.sim import bits
 from spadework.tasks.earthworks.sim.batch import choose, look_up, total
 from spadework.tasks.earthworks.sim.ground import DUG, DUMPABLE, OBSTACLE, PILE, TARGET, ZONE, Ground

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from jax import Array
 
-from spadework.tasks.earthworks.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Geometry, facing, wedge
+from spadework.earthworks.grid.geometry import DUMP_MARGIN, HEADINGS, WHEEL_LIMIT, Geometry, facing, wedge
 from spadework.tasks.earthworks.sim import bits
 from spadework.tasks.earthworks.sim.batch import choose, look_up
 from spadework.tasks.earthworks.sim.bits import Frame

@@ -1,0 +1,35 @@
+"""The margins that a real site needs on top of the benchmark rules."""
+
+import math
+
+from pydantic import Field
+
+from spadework.core.settings import Settings
+from spadework.earthworks.grid.machine import Machine
+
+
+class Clearances(Settings):
+    """All in metres. A structure is any obstacle, and all ground outside the boundary."""
+
+    track_to_structure: float = Field(
+        0.5, ge=0, le=20, description="from the machine's outline to a structure"
+    )
+    track_to_pit: float = Field(1.0, ge=0, le=20, description="from the machine's outline to a pit's edge")
+    spoil_to_structure: float = Field(1.0, ge=0, le=20, description="from spoil to a structure")
+    spoil_to_pit: float = Field(1.0, ge=0, le=20, description="from spoil to a pit's edge")
+    tail_swing: float | None = Field(
+        None, ge=0, le=20, description="radius kept free of structures and piles; default half the length"
+    )
+    utility_buffer: float = Field(
+        1.0, ge=0, le=20, description="no digging, spoil or tracks this near a utility"
+    )
+    cross_utilities: bool = Field(False, description="let the machine drive inside a utility's buffer")
+    pile_height: float = Field(3.0, gt=0, le=1000, description="the highest pile, after bulking")
+    bulking: float = Field(1.25, ge=1, le=3, description="loose volume over volume in the ground")
+
+    def tail_radius(self, machine: Machine) -> float:
+        return machine.length / 2 if self.tail_swing is None else self.tail_swing
+
+    def pile_units(self, depth: float) -> int:
+        """The highest pile, in units of one tile dug to `depth` metres."""
+        return math.floor(self.pile_height / (depth * self.bulking) + 1e-9)

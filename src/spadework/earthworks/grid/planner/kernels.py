@@ -1,0 +1,91 @@
+"""The compiled search as Python sees it."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from spadework.core.kernels import jit, sources_hash
+from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.planner.bits import has
+from spadework.earthworks.grid.planner.board import Board, Desk, Trail
+from spadework.earthworks.grid.planner.driving import advance, close_gates, forget, set_out
+from spadework.earthworks.grid.planner.estimate import find_work
+from spadework.earthworks.grid.planner.expand import expand
+from spadework.earthworks.grid.planner.ground import drop, find_free, restore, take
+from spadework.earthworks.grid.planner.trouble import find_blind, find_trouble
+
+ROAMERS = 16  # one node in so many also looks far afield
+
+
+def _compile(sources: int) -> tuple[Callable[..., int], ...]:
+    """Numba's cache watches this file alone, but also what a closure holds: here, a hash of the others."""
+    kernel = jit(cache=True, nogil=True, _nrt=False, no_cfunc_wrapper=True, error_model="numpy")
+
+    @kernel
+    def expand_all(
+        board: Board,
+        trail: Trail,
+        desk: Desk,
+        states: np.ndarray,
+        nodes: np.ndarray,
+        out: np.ndarray,
+        each: int,
+    ) -> int:
+        """Write up to `each` children of every node. Returns how many in all."""
+        made = sources * 0
+        for i in range(len(nodes)):
+            made += expand(board, trail, desk, states[i], nodes[i], out[made : made + each], i % ROAMERS == 0)
+        return made
+
+    @kernel
+    def assess_all(
+        board: Board, pieces: np.ndarray, states: np.ndarray, nodes: np.ndarray, spare: np.ndarray
+    ) -> int:
+        """Turn each parent's state in `states` into its node's, and find the node's trouble."""
+        planes = board.planes
+        for i in range(len(nodes)):
+            node, state = nodes[i], states[i]
+            restore(board, state)
+            if node.parent >= 0:
+                spare[0] = node  # its sums are made already
+                load = take(board, spare[0])
+                find_free(board)
+                drop(board, spare[0], load, pieces)
+            else:
+                find_work(board)
+                find_blind(board)
+            find_trouble(board, node)
+            if node.ahead + node.trouble < node.record - board.weights.progress:
+                node.record, node.idle = node.ahead + node.trouble, 0
+            else:
+                node.idle += 1
+            for plane in range(len(state)):
+                for word in range(planes.first, planes.last):
+                    state[plane, word] = planes.words[at.TODO + plane, word]
+        return len(nodes) + sources * 0
+
+    @kernel
+    def route(board: Board, trail: Trail, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:
+        """Drive to the pose `goal` or, if that is negative, the nearest in the planes `GOAL`.
+
+        Returns the pose reached, or -1. The trail's `parent` and `edge` lead back from it.
+        """
+        restore(board, state)
+        close_gates(board, at.PILES)
+        set_out(trail, pose)
+        head, tail, found = np.int64(sources * 0), np.int64(1), -1
+        while head < tail and found < 0:
+            for i in range(head, tail):
+                here = np.int64(trail.queue[i])
+                if here == goal or (goal < 0 and has(board.planes, at.GOAL + here % 12, here // 12)):
+                    found = int(here)
+                    break
+            else:
+                head, tail = advance(board, trail, head, tail, wheel)
+        forget(trail, tail)
+        return found
+
+    return expand_all, assess_all, route
+
+
+expand_all, assess_all, route = _compile(sources_hash(__file__))

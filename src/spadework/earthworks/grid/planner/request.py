@@ -1,0 +1,73 @@
+"""From what a user names to plans: sites or a drawing, a machine and settings."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import Field
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike
+from spadework.core.settings import merge
+from spadework.earthworks.grid.clearances import Clearances
+from spadework.earthworks.grid.machine import Machine, MachineLike, load_machine
+from spadework.earthworks.grid.planner import PlannerSettings, search
+from spadework.earthworks.grid.plans.plan import Plan
+from spadework.earthworks.grid.site import Site, check_sites
+from spadework.earthworks.grid.sites.store import load_sites
+from spadework.earthworks.grid.tiling import SUFFIXES, DrawingSettings, read_drawing
+
+Source = Site | Sequence[Site] | PathLike
+
+
+class _AllSettings(PlannerSettings, DrawingSettings):
+    machine: Machine = Field(default_factory=Machine)
+
+
+class Request(NamedTuple):
+    sites: list[Site]
+    machine: Machine
+    settings: PlannerSettings
+
+
+def plan(
+    source: Source, machine: MachineLike = "tracked", *, seed: int = 0, **settings: Any
+) -> Plan | list[Plan]:
+    """Search for a checked dig plan, which may be partial: see `Plan.complete` and `Plan.left`.
+
+    A site, or a path that holds just one, gives a plan; anything else gives a list. `settings` are those of
+    `PlannerSettings` and, for a drawing, `DrawingSettings`.
+    """
+    plans = search(*read_request(source, machine, settings), seed)
+    return plans[0] if len(plans) == 1 and not isinstance(source, list | tuple) else plans
+
+
+def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]) -> Request:
+    """Check every setting, then load the sites. `machine.NAME` changes the machine."""
+    values = merge(values)
+    given = _AllSettings.read({"machine": load_machine(machine).model_dump()}, values)
+    settings = PlannerSettings.part_of(given)
+    if isinstance(source, Site):
+        sites = [source]
+    elif isinstance(source, Sequence) and not isinstance(source, str):
+        sites = check_sites(source)
+    elif Path(source).suffix.lower() in SUFFIXES and Path(source).is_file():
+        return Request([read_drawing(source, given, given.machine).site], given.machine, settings)
+    else:
+        sites = load_sites(source)
+
+    for name in DrawingSettings.model_fields:
+        if name in values and name != "clearances":
+            raise InputError(f"{name} is a setting for reading a drawing, and these sites are already tiles")
+    if "clearances" in values:
+        sites = [_with_clearances(site, values["clearances"]) for site in sites]
+    return Request(sites, given.machine, settings)
+
+
+def _with_clearances(site: Site, changes: Mapping[str, Any] | Clearances) -> Site:
+    if site.survey is None:
+        raise InputError("clearances are for a site that came from a drawing, and this one did not")
+    if not isinstance(changes, Clearances):
+        changes = Clearances.read(site.survey.clearances.model_dump(), changes)
+    fields: dict[str, Any] = vars(site) | {"survey": site.survey.model_copy(update={"clearances": changes})}
+    return Site(**fields)

@@ -1,0 +1,235 @@
+"""A rectangle of a site, laid out as the planes and tables that the compiled search reads."""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from spadework.earthworks.grid.geometry import HEADINGS, Action, Geometry, facing, wedge
+from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.planner.bits import Planes
+from spadework.earthworks.grid.planner.board import Board, Trail
+from spadework.earthworks.grid.planner.kernels import route
+from spadework.earthworks.grid.planner.prospects import beyond_reach
+from spadework.earthworks.grid.planner.weights import OPEN, record
+from spadework.earthworks.grid.plans.replay import Pose
+from spadework.earthworks.grid.plans.roads import NO_GATE, Roads
+
+Box = tuple[slice, slice]
+Goal = Pose | int | np.ndarray  # a pose, its index, or a mask of the site, which may be one per base
+_HALO_STEPS = (1, 1, 2, 2, 5, 4)  # tiles for the default machine, by turns along the axes and the diagonals
+_DEFAULT_REACH = 13.5
+
+
+class Fixed(NamedTuple):
+    """A site's `Roads` as masks."""
+
+    no_room: np.ndarray
+    no_arm: np.ndarray
+    shut: np.ndarray
+    no_dig: np.ndarray
+    no_spoil: np.ndarray
+    inland: np.ndarray
+
+    @classmethod
+    def of(cls, roads: Roads) -> "Fixed":
+        masks = roads.grid.masks
+        shut = masks([0, *(gate.closed for gate in roads.gates)])[1:]
+        no_room = ~masks(roads.grid.fitting(roads.site.obstacles))
+        no_dig, no_spoil = masks([roads.no_dig, roads.no_spoil])
+        return cls(no_room, masks(roads.arm_closed), shut, no_dig, no_spoil, beyond_reach(roads))
+
+
+def span(roads: Roads) -> int:
+    """How far from its tile, in rows or columns, the ground bears on a machine that drives."""
+    shapes = [*roads.tables.footprints, *(shape for gate in roads.gates for shape in (gate.pit, gate.pile))]
+    return max(int(np.abs(shape).max()) for shape in shapes)
+
+
+class Window:
+    def __init__(self, roads: Roads, fixed: Fixed, box: Box, max_pile: int, tallest: int) -> None:
+        self.roads, self.box, site, tables = roads, box, roads.site, roads.tables
+        self.shape = rows, cols = site.target[box].shape
+        self.inland = fixed.inland[box]
+        self.corner = np.array([box[0].start, box[1].start])
+        gap = int(np.abs(roads.spoil_gap).max(initial=0))
+        pad = max(math.floor(tables.max_reach + 1e-9), tables.move + 1, span(roads), gap)
+        self.stride = stride = cols + pad
+        shapes = [*tables.sectors, *tables.footprints, *_rings(tables), roads.spoil_gap]
+        shapes += [shape for gate in roads.gates for shape in (gate.pit, gate.pile)]
+        runs = [_runs(shape, stride) for shape in shapes]
+        longest = [int(each["length"].max(initial=1)) for each in runs]
+
+        guard = ((pad + 1) * stride // 64 + 9) // 8 * 8  # whole cache lines
+        self.origin = guard * 64 + max(longest)
+        used = -(-(max(longest) + rows * stride) // (64 * 16)) * 16
+        self.words = used + 2 * guard
+        self.size = max(1.0, self.words / 128)
+        """The effort of one state, where that of a 64 x 64 site is 1."""
+
+        sizes = np.zeros(1, at.SIZES)[0]
+        sizes["stride"], sizes["origin"], sizes["max_pile"] = stride, self.origin, max_pile
+        sizes["digits"] = self.digits = max(max_pile, tallest).bit_length()
+        sizes["gates"], sizes["turns"] = len(roads.gates), 0 if tables.wheeled else 2
+        sizes["shut"] = at.HEIGHT + self.digits
+        sizes["closed"] = sizes["shut"] + len(roads.gates)
+        sizes["smear"] = sizes["closed"] + len(roads.gates)
+        sizes["longest"] = [*longest[: at.GATE_SHAPES], max(longest[at.GATE_SHAPES :], default=1)]
+        for first in (at.SECTOR, at.FOOTPRINT):
+            sizes["longest"][first] = max(longest[first : first + HEADINGS])
+        sizes["steps"] = _halo_steps(tables, stride)
+        middle = (tables.min_reach + tables.max_reach) / 2
+        sizes["aims"] = [np.round(facing(arm) * middle) @ (stride, 1) for arm in range(HEADINGS)]
+        sizes["sector"] = np.mean([len(sector) for sector in tables.sectors])
+        sizes["reach"], sizes["move"] = tables.max_reach, tables.move
+
+        def plane(gate: int) -> int:
+            return at.EMPTY if gate == NO_GATE else sizes["closed"] + gate
+
+        edges = [
+            (
+                e.down * stride + e.right,
+                e.new_base,
+                e.wheel,
+                e.action,
+                plane(e.gate_before),
+                plane(e.gate_after),
+            )
+            for e in roads.edges
+        ]
+        words = _aligned(sizes["smear"] + max(longest), self.words)
+        self.board = Board(
+            Planes(words, np.uint64(guard), np.uint64(guard + used)),
+            np.concatenate(runs),
+            np.cumsum([0, *map(len, runs)]),
+            np.array(edges, at.EDGE).reshape(HEADINGS, -1),
+            np.zeros(self.words * 64, np.float32),
+            sizes,
+            record(OPEN),
+        )
+        poses = self.words * 64 * HEADINGS
+        self.trail = Trail(
+            np.full(poses, -1, np.int32),
+            np.empty(poses, np.int32),
+            np.empty(poses, np.int8),
+            np.empty(poses, np.int32),
+            np.empty(poses, np.int32),
+            np.full(self.words * 64, -1, np.int32),
+        )
+
+        self.put(at.SITE, np.ones(site.shape, bool))
+        self.put(at.OBSTACLES, site.obstacles)
+        self.put(at.DUMPABLE, site.dumpable & ~site.obstacles)
+        self.put(at.ZONE, site.target > 0)
+        self.put(at.NO_DIG, fixed.no_dig)
+        self.put(at.NO_SPOIL, fixed.no_spoil)
+        self.put(at.NO_ARM, fixed.no_arm)
+        self.put(sizes["shut"], fixed.shut)
+        # Near a side that cuts through the site, the window cannot see all that the rules would.
+        self.drivable = self._inset(span(roads))
+        words[at.NO_ROOM : at.NO_ROOM + HEADINGS] = ~self.pack(~fixed.no_room[:, *box] & self.drivable)
+        words[at.NO_STATION] = ~self.pack(self._inset(math.floor(tables.max_reach) + max(gap, 2)))
+
+    def put(self, first: int, masks: np.ndarray) -> None:
+        """Fill planes from masks of the whole site."""
+        packed = self.pack(masks[..., *self.box]).reshape(-1, self.words)
+        self.board.planes.words[first : first + len(packed)] = packed
+
+    def lay(self, values: np.ndarray) -> np.ndarray:
+        """Arrays of the window's shape, with one entry per bit of a plane."""
+        (rows, cols), batch = self.shape, values.shape[:-2]
+        padded = np.zeros((*batch, rows, self.stride), values.dtype)
+        padded[..., :cols] = values
+        flat = np.zeros((*batch, self.words * 64), values.dtype)
+        flat[..., self.origin : self.origin + rows * self.stride] = padded.reshape(*batch, rows * self.stride)
+        return flat
+
+    def pack(self, masks: np.ndarray) -> np.ndarray:
+        return np.packbits(self.lay(masks), axis=-1, bitorder="little").view(np.uint64)
+
+    def state(self, heights: np.ndarray) -> np.ndarray:
+        """The planes from `TODO` on, for the whole site's heights."""
+        heights, target = heights[self.box], self.roads.site.target[self.box]
+        digits = [(heights > 0) & (heights >> digit & 1 > 0) for digit in range(self.digits)]
+        urgent = np.zeros(self.shape, bool)
+        return self.pack(np.array([(target < 0) & (heights >= 0), heights < 0, heights > 0, urgent, *digits]))
+
+    def heights(self, state: np.ndarray) -> np.ndarray:
+        """The window's heights in a state."""
+        rows, cols = self.shape
+        bits = np.unpackbits(state.view(np.uint8), axis=-1, bitorder="little")
+        planes = bits[:, self.origin : self.origin + rows * self.stride].reshape(-1, rows, self.stride)[
+            ..., :cols
+        ]
+        piles = sum(digit.astype(np.int32) << n for n, digit in enumerate(planes[at.HEIGHT - at.TODO :]))
+        return piles - planes[at.DUG - at.TODO]
+
+    def index(self, pose: Pose) -> int:
+        return int(self.origin + (pose[:2] - self.corner) @ (self.stride, 1)) * HEADINGS + pose[2]
+
+    def tile(self, index: int) -> np.ndarray:
+        """The (row, col) on the site of a pose's index."""
+        return self.corner + divmod(index // HEADINGS - self.origin, self.stride)
+
+    def pose(self, node: np.void) -> Pose:
+        row, col = self.tile(int(node["pose"])).tolist()
+        return row, col, int(node["pose"]) % HEADINGS, 0, int(node["wheel"])
+
+    def drive(self, state: np.ndarray, pose: Pose, goal: Goal) -> tuple[list[int], list[Pose]] | None:
+        """The actions that take the machine to a goal, and each pose on the way."""
+        if isinstance(goal, np.ndarray):
+            self.board.planes.words[at.GOAL : at.GOAL + HEADINGS] = self.pack(goal[..., *self.box])
+        end = -1 if isinstance(goal, np.ndarray) else goal if isinstance(goal, int) else self.index(goal)
+        index = route(self.board, self.trail, state, self.index(pose), pose[4], end)
+        if index < 0:
+            return None
+        way = []
+        while (parent := int(self.trail.parent[index])) >= 0:
+            way.append((self.board.edges[parent % HEADINGS, self.trail.edge[index]], self.tile(index)))
+            index = parent
+        actions, poses = [], [pose]
+        for edge, (row, col) in reversed(way):
+            steer = int(edge["wheel"]) - poses[-1][4]
+            actions += [int(Action.TURN_A if steer > 0 else Action.TURN_B)] * abs(steer) + [
+                int(edge["action"])
+            ]
+            poses.append((int(row), int(col), int(edge["base"]), pose[3], int(edge["wheel"])))
+        return actions, poses
+
+    def _inset(self, margin: int) -> np.ndarray:
+        mask, (rows, cols) = np.zeros(self.shape, bool), self.roads.site.shape
+        top, left = (margin if side.start else 0 for side in self.box)
+        bottom = self.shape[0] - (margin if self.box[0].stop < rows else 0)
+        right = self.shape[1] - (margin if self.box[1].stop < cols else 0)
+        mask[top : max(bottom, 0), left : max(right, 0)] = True
+        return mask
+
+
+@lru_cache(maxsize=16)
+def _rings(tables: Geometry) -> tuple[np.ndarray, np.ndarray]:
+    """All that the arm reaches, and the middle of that."""
+    near, far = tables.min_reach, tables.max_reach
+    inset = min((far - near) / 6, (far - near - 1) / 2)
+    return wedge(0, near, far, 180), wedge(0, near + inset, far - inset, 180)
+
+
+def _aligned(planes: int, words: int) -> np.ndarray:
+    """Zeros that start on a cache line, which makes a pass over a plane a quarter faster."""
+    buffer = np.zeros(planes * words + 8, np.uint64)
+    return buffer[-buffer.ctypes.data // 8 % 8 :][: planes * words].reshape(planes, words)
+
+
+def _runs(tiles: np.ndarray, stride: int) -> np.ndarray:
+    offsets = np.sort(tiles @ (stride, 1))
+    starts = np.flatnonzero(np.diff(offsets, prepend=offsets[:1] - 2) > 1)
+    runs = np.zeros(len(starts), at.RUN)
+    runs["offset"], runs["length"] = offsets[starts], np.diff(starts, append=len(offsets))
+    runs["bits"] = np.uint64(2**64 - 1) >> np.maximum(64 - runs["length"], 0).astype(np.uint64)
+    return runs
+
+
+def _halo_steps(tables: Geometry, stride: int) -> list[tuple[int, int]]:
+    steps = [max(1, round(step * tables.max_reach / _DEFAULT_REACH)) for step in _HALO_STEPS]
+    steps[0] = 1  # or the first halo would have holes
+    return [(n * (stride + 1), n * (stride - 1)) if i % 2 else (n, n * stride) for i, n in enumerate(steps)]

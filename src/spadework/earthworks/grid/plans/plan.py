@@ -1,0 +1,182 @@
+"""A dig plan: actions on a site, what their replay shows, and the file that holds it all."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike, atomic
+from spadework.earthworks.grid.geometry import HEADINGS
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.plans.document import FORMAT, Limits, PlanFile, pack_site, read_plan_file
+from spadework.earthworks.grid.plans.replay import (
+    Actions,
+    Pose,
+    Replay,
+    check_actions,
+    replay,
+    unfinished_tiles,
+)
+from spadework.earthworks.grid.scores import score
+from spadework.earthworks.grid.site import Site, Start, check_start
+
+OUT_OF_REACH = "out of reach"
+NOWHERE_TO_DUMP = "nowhere to dump"
+BUDGET_SPENT = "budget spent"
+NEAR_UTILITY = "near a utility"
+
+
+@dataclass(frozen=True, eq=False)
+class Waypoint:
+    """One dig, lift or dump."""
+
+    step: int
+    """Its index among the actions."""
+    kind: Literal["dig", "lift", "dump"]
+    pose: Pose
+    """row, col, base, cabin, wheel."""
+    position: tuple[float, float]
+    """(x, y) of the machine's centre: see `site_coordinates`."""
+    load_before: int
+    load_after: int
+    tiles: np.ndarray
+    """[n, 2] (row, col)."""
+    change: np.ndarray
+    """[n]: what was added to each tile's height."""
+
+    def to_json(self) -> dict[str, Any]:
+        _, _, base, cabin, _ = self.pose
+        return {
+            "step": self.step,
+            "kind": self.kind,
+            "pose": list(self.pose),
+            "position": list(self.position),
+            "heading_deg": base * 360 // HEADINGS,
+            "arm_deg": (base + cabin) % HEADINGS * 360 // HEADINGS,
+            "load_before": self.load_before,
+            "load_after": self.load_after,
+            "tiles": self.tiles.tolist(),
+            "change": self.change.tolist(),
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """Made by `make_plan` or `load_plan`, so everything in it follows from a replay."""
+
+    site: Site
+    machine: Machine
+    start: Start
+    actions: tuple[int, ...]
+    limits: Limits
+    replay: Replay
+    left: Mapping[str, np.ndarray]
+    """[n, 2] tiles still to dig or clear, by reason. No entry is empty."""
+
+    @property
+    def complete(self) -> bool:
+        return bool(self.replay.done[-1]) if self.actions else not self.left
+
+    @cached_property
+    def route(self) -> np.ndarray:
+        """[T + 1, 5]: the start, then the pose after each action."""
+        return np.vstack([(*self.start, 0), self.replay.pose])
+
+    @cached_property
+    def waypoints(self) -> tuple[Waypoint, ...]:
+        steps = [work.step for work in self.replay.work]
+        poses, loads = self.replay.pose[steps], self.replay.loaded[steps].tolist()
+        positions = site_coordinates(self.site, poses[:, :2]).tolist()
+        return tuple(
+            Waypoint(step, kind, tuple(pose), tuple(xy), load + int(change.sum()), load, tiles, change)
+            for (step, kind, tiles, change), pose, xy, load in zip(
+                self.replay.work, poses.tolist(), positions, loads, strict=True
+            )
+        )
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The benchmark's scores, and soil in units of one dug tile."""
+        moved = {
+            kind: [w.change for w in self.replay.work if w.kind == kind] for kind in ("dig", "lift", "dump")
+        }
+        scores = score(
+            self.site,
+            done=self.complete,
+            steps=len(self.actions),
+            travel=float(np.hypot(*np.diff(self.route[:, :2], axis=0).T).sum()),
+            digs=len(moved["dig"]) + len(moved["lift"]),
+            left=int(((self.site.target < 0) & (self.replay.heights >= 0)).sum()),
+        )
+        return scores | {
+            "soil_dug": sum(map(len, moved["dig"])),
+            "soil_lifted": -sum(int(change.sum()) for change in moved["lift"]),
+            "highest_pile": max((int(change.max()) for change in moved["dump"]), default=0),
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "complete": self.complete,
+            "metrics": self.metrics,
+            "machine": self.machine.model_dump(),
+            "limits": self.limits.model_dump(),
+            "start": list(self.start),
+            "actions": list(self.actions),
+            "waypoints": [waypoint.to_json() for waypoint in self.waypoints],
+            "left": {reason: tiles.tolist() for reason, tiles in self.left.items()},
+            "site": pack_site(self.site),
+        }
+
+
+def site_coordinates(site: Site, tiles: np.ndarray) -> np.ndarray:
+    """(x, y) of the centres of [n, 2] (row, col) tiles.
+
+    They are the drawing's own where the site has a survey. Otherwise they are metres from the corner of
+    tile (0, 0), x along the columns and y along the rows.
+    """
+    points = (np.asarray(tiles)[:, ::-1] + 0.5) * site.tile_size
+    return site.survey.to_drawing(points) if site.survey and len(points) else points
+
+
+def make_plan(
+    site: Site, machine: Machine, start: Start, actions: Actions, limits: Limits | None = None
+) -> Plan:
+    """Replay `actions`. Work that they leave is put down to the budget.
+
+    Without `limits` the plan answers to the benchmark rules alone or, on a surveyed site, to its clearances
+    and the way out.
+    """
+    start, actions = check_start(start, site.shape), check_actions(actions)
+    played = replay(site, machine, start, actions)
+    tiles = np.argwhere(unfinished_tiles(site, played.heights))
+    limits = limits or Limits(way_out=site.survey is not None)
+    left = {BUDGET_SPENT: tiles} if len(tiles) else {}
+    return Plan(site, machine, start, tuple(actions.tolist()), limits, played, left)
+
+
+def save_plan(plan: Plan, path: PathLike) -> None:
+    """One top-level key a line, so that the file is short and its head can be read."""
+    lines = [f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in plan.to_json().items()]
+    with atomic(path) as partial:
+        partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def load_plan(path: PathLike) -> Plan:
+    """Read a plan and replay it. What the file says of the outcome is `check_file`'s to judge."""
+    return plan_from_file(read_plan_file(path), path)
+
+
+def plan_from_file(file: PlanFile, path: PathLike) -> Plan:
+    try:
+        plan = make_plan(file.site.unpack(), file.machine, file.start, file.actions, file.limits)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    stated = sorted(tile for tiles in file.left.values() for tile in tiles)
+    if stated != [tuple(tile) for tiles in plan.left.values() for tile in tiles.tolist()]:
+        return plan
+    return replace(plan, left={reason: np.array(tiles) for reason, tiles in file.left.items() if tiles})

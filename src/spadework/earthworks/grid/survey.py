@@ -1,0 +1,78 @@
+"""What a site keeps of the drawing that it came from.
+
+Shapes are in the *site frame*: true metres from the north-west corner of tile (0, 0), x east and y south,
+so the centre of tile (row, col) is at x = (col + 0.5) * tile_size, y = (row + 0.5) * tile_size.
+"""
+
+import math
+from typing import TYPE_CHECKING, Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import Field, model_validator
+
+from spadework.core.errors import InputError
+from spadework.core.settings import Settings
+from spadework.earthworks.grid.clearances import Clearances
+
+if TYPE_CHECKING:
+    import shapely
+
+MAX_COORDINATE = 1e13
+
+Role = Literal["boundary", "dig", "obstacle", "no_dump", "dump_zone", "pile", "utility", "start"]
+Unit = Literal["mm", "cm", "dm", "m", "km", "in", "ft", "us-ft", "yd"]
+Words = Annotated[str, Field(max_length=2000)]
+Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
+Pair = tuple[Coordinate, Coordinate]
+
+
+class Shape(Settings):
+    """A valid geometry in the site frame. A line that was drawn with a width is stored as its area."""
+
+    role: Role
+    name: Words = ""
+    wkt: str
+
+    def geometry(self) -> "shapely.Geometry":
+        import shapely
+
+        try:
+            with np.errstate(invalid="ignore"):
+                found = shapely.from_wkt(self.wkt)
+            sound = (np.abs(shapely.get_coordinates(found)) < MAX_COORDINATE).all()
+        except (shapely.errors.ShapelyError, NotImplementedError, ValueError):
+            sound = False
+        if not (sound and (self.role == "start" or found.is_valid)):
+            raise InputError(f"the site's {self.role} shape is damaged: {self.wkt!r:.60}")
+        return found
+
+
+class Survey(Settings):
+    name: Words = ""
+    depth: float = Field(1.0, ge=0.01, le=30, description="metres of soil that one dug tile gives")
+    shapes: tuple[Shape, ...] = ()
+    clearances: Clearances = Field(default_factory=Clearances)
+    origin: Pair = Field((0.0, 0.0), description="the site frame's origin in the drawing")
+    east: Pair = Field((1.0, 0.0), description="one metre east, in the drawing")
+    north: Pair = Field((0.0, 1.0), description="one metre north, in the drawing")
+    units: Unit | Literal["degrees"] = Field("m", description="of the drawing's coordinates")
+    crs: str | None = Field(
+        None, max_length=10_000, description="the drawing's coordinate system, where it is known"
+    )
+    notes: tuple[Words, ...] = Field((), description="what was assumed, mended or left out on reading")
+
+    @model_validator(mode="after")
+    def _spans_a_plane(self) -> Self:
+        if abs(self.east[0] * self.north[1] - self.east[1] * self.north[0]) < 1e-15:
+            raise ValueError("east and north must be two different directions")
+        return self
+
+    def to_drawing(self, points: ArrayLike) -> np.ndarray:
+        """The drawing's own coordinates of [..., 2] (x, y) points in the site frame."""
+        return self.origin + (np.asarray(points) * (1, -1)) @ np.array([self.east, self.north])
+
+    @property
+    def decimals(self) -> int:
+        """Decimal places that give the drawing's coordinates to a millimetre or better."""
+        return max(0, math.ceil(3 - math.log10(math.hypot(*self.north)) - 0.01))

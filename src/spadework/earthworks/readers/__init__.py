@@ -1,0 +1,1 @@
+"""Users' files as the model: job files, drawings and surveys."""

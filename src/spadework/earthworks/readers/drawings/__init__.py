@@ -1,0 +1,1 @@
+"""DXF and GeoJSON drawings as shapes with roles."""

@@ -1,0 +1,31 @@
+"""Opening a drawing: the checks that come before any parsing, and the choice of reader."""
+
+import codecs
+from pathlib import Path
+
+from spadework.core.errors import InputError
+from spadework.core.files import check_file
+from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing
+from spadework.earthworks.readers.drawings.settings import DrawingSettings
+
+
+def read_features(path: Path, settings: DrawingSettings) -> Drawing:
+    """Shapes in the drawing's own coordinates."""
+    with check_file(path, MAX_BYTES).open("rb") as file:
+        start, suffix = file.read(8), path.suffix.lower()
+    if suffix == ".dwg" or start.startswith(b"AC10"):
+        raise InputError(
+            "this is a DWG file; save it as DXF in your CAD program (SAVEAS or DXFOUT), "
+            "or convert it with the ODA File Converter or LibreDWG's dwg2dxf"
+        )
+    if suffix == ".dxf":
+        from spadework.earthworks.readers.drawings.dxf import read_dxf
+
+        return read_dxf(path, settings, start.startswith(codecs.BOM_UTF8))
+    if suffix in (".geojson", ".json"):
+        from spadework.earthworks.readers.drawings.geojson import read_geojson
+
+        return read_geojson(path, settings)
+    raise InputError(
+        "a drawing's name must end in .geojson, .json or .dxf; QGIS or ogr2ogr converts other formats"
+    )
