@@ -5,7 +5,7 @@ import shapely
 
 from spadework.earthworks.grid.clearances import Clearances
 from spadework.earthworks.grid.site import Site
-from spadework.earthworks.grid.survey import Shape, Survey
+from spadework.earthworks.grid.source_drawing import Shape, SourceDrawing
 
 TILE = 0.6875
 
@@ -32,4 +32,4 @@ def survey(utility=None, depth=1.0, **clearances):
     if utility:
         line = shapely.LineString((np.array(utility)[:, ::-1] + 0.5) * TILE)
         shapes = (Shape(role="utility", wkt=line.wkt),)
-    return Survey(depth=depth, shapes=shapes, clearances=Clearances(**clearances), origin=(1000.0, 5000.0))
+    return SourceDrawing(depth=depth, shapes=shapes, clearances=Clearances(**clearances), origin=(1000.0, 5000.0))

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from spadework.core.errors import InputError
 from spadework.earthworks.grid.geometry import HEADINGS, TILE_SIZE
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 MAX_SIDE = 1024  # tiles
 MAX_SOIL = 2**30  # units in all piles, so that any load fits 32 bits
@@ -39,7 +39,7 @@ class Site:
     tile_size: float
     time_limit: int
     family: str
-    survey: Survey | None
+    survey: SourceDrawing | None
     """Set when the site came from a drawing."""
 
     def __init__(
@@ -53,7 +53,7 @@ class Site:
         tile_size: float = TILE_SIZE,
         time_limit: int = TIME_LIMIT,
         family: str = "site",
-        survey: Survey | None = None,
+        survey: SourceDrawing | None = None,
     ) -> None:
         shape = _numbers("target", target).shape
         check_grid("target", shape)
@@ -61,8 +61,8 @@ class Site:
             raise InputError(f"tile_size must be from 0.01 to 100 metres, not {tile_size}")
         if not isinstance(family, str) or len(family) > 255:
             raise InputError(f"family must be text of at most 255 characters, not {family!r:.40}")
-        if not isinstance(survey, Survey | None):
-            raise InputError(f"survey must be a Survey, not {survey!r:.40}")
+        if not isinstance(survey, SourceDrawing | None):
+            raise InputError(f"survey must be a SourceDrawing, not {survey!r:.40}")
         given = None if heights is None else _whole("heights", heights, shape, -1, MAX_SOIL, np.int32)
         vars(self).update(
             target=_whole("target", target, shape, -1, 1, np.int8),

@@ -9,7 +9,7 @@ import shapely
 
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.plans.plan import Plan, Waypoint, site_coordinates
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 _WORKED_ON = {"dig": "dig", "lift": "pile", "dump": "dump_zone"}
 
@@ -39,9 +39,9 @@ class Step:
     work: Waypoint | None = None
 
 
-def survey_of(plan: Plan) -> Survey:
+def survey_of(plan: Plan) -> SourceDrawing:
     """The site's survey or, for a site of tiles alone, the depth and bulking that its figures assume."""
-    return plan.site.survey or Survey(name=plan.site.family, north=(0.0, -1.0))
+    return plan.site.survey or SourceDrawing(name=plan.site.family, north=(0.0, -1.0))
 
 
 def unit_volume(plan: Plan) -> float:

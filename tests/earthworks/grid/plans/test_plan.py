@@ -7,7 +7,7 @@ from yards import TILE, survey, yard
 from spadework.core.errors import InputError
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.plans.plan import load_plan, make_plan, save_plan
-from spadework.earthworks.grid.survey import Shape
+from spadework.earthworks.grid.source_drawing import Shape
 
 ACTIONS = [0, 6, 4, 4, 4, 6]  # one move east, dig ahead, dump to the south
 

@@ -12,7 +12,7 @@ from spadework.core.errors import InputError
 from spadework.earthworks.grid.site import Site
 from spadework.earthworks.grid.sites.generate import generate
 from spadework.earthworks.grid.sites.store import load_sites, save_sites
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 
 def contents(sites):
@@ -42,7 +42,7 @@ def test_everything_survives_a_round_trip(tmp_path, name):
         *generate("foundations_large", 1),
     ]
     base = sites[-1]
-    survey = Survey(name="Töölö", depth=1.5)
+    survey = SourceDrawing(name="Töölö", depth=1.5)
     sites.append(Site(base.target, base.obstacles, base.dumpable, tile_size=0.5, survey=survey))
     save_sites(sites, tmp_path / name)
     assert contents(load_sites(tmp_path / name)) == contents(sites)
@@ -60,7 +60,7 @@ def test_format_1_still_opens(name, count):
     )
     assert site.heights[site.heights != 0].tolist() == [-1, -1, 2] and site.heights[17, 20] == 2
     assert site.trench_axes.tolist() == [[0, 1, -9.5]]
-    assert site.survey == Survey(name="Töölö", depth=1.5, origin=(385000, 6672000), crs="EPSG:3067")
+    assert site.survey == SourceDrawing(name="Töölö", depth=1.5, origin=(385000, 6672000), crs="EPSG:3067")
     plain = [(s.family, s.start, s.survey, s.target.sum(), len(s.trench_axes)) for s in others]
     assert plain == [("plain", None, None, -16, 0)] * (count - 1)
 

@@ -12,7 +12,7 @@ from spadework.core.settings import Settings
 from spadework.earthworks.grid.geometry import TILE_SIZE
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.site import MAX_SIDE, MAX_SOIL, TIME_LIMIT, Site
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 FORMAT = 1
 MAX_BYTES = 100 * MB
@@ -47,7 +47,7 @@ class PackedSite(_Record):
     tile_size: float = TILE_SIZE
     time_limit: Whole = TIME_LIMIT
     family: str = "site"
-    survey: Survey | None = None
+    survey: SourceDrawing | None = None
 
     def unpack(self) -> Site:
         fields = dict(self)

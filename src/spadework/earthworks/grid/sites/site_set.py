@@ -10,7 +10,7 @@ from spadework.core.errors import InputError
 from spadework.core.files import atomic, check_format, parse_json
 from spadework.earthworks.grid.site import MAX_AXES, Site, check_grid, check_size, naming
 from spadework.earthworks.grid.sites.arrays import Header, read_npz
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 FORMAT = 1
 LAYERS = ("target", "obstacles", "dumpable")
@@ -101,5 +101,5 @@ def _site(values: dict[str, Any], family: str) -> Site:
         del values["start"]
     if text := values.pop("survey", ""):
         with naming("survey"):
-            values["survey"] = Survey.read(json_object(parse_json(text, "it")))
+            values["survey"] = SourceDrawing.read(json_object(parse_json(text, "it")))
     return Site(**{"family": family, **values})

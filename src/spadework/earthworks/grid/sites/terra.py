@@ -17,7 +17,7 @@ from spadework.earthworks.grid.geometry import TILE_SIZE
 from spadework.earthworks.grid.site import TIME_LIMIT, Site, Start, naming
 from spadework.earthworks.grid.sites.arrays import read_npy
 from spadework.earthworks.grid.sites.site_set import FORMAT, json_object
-from spadework.earthworks.grid.survey import Survey
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 FOLDERS = {"target": "images", "obstacles": "occupancy", "dumpable": "dumpability", "heights": "actions"}
 FILES = {"target": "image.npy", "obstacles": "occupancy.npy", "dumpable": "dumpability.npy"}
@@ -42,7 +42,7 @@ class _Extras(Settings):
     start: Start | None = None
     tile_size: _Number = TILE_SIZE
     time_limit: int = TIME_LIMIT
-    survey: Survey | None = None
+    survey: SourceDrawing | None = None
 
 
 class _Metadata(Settings):

@@ -11,7 +11,7 @@ from spadework.earthworks.grid.geometry import geometry
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.plans.roads import Roads
 from spadework.earthworks.grid.site import Site
-from spadework.earthworks.grid.survey import Shape, Survey
+from spadework.earthworks.grid.source_drawing import Shape, SourceDrawing
 from spadework.earthworks.grid.tiling.entrance import choose_start
 from spadework.earthworks.grid.tiling.imported import Imported
 from spadework.earthworks.grid.tiling.tiles import Grid
@@ -57,7 +57,7 @@ def build_site(drawing: Drawing, settings: DrawingSettings, machine: Machine) ->
     layers = _layers(features, grid, depth, settings, notes)
 
     axes = np.linalg.inv(frame.matrix)
-    survey = Survey(
+    survey = SourceDrawing(
         name=drawing.name,
         depth=depth,
         shapes=tuple(

@@ -6,7 +6,7 @@ import shapely
 from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 from spadework.earthworks.grid.site import MAX_SIDE
-from spadework.earthworks.grid.survey import Unit
+from spadework.earthworks.grid.source_drawing import Unit
 from spadework.earthworks.readers.drawings.features import METRES, Drawing, Feature, having, union
 from spadework.earthworks.readers.drawings.georeference import Frame, looks_swapped
 from spadework.earthworks.readers.drawings.settings import DrawingSettings, plain

@@ -14,7 +14,7 @@ from ezdxf.entities import DXFTagStorage
 from ezdxf.math import Matrix44
 
 from spadework.core.errors import InputError
-from spadework.earthworks.grid.survey import Unit
+from spadework.earthworks.grid.source_drawing import Unit
 from spadework.earthworks.readers.drawings.dxf_shapes import ANNOTATION, entity_shapes
 from spadework.earthworks.readers.drawings.features import METRES, Drawing, Feature, printable
 from spadework.earthworks.readers.drawings.settings import DrawingSettings, plain

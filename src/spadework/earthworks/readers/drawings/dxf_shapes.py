@@ -9,7 +9,7 @@ import shapely
 from ezdxf import path as paths
 from ezdxf.math import Vec3
 
-from spadework.earthworks.grid.survey import MAX_COORDINATE, Role
+from spadework.earthworks.grid.source_drawing import MAX_COORDINATE, Role
 from spadework.earthworks.readers.drawings.features import parts, widen
 
 ANNOTATION = {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import shapely
 
 from spadework.core.files import MB
-from spadework.earthworks.grid.survey import Role, Unit
+from spadework.earthworks.grid.source_drawing import Role, Unit
 
 MAX_BYTES = 100 * MB
 METRES: dict[Unit, float] = {

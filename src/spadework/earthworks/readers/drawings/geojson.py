@@ -12,7 +12,7 @@ from shapely.geometry import shape
 
 from spadework.core.errors import InputError
 from spadework.core.files import read_json
-from spadework.earthworks.grid.survey import MAX_COORDINATE
+from spadework.earthworks.grid.source_drawing import MAX_COORDINATE
 from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing, Feature, parts, printable
 from spadework.earthworks.readers.drawings.settings import DrawingSettings, plain
 

@@ -13,7 +13,7 @@ import numpy as np
 import shapely
 
 from spadework.core.errors import InputError
-from spadework.earthworks.grid.survey import Unit
+from spadework.earthworks.grid.source_drawing import Unit
 from spadework.earthworks.readers.drawings.features import METRES
 
 if TYPE_CHECKING:

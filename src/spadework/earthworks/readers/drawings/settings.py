@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from spadework.core.settings import Settings
 from spadework.earthworks.grid.clearances import Clearances
 from spadework.earthworks.grid.geometry import TILE_SIZE
-from spadework.earthworks.grid.survey import Role, Unit
+from spadework.earthworks.grid.source_drawing import Role, Unit
 
 ROLES: tuple[Role, ...] = typing.get_args(Role)
 _ROLE_NAMES = {

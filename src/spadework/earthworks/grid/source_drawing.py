@@ -14,17 +14,14 @@ from pydantic import Field, model_validator
 from spadework.core.errors import InputError
 from spadework.core.settings import Settings
 from spadework.earthworks.grid.clearances import Clearances
+from spadework.earthworks.model.fields import MAX_COORDINATE, Point
+from spadework.earthworks.model.frame import Unit
 
 if TYPE_CHECKING:
     import shapely
 
-MAX_COORDINATE = 1e13
-
 Role = Literal["boundary", "dig", "obstacle", "no_dump", "dump_zone", "pile", "utility", "start"]
-Unit = Literal["mm", "cm", "dm", "m", "km", "in", "ft", "us-ft", "yd"]
 Words = Annotated[str, Field(max_length=2000)]
-Coordinate = Annotated[float, Field(gt=-MAX_COORDINATE, lt=MAX_COORDINATE)]
-Pair = tuple[Coordinate, Coordinate]
 
 
 class Shape(Settings):
@@ -48,14 +45,14 @@ class Shape(Settings):
         return found
 
 
-class Survey(Settings):
+class SourceDrawing(Settings):
     name: Words = ""
     depth: float = Field(1.0, ge=0.01, le=30, description="metres of soil that one dug tile gives")
     shapes: tuple[Shape, ...] = ()
     clearances: Clearances = Field(default_factory=Clearances)
-    origin: Pair = Field((0.0, 0.0), description="the site frame's origin in the drawing")
-    east: Pair = Field((1.0, 0.0), description="one metre east, in the drawing")
-    north: Pair = Field((0.0, 1.0), description="one metre north, in the drawing")
+    origin: Point = Field((0.0, 0.0), description="the site frame's origin in the drawing")
+    east: Point = Field((1.0, 0.0), description="one metre east, in the drawing")
+    north: Point = Field((0.0, 1.0), description="one metre north, in the drawing")
     units: Unit | Literal["degrees"] = Field("m", description="of the drawing's coordinates")
     crs: str | None = Field(
         None, max_length=10_000, description="the drawing's coordinate system, where it is known"
