@@ -1,12 +1,11 @@
 """A plan as files for other programs, and as reports for people. Each writer loads only when it is used."""
 
 import importlib
-from pathlib import Path
 
-from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic, check_output
 from spadework.core.settings import unknown
 from spadework.earthworks.grid.plans.plan import Plan, save_plan
+from spadework.earthworks.reports.protect import check_replaceable
 
 __all__ = ["FORMATS", "REPORTS", "write_plan", "write_report"]
 
@@ -24,10 +23,9 @@ def write_plan(plan: Plan, path: PathLike, format: str | None = None) -> None:
     elif format not in FORMATS:
         raise unknown("format", format, FORMATS)
     check_output(path, FORMATS[format])
+    check_replaceable(path, "terra" if format == "terra" else "plan")
     if format == "json":
         return save_plan(plan, path)
-    if format in ("geojson", "dxf"):
-        _protect_drawing(Path(path))
     writer = importlib.import_module(f"{__name__}.{format}_file")
     with atomic(path) as partial:
         writer.write(plan, partial)
@@ -38,6 +36,7 @@ def write_report(
 ) -> None:
     """Write a page, or panels as PNG or PDF. `steps` limits the panels to a first and a last step."""
     suffix = check_output(path, *REPORTS).suffix.lower()
+    check_replaceable(path, "plan")
     with atomic(path) as partial:
         if suffix == ".html":
             from spadework.earthworks.reports.page import render_page
@@ -47,14 +46,3 @@ def write_report(
             from spadework.earthworks.reports.panels import write_panels
 
             write_panels(plan, partial, steps, overlay_only)
-
-
-def _protect_drawing(path: Path) -> None:
-    """`plot.dxf` is a likely name both for the drawing and for its plan, and only one can be made again."""
-    if path.is_file():
-        with path.open("rb") as file:
-            head = file.read(2**14)
-        if head and STAMP.partition(",")[0].encode() not in head:
-            raise InputError(
-                f"{path} is not a file that spadework wrote, and may be a drawing; choose another name"
-            )
