@@ -1,4 +1,4 @@
-"""Judging a plan by its replay: the rules, its limits, its site's clearances, and what its file claims."""
+"""Judging a plan by its replay: the benchmark's rules, its own limits, and what its file claims."""
 
 import math
 from collections.abc import Iterator
@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spadework.core.files import PathLike
 from spadework.earthworks.grid.geometry import Action, geometry
-from spadework.earthworks.grid.plans.document import PlanFile, read_plan_file
-from spadework.earthworks.grid.plans.plan import Plan, plan_from_file
+from spadework.earthworks.grid.plans.document import PlanFile
+from spadework.earthworks.grid.plans.plan import Plan
 from spadework.earthworks.grid.plans.roads import EDGE_TILES, Roads
 
 
@@ -24,16 +23,14 @@ class Fault(NamedTuple):
 
 
 def first_fault(plan: Plan) -> Fault | None:
-    """The earliest step that breaks a rule, a limit or a clearance. A plan may be sound but incomplete."""
+    """The earliest step that breaks a rule or a limit. A plan may be sound but incomplete."""
     return _earliest(_step_faults(plan)) or _way_out(plan)
 
 
-def check_file(path: PathLike) -> tuple[Plan, Fault | None]:
-    """Replay a plan file, and hold it to the outcome that it states. Raises `InputError` if malformed."""
-    file = read_plan_file(path)
-    plan = plan_from_file(file, path)
+def file_fault(plan: Plan, file: PlanFile) -> Fault | None:
+    """The same, with the plan also held to the waypoints and the outcome that its file states."""
     fault = _earliest(iter([*_step_faults(plan), *_waypoint_faults(plan, file)]))
-    return plan, fault or next(_outcome_faults(plan, file), None) or _way_out(plan)
+    return fault or next(_outcome_faults(plan, file), None) or _way_out(plan)
 
 
 def _earliest(faults: Iterator[Fault]) -> Fault | None:
@@ -41,7 +38,7 @@ def _earliest(faults: Iterator[Fault]) -> Fault | None:
 
 
 def _step_faults(plan: Plan) -> Iterator[Fault]:
-    site, survey = plan.site, plan.site.survey
+    site = plan.site
     tiles = geometry(plan.machine, site.tile_size).footprints[plan.start[2]] + plan.start[:2]
     under = tuple(tiles[((tiles >= 0) & (tiles < site.shape)).all(axis=1)].T)
     if site.obstacles[under].any() or site.heights[under].any():
@@ -51,20 +48,10 @@ def _step_faults(plan: Plan) -> Iterator[Fault]:
 
     for work in plan.replay.work:
         top = int(work.change.max())
-        if survey and top > survey.clearances.pile_units(survey.depth):
-            metres, limit = top * survey.depth * survey.clearances.bulking, survey.clearances.pile_height
-            yield Fault(
-                work.step, "pile_height", f"a pile is {metres:.2f} m high, and pile_height is {limit:g} m"
-            )
         if plan.limits.max_pile and top > plan.limits.max_pile:
             yield Fault(
                 work.step, "max_pile", f"a pile is {top} units high, and max_pile is {plan.limits.max_pile}"
             )
-    if survey:
-        from spadework.earthworks.grid.plans.margins import first_breach
-
-        if breach := first_breach(plan):
-            yield Fault(*breach)
 
 
 def _why_not(plan: Plan, step: int) -> str:
@@ -77,13 +64,13 @@ def _why_not(plan: Plan, step: int) -> str:
 
 
 def _way_out(plan: Plan) -> Fault | None:
-    if not plan.limits.way_out:
+    if not plan.limits.way_out or plan.on_site:  # on site, the check in metres looks for the way out
         return None
     roads = Roads(plan.site, plan.machine, plan.start)
     if roads.can_leave(plan.replay.heights, *plan.route[-1, :3].tolist()):
         return None
-    goal = "back to its start" if roads.goes_back else f"to within {EDGE_TILES} tiles of the site's edge"
-    return Fault(max(len(plan.actions) - 1, 0), "way_out", f"no way out: the machine cannot drive {goal}")
+    message = f"no way out: the machine cannot drive to within {EDGE_TILES} tiles of the site's edge"
+    return Fault(max(len(plan.actions) - 1, 0), "way_out", message)
 
 
 def _waypoint_faults(plan: Plan, file: PlanFile) -> Iterator[Fault]:

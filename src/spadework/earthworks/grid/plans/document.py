@@ -1,13 +1,12 @@
-"""The layout of a plan file, and reading one without trusting it."""
+"""The layout of the file of a plan on the grid, and reading one without trusting it."""
 
 import math
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, ValidationError
 
 from spadework.core.errors import InputError
-from spadework.core.files import MB, PathLike, check_format, read_json
 from spadework.core.settings import Settings
 from spadework.earthworks.grid.geometry import TILE_SIZE
 from spadework.earthworks.grid.machine import Machine
@@ -15,7 +14,6 @@ from spadework.earthworks.grid.site import MAX_SIDE, MAX_SOIL, TIME_LIMIT, Site
 from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 FORMAT = 1
-MAX_BYTES = 100 * MB
 MAX_ACTIONS = 1_000_000
 LAYERS = ("target", "obstacles", "dumpable", "heights")
 
@@ -24,7 +22,7 @@ Side = Annotated[StrictInt, Field(ge=1, le=MAX_SIDE)]
 
 
 class Limits(Settings):
-    """What a plan promises beyond the benchmark rules and its site's clearances."""
+    """What a plan promises beyond the benchmark rules."""
 
     max_pile: int | None = Field(None, ge=1, description="the highest pile that it makes, in units")
     way_out: bool = Field(False, description="the machine can leave the site at the end")
@@ -70,6 +68,15 @@ class PlanFile(_Record):
     metrics: dict[str, Any]
     limits: Limits | None = None
     left: dict[str, list[tuple[Whole, Whole]]] = {}
+    notice: str = ""
+
+    @classmethod
+    def read(cls, content: dict[str, Any]) -> Self:
+        try:
+            return cls.model_validate(content)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            raise InputError(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
 
 
 def pack_site(site: Site) -> dict[str, Any]:
@@ -83,18 +90,6 @@ def pack_site(site: Site) -> dict[str, Any]:
         **{name: _runs(getattr(site, name)) for name in LAYERS},
         "survey": site.survey and site.survey.model_dump(mode="json"),
     }
-
-
-def read_plan_file(path: PathLike) -> PlanFile:
-    document = read_json(path, MAX_BYTES)
-    if not isinstance(document, dict) or "format" not in document:
-        raise InputError(f"{path} is not a plan written by `spadework plan`: it has no `format`")
-    check_format(path, document["format"], FORMAT)
-    try:
-        return PlanFile.model_validate(document)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, problem['loc']))}: {problem['msg']}") from None
 
 
 def _runs(layer: np.ndarray) -> list[int]:

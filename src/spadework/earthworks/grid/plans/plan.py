@@ -1,18 +1,15 @@
-"""A dig plan: actions on a site, what their replay shows, and the file that holds it all."""
+"""A plan on the benchmark's grid: actions on a site, and what their replay shows."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from spadework.core.errors import InputError
-from spadework.core.files import PathLike, atomic
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.plans.document import FORMAT, Limits, PlanFile, pack_site, read_plan_file
+from spadework.earthworks.grid.plans.document import FORMAT, Limits, PlanFile, pack_site
 from spadework.earthworks.grid.plans.replay import (
     Actions,
     Pose,
@@ -24,6 +21,10 @@ from spadework.earthworks.grid.plans.replay import (
 from spadework.earthworks.grid.scores import score
 from spadework.earthworks.grid.site import Site, Start, check_start
 
+if TYPE_CHECKING:
+    from spadework.earthworks.model.operation import Operation
+
+BENCHMARK_NOTICE = "This plan follows the rules of the Terra benchmark, and is not for use on site."
 OUT_OF_REACH = "out of reach"
 NOWHERE_TO_DUMP = "nowhere to dump"
 BUDGET_SPENT = "budget spent"
@@ -76,6 +77,11 @@ class Plan:
     replay: Replay
     left: Mapping[str, np.ndarray]
     """[n, 2] tiles still to dig or clear, by reason. No entry is empty."""
+    on_site: bool = False
+    """Whether its file offers it for a real site: it has a drawing and lacks `BENCHMARK_NOTICE`.
+
+    Such a plan must also pass the check in metres.
+    """
 
     @property
     def complete(self) -> bool:
@@ -97,6 +103,13 @@ class Plan:
                 self.replay.work, poses.tolist(), positions, loads, strict=True
             )
         )
+
+    @property
+    def operations(self) -> "list[Operation]":
+        """The plan in metres."""
+        from spadework.earthworks.grid.plans.operations import as_job_plan
+
+        return as_job_plan(self).operations
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -121,6 +134,7 @@ class Plan:
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
+            **({} if self.on_site else {"notice": BENCHMARK_NOTICE}),
             "complete": self.complete,
             "metrics": self.metrics,
             "machine": self.machine.model_dump(),
@@ -136,7 +150,7 @@ class Plan:
 def site_coordinates(site: Site, tiles: np.ndarray) -> np.ndarray:
     """(x, y) of the centres of [n, 2] (row, col) tiles.
 
-    They are the drawing's own where the site has a survey. Otherwise they are metres from the corner of
+    They are the drawing's own where the site came from one. Otherwise they are metres from the corner of
     tile (0, 0), x along the columns and y along the rows.
     """
     points = (np.asarray(tiles)[:, ::-1] + 0.5) * site.tile_size
@@ -146,36 +160,18 @@ def site_coordinates(site: Site, tiles: np.ndarray) -> np.ndarray:
 def make_plan(
     site: Site, machine: Machine, start: Start, actions: Actions, limits: Limits | None = None
 ) -> Plan:
-    """Replay `actions`. Work that they leave is put down to the budget.
-
-    Without `limits` the plan answers to the benchmark rules alone or, on a surveyed site, to its clearances
-    and the way out.
-    """
+    """Replay `actions`. Work that they leave is put down to the budget."""
     start, actions = check_start(start, site.shape), check_actions(actions)
     played = replay(site, machine, start, actions)
     tiles = np.argwhere(unfinished_tiles(site, played.heights))
-    limits = limits or Limits(way_out=site.survey is not None)
     left = {BUDGET_SPENT: tiles} if len(tiles) else {}
-    return Plan(site, machine, start, tuple(actions.tolist()), limits, played, left)
+    return Plan(site, machine, start, tuple(actions.tolist()), limits or Limits(), played, left)
 
 
-def save_plan(plan: Plan, path: PathLike) -> None:
-    """One top-level key a line, so that the file is short and its head can be read."""
-    lines = [f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in plan.to_json().items()]
-    with atomic(path) as partial:
-        partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
-
-
-def load_plan(path: PathLike) -> Plan:
-    """Read a plan and replay it. What the file says of the outcome is `check_file`'s to judge."""
-    return plan_from_file(read_plan_file(path), path)
-
-
-def plan_from_file(file: PlanFile, path: PathLike) -> Plan:
-    try:
-        plan = make_plan(file.site.unpack(), file.machine, file.start, file.actions, file.limits)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def plan_from_file(file: PlanFile) -> Plan:
+    """The file's reasons for work left are kept if they cover just the tiles that the replay leaves."""
+    plan = make_plan(file.site.unpack(), file.machine, file.start, file.actions, file.limits)
+    plan = replace(plan, on_site=plan.site.survey is not None and not file.notice)
     stated = sorted(tile for tiles in file.left.values() for tile in tiles)
     if stated != [tuple(tile) for tiles in plan.left.values() for tile in tiles.tolist()]:
         return plan

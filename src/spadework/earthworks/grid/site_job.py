@@ -1,0 +1,125 @@
+"""A site of tiles as a job in metres, with the true shapes of its drawing where it has one."""
+
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.grid.geometry import geometry
+from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.site import Site, Start
+from spadework.earthworks.grid.source_drawing import SourceDrawing
+from spadework.earthworks.model.clearances import Clearances
+from spadework.earthworks.model.feature import Feature
+from spadework.earthworks.model.finding import Finding
+from spadework.earthworks.model.frame import METRES, Frame
+from spadework.earthworks.model.job import Job, Plant, Shape, SiteLayout, Title
+from spadework.earthworks.model.soil import SOILS, Soil
+from spadework.earthworks.model.surface import Heaped, Level, Surface
+from spadework.earthworks.readers.job.machines import excavator_like
+
+
+class SiteInMetres:
+    """A site without a drawing is dug 1 m deep. Its own coordinates run along its columns and its rows."""
+
+    def __init__(self, site: Site) -> None:
+        self.site = site
+        self.drawing = drawing = site.survey or SourceDrawing(name=site.family, north=(0.0, -1.0))
+        self.unit_m3 = site.tile_size**2 * drawing.depth
+        matrix = np.linalg.inv([drawing.east, drawing.north])
+        flat = drawing.units != "degrees" and np.allclose(matrix, METRES[drawing.units] * np.eye(2), 1e-12, 0)
+        centre = (0.0, 0.0) if flat else drawing.origin
+        self.frame = Frame(centre=centre, matrix=matrix.tolist(), units=drawing.units, crs=drawing.crs)
+        self._corner = self.frame.to_metres(drawing.origin)
+
+    def centres(self, tiles: np.ndarray) -> np.ndarray:
+        """The middles of [n, 2] (row, col) tiles, in the job's grid."""
+        return self._placed((tiles[:, ::-1] + 0.5) * self.site.tile_size)
+
+    def outline(self, tiles: np.ndarray) -> shapely.Geometry:
+        """The ground that [n, 2] (row, col) tiles cover, in the job's grid."""
+        if not len(tiles):
+            return shapely.Polygon()
+        tiles = tiles[np.lexsort(tiles.T[::-1])]
+        ends = np.r_[True, (np.diff(tiles, axis=0) != (0, 1)).any(axis=1), True]
+        (top, left), (bottom, right) = tiles[ends[:-1]].T, tiles[ends[1:]].T + 1
+        runs = shapely.union_all(shapely.box(left, top, right, bottom)).simplify(0)
+        return shapely.transform(runs, lambda corners: self._placed(corners * self.site.tile_size))
+
+    def job(self, machine: Machine, start: Start) -> Job:
+        site, drawing = self.site, self.drawing
+        reach = geometry(machine, site.tile_size).max_reach * site.tile_size
+        stored = drawing.clearances.model_dump(exclude={"bulking"})
+        return Job(
+            title=Title(name=drawing.name),
+            frame=self.frame,
+            ground=self._ground(),
+            soil=Soil(**SOILS["earth"] | {"swell": drawing.clearances.bulking - 1}),
+            site=self._layout(start),
+            features=self.features,
+            plant=Plant(excavators=(excavator_like(machine.kind, machine.length, machine.width, reach),)),
+            clearances=Clearances(**stored if site.survey else {}),
+            defaults=("the ground is level, at 0", "the soil is earth")
+            + (f"a dug tile is {drawing.depth:g} m deep",) * (not site.survey),
+            findings=tuple(
+                Finding(rule="drawing", severity="error" if "no depth" in note else "warning", message=note)
+                for note in drawing.notes
+            ),
+        )
+
+    @cached_property
+    def features(self) -> tuple[Feature, ...]:
+        """The digs, then the piles that must go, which are taken down to the ground round them."""
+        digs = [each for each in self._drawn("dig") if each.geometry.area] or self._tiled(
+            self.site.target < 0
+        )
+        parts = [(each.name or "Dig", each.geometry, -self.drawing.depth) for each in digs]
+        parts += [("Piles to move", each.geometry, 0.0) for each in self._tiled(self.site.to_move)]
+        return tuple(
+            Feature(name=name, kind="pit", floor=floor, level=(level, level)) for name, floor, level in parts
+        )
+
+    @cached_property
+    def floors(self) -> shapely.STRtree:
+        return shapely.STRtree([feature.floor for feature in self.features])
+
+    def _ground(self) -> Surface:
+        """Piles stand at their bank volume, so that moving them makes and loses no soil."""
+        heights = self.site.heights
+        if not (units := [each for each in np.unique(heights).tolist() if each]):
+            return Level()
+        areas = tuple(self.outline(np.argwhere(heights == each)) for each in units)
+        return Heaped(base=Level(), areas=areas, heights=tuple(each * self.drawing.depth for each in units))
+
+    def _layout(self, start: Start) -> SiteLayout:
+        site = self.site
+        rows, cols = site.shape
+        whole = shapely.box(*self._placed(np.array([(0, rows), (cols, 0)]) * site.tile_size).ravel())
+        gate = self.centres(np.array([start[:2]]))[0].tolist()
+        if not self.drawing.shapes:
+            no_spoil = self._tiled(~site.dumpable & ~site.obstacles)
+            return SiteLayout(
+                boundary=whole, gate=gate, obstacles=self._tiled(site.obstacles), no_spoil=no_spoil
+            )
+        boundary = shapely.union_all([each.geometry for each in self._drawn("boundary")] or [whole])
+        return SiteLayout(
+            boundary=boundary & whole,
+            gate=gate,
+            obstacles=self._drawn("obstacle"),
+            no_spoil=self._drawn("no_dump"),
+            utilities=self._drawn("utility"),
+        )
+
+    def _drawn(self, role: str) -> tuple[Shape, ...]:
+        return tuple(
+            Shape(name=each.name, geometry=shapely.transform(each.geometry(), self._placed))
+            for each in self.drawing.shapes
+            if each.role == role
+        )
+
+    def _tiled(self, mask: np.ndarray) -> tuple[Shape, ...]:
+        return (Shape(geometry=self.outline(np.argwhere(mask))),) if mask.any() else ()
+
+    def _placed(self, points: np.ndarray) -> np.ndarray:
+        """From the site frame, whose y runs south, to the job's grid."""
+        return self._corner + points * (1, -1)
