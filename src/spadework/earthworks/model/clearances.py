@@ -38,6 +38,10 @@ class Clearances(Settings):
         """The depth past which an engineer must calculate an unshored face."""
         return 5.0 if self.standard == "din" else 6.1
 
+    def tail(self, own: float) -> float:
+        """The radius kept clear round a machine whose tail swings this far."""
+        return own if self.tail_swing is None else self.tail_swing
+
     def from_deep_work(self, weight: float) -> float:
         """How far plant of this many tonnes stays from the crest of deep work."""
         usual = 2.0 if weight > HEAVY else 1.0

@@ -63,5 +63,11 @@ class Truck(Settings):
         None, gt=0, le=1440, description="from one loading to the next; without it, trucks never run short"
     )
 
+    @property
+    def weight(self) -> float:
+        """Tonnes when loaded: an empty truck weighs about three fifths of its payload."""
+        return 1.6 * self.payload
 
+
+SKIP_LOADER = Truck(payload=1, body=0.6, length=2.9, width=1.1)
 DUMPER = Truck(payload=6, body=3, length=4.4, width=2.2)

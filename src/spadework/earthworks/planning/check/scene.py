@@ -1,0 +1,74 @@
+"""The site as the check sees it, between one operation and the next."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.planning.cells import Cells
+from spadework.earthworks.planning.check.ledger import Ledger
+from spadework.earthworks.planning.limits import driving_area, working_area
+from spadework.earthworks.planning.terrain import TRACE, Change, Terrain
+
+Kind = Literal["obstacles", "no_spoil", "utilities", "digs", "heaps"]
+NAMES: dict[Kind, str] = {
+    "obstacles": "an obstacle",
+    "no_spoil": "ground that takes no spoil",
+    "utilities": "a utility",
+    "digs": "an open dig",
+    "heaps": "spoil",
+}
+CLEAR = 0.01  # metres: the distance that stands for not touching
+NEARBY = 1.0  # metres past a limit within which a distance is still measured
+
+
+class Scene:
+    def __init__(self, cells: Cells) -> None:
+        self.job, self.terrain, self.ledger = cells.job, Terrain(cells.job, cells), Ledger()
+        self.working_area, self.driving_area = working_area(self.job), driving_area(self.job)
+        shapely.prepare([self.working_area, self.driving_area])
+        self.outlines: dict[Kind, np.ndarray] = {"digs": np.array([], object), "heaps": np.array([], object)}
+
+    def near(self, kind: Kind, shape: shapely.Geometry, within: float) -> Sequence[shapely.Geometry]:
+        if kind == "digs" or kind == "heaps":
+            shapely.prepare(shape)
+            return list(self.outlines[kind][shapely.dwithin(shape, self.outlines[kind], within)])
+        return [each.geometry for each in self.job.site.near(kind, shape, within)]
+
+    def keep_clear(self, rule: str, what: str, shape: shapely.Geometry, kind: Kind, limit: float) -> None:
+        """Hold `shape` to a distance from everything of one kind."""
+        if not shape.is_empty and (others := self.near(kind, shape, limit + NEARBY)):
+            gaps = shapely.shortest_line(shape, others)
+            gap = gaps[shapely.length(gaps).argmin()]
+            words = f"the distance from {what} to {NAMES[kind]}"
+            self.ledger.at_least(rule, words, gap.length, max(limit, CLEAR), gap.coords[0])
+
+    def keep_within(
+        self, rule: str, what: str, shape: shapely.Geometry, area: shapely.Geometry, name: str
+    ) -> None:
+        if not shape.is_empty and not area.covers(shape):
+            outside = shapely.points(shapely.get_coordinates(shapely.segmentize(shape.difference(area), 0.5)))
+            if len(past := shapely.distance(area, outside)):
+                self.ledger.at_most(
+                    rule, f"the overrun of {what} past {name}", past.max(), 0.02, outside[past.argmax()]
+                )
+
+    def note(self, kind: str, change: Change) -> None:
+        """Bring the outlines of digs and heaps up to date."""
+        if change.window is None or change.worked is None:
+            return
+        window, touched = change.window, change.worked > 0
+        if kind == "dig":
+            self._add("digs", window.outline(touched))
+        else:
+            name: Kind = "heaps" if kind == "rehandle" else "digs"
+            remains = window.spoil > TRACE if kind == "rehandle" else window.drop > 0
+            redrawn = window.outline(touched).buffer(self.terrain.cells.size)
+            self.outlines[name] = shapely.difference(self.outlines[name], redrawn)
+            self._add(name, window.outline(remains))
+        self._add("heaps", change.toe)
+
+    def _add(self, kind: Kind, shape: shapely.Geometry) -> None:
+        shapes = np.append(self.outlines[kind], shapely.get_parts(shape))
+        self.outlines[kind] = shapes[~shapely.is_empty(shapes)]

@@ -1,0 +1,127 @@
+"""The rules on where soil comes from and goes to, and on what is left at the end."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.model.finding import Finding
+from spadework.earthworks.model.operation import Operation
+from spadework.earthworks.planning.cells import TILE, TOLERANCE
+from spadework.earthworks.planning.check.scene import Scene
+from spadework.earthworks.planning.check.standing import LIMITS
+from spadework.earthworks.planning.check.verdict import Heap, Leftover
+from spadework.earthworks.planning.terrain import TRACE, Change
+
+FILL = "fill"
+_CAUSES = {FILL: "placing and compacting fill is not planned", "not planned": "no operation digs it"}
+
+
+def check_conserved(scene: Scene, operation: Operation, change: Change) -> None:
+    stated, tipped = operation["bank_m3"], sum(tip["bank_m3"] for tip in operation.get("tips", ()))
+    limit, place = 0.02 + 0.002 * stated, operation["position"]
+    what = "the difference between an operation's volume and the ground that it moves"
+    scene.ledger.at_most("soil", what, abs(stated - change.bank_m3), limit, place, "m³")
+    hauled = "truck" in operation and not tipped and scene.job.spoil_to == "truck"
+    if not hauled and operation["kind"] != "fill":
+        what = "the soil that is lost or made between digging and tipping"
+        scene.ledger.at_most("soil", what, abs(change.bank_m3 - tipped), limit, place, "m³")
+
+
+def check_spoil(scene: Scene, operation: Operation, change: Change) -> None:
+    job, toe, what = scene.job, change.toe, "the toe of the spoil"
+    if operation["kind"] == "dig" and change.window is not None and change.worked is not None:
+        crest = change.window.outline(change.worked > 0)
+        scene.keep_clear("spoil", "a new crest", crest, "heaps", job.clearances.spoil_to_pit)
+    if toe.is_empty:
+        return
+    scene.ledger.at_most("spoil", "the height of the spoil", change.height, job.clearances.pile_height, toe)
+    scene.keep_clear("spoil", what, toe, "digs", job.clearances.spoil_to_pit)
+    scene.keep_clear("spoil", what, toe, "obstacles", job.clearances.spoil_to_structure)
+    scene.keep_clear("spoil", what, toe, "utilities", job.clearances.utility_buffer)
+    scene.keep_clear("spoil", what, toe, "no_spoil", 0)
+    scene.keep_within("spoil", what, toe, scene.working_area, LIMITS)
+    if job.spoil_to == "stockpile" and job.site.stockpile is not None and "truck" in operation:
+        scene.keep_within("spoil", what, toe, job.site.stockpile, "the stockpile's area")
+
+
+def check_over_dig(scene: Scene, change: Change) -> None:
+    if change.window is not None and change.worked is not None:
+        over = np.where(change.worked > 0, change.window.dug - change.window.cut, 0)
+        if over.max() > TOLERANCE:
+            place = change.window.points(over == over.max())[0]
+            scene.ledger.at_most("finished", "the depth dug past the design", over.max(), TOLERANCE, place)
+
+
+def what_is_left(scene: Scene, causes: Sequence[Leftover]) -> tuple[list[Leftover], list[Leftover]]:
+    """Work left, under the planner's `causes` where they cover it; and the hand dig."""
+    cells, scene.ledger.operation = scene.terrain.cells, None
+    work, dug = cells.work, _on_work(scene, "dug")
+    rest = work.cut - dug
+
+    def leftover(mask: np.ndarray, cause: str, detail: str = "") -> Leftover:
+        area, volume = (
+            cells.outline(work.rows[mask], work.cols[mask]),
+            np.abs(rest[mask]).sum() * cells.size**2,
+        )
+        return Leftover(area=area, bank_m3=round(float(volume), 3), cause=cause, detail=detail)
+
+    undone, hand_dig, left = np.abs(rest) > TOLERANCE, [], []
+    for cause, mask in cells.hand_dig.items():
+        if (by_machine := mask & (dug > 0)).any():
+            what, volume = f"the soil dug by machine {cause}", dug[by_machine].sum() * cells.size**2
+            scene.ledger.at_most("reach", what, volume, 0, work.xy[by_machine][0], "m³")
+        if (mask & undone).any():
+            hand_dig.append(leftover(mask & (rest > 0), cause))
+        undone &= ~mask
+    groups = [(work.cut < 0, FILL, _CAUSES[FILL])]
+    groups += [(shapely.intersects_xy(each.area, *work.xy.T), each.cause, each.detail) for each in causes]
+    groups += [(rest > 0, "not planned", _CAUSES["not planned"])]
+    unclaimed = np.abs(rest) > 1e-4
+    for mask, cause, detail in groups:
+        if (mask & undone).any():
+            left.append(leftover(mask & unclaimed, cause, detail))
+        undone, unclaimed = undone & ~mask, unclaimed & ~mask
+    return left, hand_dig
+
+
+def leftover_findings(left: Sequence[Leftover], hand_dig: Sequence[Leftover]) -> Iterator[Finding]:
+    for each in (*left, *hand_dig):
+        by_hand = any(each is other for other in hand_dig)
+        words = f"must be dug by hand, {each.cause}" if by_hand else f"is left, {each.cause}: {each.detail}"
+        largest = max(shapely.get_parts(each.area), key=shapely.area)
+        yield Finding(
+            rule="hand dig" if by_hand else "finished",
+            severity="warning" if by_hand else "error",
+            message=f"{each.bank_m3:,.2f} m³ {words}",
+            place=largest.point_on_surface().coords[0],
+            value=each.bank_m3,
+            unit="m³",
+        )
+
+
+def final_heaps(scene: Scene) -> tuple[Heap, ...]:
+    terrain, tiles = scene.terrain, scene.terrain.changed["spoil"]
+    if not tiles:
+        return ()
+    at = {key: np.argwhere(tile > TRACE) for key, tile in tiles.items()}
+    rows, cols = np.concatenate([found + np.multiply(key, TILE) for key, found in at.items()]).T
+    depths = np.concatenate([tiles[key][tuple(found.T)] for key, found in at.items()])
+    heaps, (x, y) = [], terrain.cells.centres(rows, cols).T
+    order = np.argsort(x)
+    x, y, depths = x[order], y[order], depths[order]
+    for toe in shapely.get_parts(terrain.cells.outline(rows, cols)):
+        span = slice(*np.searchsorted(x, toe.bounds[::2]))
+        own = depths[span][shapely.contains_xy(toe, x[span], y[span])]
+        heaps.append(Heap(toe, float(own.sum()) * terrain.bank_per_loose, float(own.max(initial=0))))
+    return tuple(heaps)
+
+
+def _on_work(scene: Scene, layer: str) -> np.ndarray:
+    """A changing layer's value in each cell of the work."""
+    work, values = scene.terrain.cells.work, np.zeros(len(scene.terrain.cells.work.rows))
+    for (row, col), tile in scene.terrain.changed[layer].items():
+        band = np.arange(*np.searchsorted(work.rows, [row * TILE, (row + 1) * TILE]))
+        mine = band[work.cols[band] // TILE == col]
+        values[mine] = tile[work.rows[mine] % TILE, work.cols[mine] % TILE]
+    return values

@@ -1,0 +1,122 @@
+"""A job's plan, and its file."""
+
+import json
+from collections import defaultdict
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pydantic import Field, ValidationError, model_validator
+
+from spadework.core.errors import InputError
+from spadework.core.files import PathLike, atomic
+from spadework.core.settings import Settings
+from spadework.earthworks.model.job import Job
+from spadework.earthworks.model.operation import Operation
+from spadework.earthworks.planning.cells import Cells
+from spadework.earthworks.planning.check import Leftover, Verdict, check
+
+FORMAT = 2  # format 1 is a plan on the benchmark's grid
+
+
+class SetUp(NamedTuple):
+    """A place that the machine works from, without moving its tracks."""
+
+    position: tuple[float, float]
+    """In the drawing's coordinates."""
+    bearing: float
+    operations: list[int]
+
+
+class JobPlan(Settings):
+    """Operations on a job, which holds its boundary, gate and excavator, and needs no other file."""
+
+    job: Job
+    cell: float = Field(
+        ge=0.02, le=10, description="metres: the side of the cells that the ground is worked in"
+    )
+    operations: list[Operation]
+    causes: tuple[Leftover, ...] = Field((), description="why the planner left what it left")
+    stated: dict[str, Any] = Field({}, exclude=True, description="the figures in the file that it came from")
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> "JobPlan":
+        if self.job.site.boundary is None or self.job.site.gate is None:
+            raise ValueError("the job has no boundary or no gate")
+        if not self.job.plant.excavators:
+            raise ValueError("the job has no excavator")
+        for index, operation in enumerate(self.operations):
+            keys = ("path",) if operation["kind"] == "drive" else ("position", "bearing", "bank_m3", "area")
+            if absent := [key for key in keys if key not in operation]:
+                raise ValueError(f"operation {index} has no {absent[0]}")
+            if operation["machine"] >= len(self.job.plant.excavators):
+                raise ValueError(f"operation {index} names a machine that the job does not have")
+        return self
+
+    @cached_property
+    def verdict(self) -> Verdict:
+        """What the check finds."""
+        return check(self.cells, self.operations, self.causes, self.stated)
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.job, self.cell)
+
+    @property
+    def complete(self) -> bool:
+        return self.verdict.complete
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        return self.verdict.figures
+
+    @property
+    def left(self) -> dict[str, float]:
+        """Bank m³ that the plan leaves, by cause."""
+        volumes = defaultdict[str, float](float)
+        for each in self.verdict.left:
+            volumes[each.cause] += each.bank_m3
+        return dict(volumes)
+
+    @cached_property
+    def waypoints(self) -> list[SetUp]:
+        """The set-ups, in order."""
+        setups, last = list[SetUp](), dict[int, tuple[Any, SetUp]]()
+        for index, operation in enumerate(self.operations):
+            if operation["kind"] != "drive":
+                pose, machine = (operation["position"], operation["bearing"]), operation["machine"]
+                if machine not in last or last[machine][0] != pose:
+                    x, y = self.job.frame.to_drawing(pose[0]).tolist()
+                    setups.append(SetUp((x, y), pose[1], []))
+                    last[machine] = pose, setups[-1]
+                last[machine][1].operations.append(index)
+        return setups
+
+    def to_json(self) -> dict[str, Any]:
+        body = self.model_dump(mode="json")
+        order = "cell", "causes", "operations", "job"
+        return {
+            "format": FORMAT,
+            "generator": "spadework",
+            **self.verdict.summary(),
+            **{k: body[k] for k in order},
+        }
+
+
+def write_job_plan(plan: JobPlan, path: PathLike) -> None:
+    """One top-level key a line, with the verdict first."""
+    lines = [f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in plan.to_json().items()]
+    with atomic(path) as partial:
+        partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
+
+
+def job_plan_from(document: dict[str, Any], path: PathLike) -> JobPlan:
+    body = {key: value for key, value in document.items() if key in JobPlan.model_fields}
+    stated = {key: value for key, value in document.items() if key not in body}
+    try:
+        return JobPlan.model_validate(body | {"stated": stated})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        raise InputError(
+            f"{path}: {where + ': ' * bool(where)}{problem['msg'].removeprefix('Value error, ')}"
+        ) from None

@@ -1,0 +1,223 @@
+"""The ground as it is worked: firm ground that digs lower, and loose spoil that lies at its angle of repose."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import Any, NamedTuple
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.model.job import Job
+from spadework.earthworks.model.operation import Operation, shape_of
+from spadework.earthworks.planning.cells import TILE, Cells, Tile
+
+TRACE = 1e-4  # metres of spoil that count as none
+MAX_HEAP_RADIUS = 60.0  # metres
+_CHANGING = "dug", "drop", "spoil"
+
+
+class Window:
+    """A copy of a rectangle of the terrain. Its layers are [row, col] arrays, each gathered on first use.
+
+    It has those of a `Tile`, and three that work changes: `dug` and `drop`, the mean and the greatest depth
+    below the original ground, and `spoil`, the depth of loose soil.
+    """
+
+    def __init__(self, terrain: "Terrain", rows: range, cols: range) -> None:
+        self.terrain, self.rows, self.cols = terrain, rows, cols
+        cells = terrain.cells
+        self.x = cells.origin[0] + (np.array(cols)[None] + 0.5) * cells.size
+        self.y = cells.origin[1] + (np.array(rows)[:, None] + 0.5) * cells.size
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in (*Tile._fields, *_CHANGING):
+            raise AttributeError(name)
+        layer = np.zeros((len(self.rows), len(self.cols)), np.int32 if name == "feature" else float)
+        for key, here, there in self._tiles():
+            if name in Tile._fields:
+                layer[here] = getattr(self.terrain.cells.tile(key), name)[there]
+            elif key in self.terrain.changed[name]:
+                layer[here] = self.terrain.changed[name][key][there]
+        vars(self)[name] = layer
+        return layer
+
+    def store(self, *names: str) -> None:
+        """Write these layers back."""
+        for name, (key, here, there) in product(names, self._tiles()):
+            tiles, values = self.terrain.changed[name], getattr(self, name)[here]
+            if key in tiles or values.any():
+                # Tiles are replaced and never altered, so that a snapshot of the terrain can share them.
+                tiles[key] = tiles[key].copy() if key in tiles else np.zeros((TILE, TILE), np.float32)
+                tiles[key][there] = values
+
+    def inside(self, area: shapely.Geometry) -> np.ndarray:
+        return shapely.contains_xy(area, *np.broadcast_arrays(self.x, self.y))
+
+    def points(self, mask: np.ndarray) -> np.ndarray:
+        rows, cols = np.nonzero(mask)
+        return np.column_stack([self.x[0, cols], self.y[rows, 0]])
+
+    def outline(self, mask: np.ndarray) -> shapely.Geometry:
+        rows, cols = np.nonzero(mask)
+        return self.terrain.cells.outline(rows + self.rows.start, cols + self.cols.start)
+
+    @cached_property
+    def firm(self) -> np.ndarray:
+        """The level of firm ground. Where there is no survey it is infinite, so that no spoil runs there."""
+        return np.nan_to_num(self.ground - self.dug, nan=np.inf)
+
+    def _tiles(self) -> Iterator[tuple[tuple[int, int], Any, Any]]:
+        """Each tile's key, and where its part of the window lies in the window and in the tile."""
+
+        def cuts(span: range) -> Iterator[tuple[int, slice, slice]]:
+            for key in range(span.start // TILE, (span.stop - 1) // TILE + 1):
+                low, high = max(span.start, key * TILE), min(span.stop, (key + 1) * TILE)
+                yield (
+                    key,
+                    slice(low - span.start, high - span.start),
+                    slice(low - key * TILE, high - key * TILE),
+                )
+
+        for row, col in product(cuts(self.rows), cuts(self.cols)):
+            yield (row[0], col[0]), (row[1], col[1]), (row[2], col[2])
+
+
+class Change(NamedTuple):
+    """What one operation did."""
+
+    bank_m3: float = 0.0
+    """Dug, lifted or filled."""
+    window: Window | None = None
+    worked: np.ndarray | None = None
+    """The depth by which it changed each cell of `window`, tips aside."""
+    toe: shapely.Geometry = shapely.Polygon()
+    """The ground that its tips covered."""
+    height: float = 0.0
+    """The greatest depth of spoil there."""
+
+
+@dataclass
+class Cone:
+    """The heap that soil let fall on one point would make."""
+
+    window: Window
+    away: np.ndarray
+    """Each cell's distance from that point."""
+    wetted: np.ndarray
+    """For each cell, the level of the apex at which soil first reaches it."""
+    volume: float
+    """Bank m³ for each metre of loose soil on a cell."""
+
+    def holds(self, apex: float) -> float:
+        """Bank m³ up to this level."""
+        return float(np.maximum(apex - self.wetted, 0).sum()) * self.volume
+
+    def depths(self, bank_m3: float) -> np.ndarray:
+        return np.maximum(_level_holding(self.wetted, bank_m3 / self.volume) - self.wetted, 0)
+
+
+class Terrain:
+    def __init__(self, job: Job, cell: float | Cells) -> None:
+        self.job, self.cells = job, cell if isinstance(cell, Cells) else Cells(job, cell)
+        self.changed: dict[str, dict[tuple[int, int], np.ndarray]] = {name: {} for name in _CHANGING}
+        self.exported_m3 = 0.0
+        """Bank m³ that have left the site, less what came in."""
+        self.repose = math.tan(math.radians(job.soil.repose))
+        self.bank_per_loose = self.cells.size**2 / (1 + job.soil.swell)
+
+    def snapshot(self) -> "Terrain":
+        other = Terrain(self.job, self.cells)
+        other.changed = {name: dict(tiles) for name, tiles in self.changed.items()}
+        other.exported_m3 = self.exported_m3
+        return other
+
+    def window(self, bounds: np.ndarray | tuple[float, ...], margin: float = 0.0) -> Window:
+        return Window(self, *self.cells.span(bounds, margin))
+
+    def cone(self, at: np.ndarray | list[float], radius: float) -> Cone:
+        window = self.window((*at, *at), radius + 2 * self.cells.size)
+        away = np.hypot(window.x - at[0], window.y - at[1])
+        return Cone(window, away, window.firm + window.spoil + self.repose * away, self.bank_per_loose)
+
+    def apply(self, operation: Operation) -> Change:
+        if operation["kind"] == "drive" or (area := shape_of(operation["area"])).is_empty:
+            return Change()
+        if operation["kind"] == "rehandle":
+            window, worked = self._lift(area, operation["bank_m3"])
+            moved = bank_m3 = worked.sum() * self.bank_per_loose
+        elif operation["kind"] == "dig":
+            window, worked = self._dig(area, operation.get("depth"))
+            moved = bank_m3 = worked.sum() * self.cells.size**2
+        else:
+            window, worked = self._fill(area)
+            bank_m3 = worked.sum() * self.cells.size**2 / (1 - self.job.soil.shrink)
+            moved = -bank_m3
+        tips = [tip for tip in operation.get("tips", ()) if tip["bank_m3"]]
+        self.exported_m3 += float(moved) - sum(tip["bank_m3"] for tip in tips)
+        heaps = [self.tip(tip["at"], tip["bank_m3"]) for tip in tips]
+        covered = np.concatenate([cells for cells, _ in heaps] or [np.zeros((0, 2), int)])
+        height = max((height for _, height in heaps), default=0.0)
+        return Change(float(bank_m3), window, worked, self.cells.outline(*covered.T), height)
+
+    def tip(self, at: np.ndarray | list[float], bank_m3: float) -> tuple[np.ndarray, float]:
+        """Let soil fall. Returns the (row, col) of the cells that it covers, and the deepest spoil on them."""
+        radius = 0.5 + 1.3 * (bank_m3 * (1 + self.job.soil.swell) / self.repose) ** (1 / 3)
+        while True:
+            cone = self.cone(at, min(radius, MAX_HEAP_RADIUS))
+            depths = cone.depths(bank_m3)
+            if radius >= MAX_HEAP_RADIUS or not depths[cone.away > radius].any():
+                break
+            radius *= 1.6
+        window = cone.window
+        window.spoil[:] += depths
+        window.store("spoil")
+        covered = depths > TRACE
+        corner = window.rows.start, window.cols.start
+        return np.argwhere(covered) + corner, float(window.spoil[covered].max(initial=0))
+
+    def _dig(self, area: shapely.Geometry, depth: float | None) -> tuple[Window, np.ndarray]:
+        window = self.window(area.bounds)
+        mean, deepest = (window.cut, window.depth) if depth is None else (depth, depth)
+        worked = np.where(window.inside(area), np.maximum(mean - window.dug, 0), 0)
+        window.dug[:] += worked
+        window.drop[:] = np.where(worked > 0, deepest, window.drop)
+        window.store("dug", "drop")
+        return window, worked
+
+    def _fill(self, area: shapely.Geometry) -> tuple[Window, np.ndarray]:
+        window = self.window(area.bounds)
+        worked = np.where(window.inside(area), np.maximum(window.dug - window.cut, 0), 0)
+        window.dug[:] -= worked
+        window.drop[:] = np.where(worked > 0, window.depth, window.drop)
+        window.store("dug", "drop")
+        return window, worked
+
+    def _lift(self, area: shapely.Geometry, bank_m3: float) -> tuple[Window, np.ndarray]:
+        """Skim the spoil in `area` from the top down. Spoil round it slides in, and so stays at its repose."""
+        window = self.window(area.bounds, 2 * self.job.clearances.pile_height / self.repose)
+        heaped = (window.spoil > 0) & np.isfinite(window.firm)
+        away = shapely.distance(area, shapely.points(window.points(heaped)))
+        depth = window.spoil[heaped]
+        top = window.firm[heaped] + depth - self.repose * away
+        low, high = (top - depth).min(initial=0), top.max(initial=0)
+        for _ in range(50):
+            level = (low + high) / 2
+            too_much = np.clip(top - level, 0, depth).sum() * self.bank_per_loose > bank_m3
+            low, high = (level, high) if too_much else (low, level)
+        worked = np.zeros_like(window.spoil)
+        worked[heaped] = np.clip(top - level, 0, depth)
+        window.spoil[:] -= worked
+        window.store("spoil")
+        return window, worked
+
+
+def _level_holding(floors: np.ndarray, amount: float) -> float:
+    """The level at which the depths above `floors` add up to `amount`."""
+    floors = np.sort(floors[np.isfinite(floors)])
+    if not len(floors):
+        return 0.0
+    levels = (np.cumsum(floors - floors[0]) + amount) / np.arange(1, len(floors) + 1) + floors[0]
+    return float(levels.min())
