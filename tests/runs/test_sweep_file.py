@@ -9,9 +9,9 @@ from support import ROOT
 from trials import sweep_file
 
 from spadework import InputError, sweep
-from spadework.runs.sweeps import checks, search
+from spadework.runs.sweeps import checks, rank, search
 from spadework.runs.sweeps.folder import Entry, Trial
-from spadework.runs.sweeps.plan import Hyperband, Metric, Plan
+from spadework.runs.sweeps.plan import Hyperband, Metric, Plan, ranking
 from spadework.runs.sweeps.space import DISTRIBUTIONS, Parameter
 from spadework.tasks.earthworks.sim.rewards import TERMS
 
@@ -56,14 +56,48 @@ def test_a_file_as_written_for_the_service_gives_its_whole_grid(tmp_path):
         "program: train.py\nname: mine\ncommand: ['${env}', spadework]\nmethod: grid\ntask: driving\n"
         "steps: 1e5\nparameters:\n  ppo.rate: {values: [1e-4, 3.0e-4]}\n  time_limit: {value: null}\n"
         "  ppo:\n    parameters:\n      epochs: {min: 1, max: 3}\n"
-        "      clip: {distribution: q_uniform, min: 0.1, max: 0.3, q: 0.1}\n"
+        "      clip: {distribution: q_uniform, min: 0.1, max: 0.5, q: 0.1}\n"
     )
     plan = Plan(path)
     found = [tuple(trial.settings.values()) for trial in proposed(plan, None)]
-    assert found == [(c, e, r) for c in (0.1, 0.2, 0.3) for e in (1, 2, 3) for r in (0.0001, 0.0003)]
+    assert found == [(c, e, r) for c in (0.1, 0.2, 0.3, 0.4) for e in (1, 2, 3) for r in (0.0001, 0.0003)]
     flags, settings = plan.request(proposed(plan, 1)[0].settings)
     assert (flags["task"], flags["steps"]) == ("driving", 100_000)
     assert settings == {"ppo": {"clip": 0.1, "epochs": 1, "rate": 0.0001}, "time_limit": None}
+
+
+@pytest.mark.parametrize(("low", "high", "q"), [(0, 1, 0.25), (0.1, 0.3, 0.1), (2, 9, 3), (1, 2, 1)])
+def test_a_q_uniform_grid_is_numpys_arange(low, high, q):
+    parameter = {"distribution": "q_uniform", "min": low, "max": high, "q": q}
+    found = [trial.settings["kwargs.x"] for trial in proposed(Plan(sweep_file({"x": parameter})), None)]
+    assert found == pytest.approx(np.arange(low, high, q))
+
+
+def test_drawn_at_random_it_reaches_its_max():
+    plan = Plan(sweep_file({"x": {"distribution": "q_uniform", "min": 1, "max": 2}}, method="random"))
+    assert {trial.settings["kwargs.x"] for trial in proposed(plan, 12)} == {1, 2}
+
+
+def test_a_metric_with_no_goal_goes_the_way_that_its_name_implies():
+    gains = ["return_mean", "train/return", "success_rate", "coverage", "steps_per_second", "clean_lap_rate"]
+    costs = ["crash_rate", "final_error", "lap_time", "return_std", "learner/reward_loss", "height"]
+    assert [Metric(name=name).goal for name in gains + costs] == ["maximize"] * 6 + ["minimize"] * 6
+    assert Metric(name="return_mean", goal="minimize").goal == "minimize"
+    assert (
+        ranking({"metric": {"name": "return_mean"}}, Metric(name="return_mean", goal="minimize")).loss(1) < 0
+    )
+
+
+def test_bayes_is_not_drawn_to_the_easier_task():
+    parameters = {"x": {"min": -5.0, "max": 5}, "task": {"values": ["easy", "hard"]}}
+    plan = Plan(sweep_file(parameters, method="bayes", task=None))
+    trials = proposed(plan, 12, lambda x, task: x + 100 * (task == "hard"))
+    ranked = rank([{**vars(each), "state": each.state, "value": each.value} for each in trials], "minimize")
+    losses = search._losses(LOSS, trials)
+    assert {task: losses[own[0]["number"]] * len(own) for task, own in ranked.items()} == {
+        "easy": 0.5,
+        "hard": 0.5,
+    }
 
 
 def test_each_learner_of_a_sweep_takes_its_own_settings():

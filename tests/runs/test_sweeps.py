@@ -10,6 +10,7 @@ import yaml
 from trials import UPDATE, has_learnt, reply, started, sweep_file, wait_for
 
 from spadework import InputError, compare, load, sweep
+from spadework.runs.sweeps import crew
 from spadework.runs.sweeps.crew import share
 from spadework.runs.sweeps.folder import SweepFolder
 
@@ -62,6 +63,21 @@ def test_lagging_trials_are_stopped_with_their_other_seeds(here):
     trials = sweep(file, "s", workers=0, quiet=True).trials
     assert column(trials, "state") == ["complete", "complete", "stopped", "complete"]
     assert [column(trial["runs"], "steps") for trial in trials[1:3]] == [[8 * UPDATE] * 2, [4 * UPDATE, 0]]
+
+
+def test_every_trial_is_evaluated_at_the_same_ten_steps(here):
+    done = sweep(sweep_file({"y": {"values": [1, 2]}}, steps=20 * UPDATE), "s", workers=0, quiet=True)
+    steps = [group.curve("eval/height")[0].tolist() for group in compare(done).groups]
+    assert steps == [[2 * UPDATE * point for point in range(1, 11)]] * 2
+
+
+@pytest.mark.slow
+def test_workers_need_no_call_that_windows_lacks(here, monkeypatch):
+    lacking = "import os, signal\ndel signal.pthread_sigmask, os.sched_getaffinity, os.sched_setaffinity\n"
+    monkeypatch.setattr(crew, "_START", lacking + crew._START)
+    monkeypatch.delattr(signal, "pthread_sigmask")
+    monkeypatch.delattr(os, "sched_getaffinity")
+    assert column(sweep(sweep_file(GRID), "s", workers=2, quiet=True).trials, "value") == HEIGHTS
 
 
 def test_workers_get_separate_shares():

@@ -10,6 +10,7 @@ from support import command
 from trials import TASK, UPDATE, sweep_file
 
 from spadework import sweep, train
+from spadework.cli.parser import parse
 from spadework.core.settings import parse_pairs
 from spadework.runs.records import read_metrics
 from spadework.runs.tracking import from_agent
@@ -64,6 +65,27 @@ def test_an_agents_arguments_become_settings():
     settings = parse_pairs(word.removeprefix("--set=") for word in [first, *rest])
     assert (task, seed, float(settings["ppo"].pop("rate"))) == ("driving", "--seed=3", 1e-5)
     assert settings == {"ppo": {"kl_stop": None}, "a": {"b": None}, "c": "x=1"}
+
+
+@pytest.mark.parametrize("own", [[], ["--set", "y=1"], ["--steps", "99"], ["--set"]])
+def test_every_macro_of_an_agent_gives_the_same_run(own, here, monkeypatch):
+    from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
+    from wandb.sdk.lib.config_util import save_config_file_from_dict
+
+    values = {"on": True, "x": -1e-5, "ppo": {"rate": 1, "clip": None}, "task": "t", "off": False, "steps": 8}
+    order = {name: {"value": value} for name, value in values.items()}
+    save_config_file_from_dict(str(here / "c.yaml"), order)
+    monkeypatch.setenv("WANDB_SWEEP_ID", "abc")
+    monkeypatch.setenv("WANDB_SWEEP_PARAM_PATH", str(here / "c.yaml"))
+    macros = create_sweep_command_args({"args": order}) | {"args_dict": [], "file": [str(here / "c.json")]}
+    expected = ["off=False", "on=True", 'ppo={"rate": 1, "clip": null}', "x=-1e-05"]
+    for words in [macros["args_no_hyphens"]] if own == ["--set"] else macros.values():
+        args = parse(["train", *own, *words])
+        assert (args.task, args.steps, sorted(args.set)) == ("t", 8, expected + ["y=1"] * ("y=1" in own))
+
+
+def test_a_dotted_setting_needs_no_equals_sign():
+    assert parse(["train", "--ppo.rate", "-1e-3", "t"]).set == ["ppo.rate=-1e-3"]
 
 
 @pytest.mark.slow

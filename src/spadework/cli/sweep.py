@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.settings import parse_pairs
-    from spadework.runs.sweeps import sweep
+    from spadework.runs.sweeps import rank, sweep
 
     flags = {name: getattr(args, name) for name in ("file", "out", "workers", "run_cap", "wandb")}
     if args.slurm is not None:
@@ -29,7 +29,8 @@ def run(args: argparse.Namespace) -> Reply:
     done = sweep(**flags)
     states = [trial["state"] for trial in done.trials]
     counts = ", ".join(f"{states.count(state)} {state}" for state in sorted(set(states))) or "none"
-    parts = [*_best(done), f"Trials in {done.path}: {counts}."]
+    parts = [part for ranked in rank(done.trials, done.goal).values() for part in _best(done, ranked)]
+    parts.append(f"Trials in {done.path}: {counts}.")
     if failed := [trial for trial in done.trials if trial["error"]]:
         parts.append(f"Trial {failed[0]['number']} failed: {failed[0]['error']}")
     ended = f"To see them all: spadework compare {done.path} -o sweep.html"
@@ -37,19 +38,16 @@ def run(args: argparse.Namespace) -> Reply:
     return Reply({**vars(done), "path": str(done.path)}, parts, int(set(states) == {"failed"}))
 
 
-def _best(done: Any) -> list[Any]:
-    if not done.best:
-        return []
+def _best(done: Any, ranked: list[dict[str, Any]]) -> list[Any]:
     from rich import box
     from rich.table import Table
 
     from spadework.runs.records import brief
 
-    ranked = [trial for trial in done.trials if trial["state"] == "complete" and trial["value"] is not None]
-    ranked.sort(key=lambda trial: trial["value"], reverse=done.goal == "maximize")
-    names = list(done.best["settings"]) if len(done.best["settings"]) <= 4 else []
+    best, way = ranked[0], "highest" if done.goal == "maximize" else "lowest"
+    names = list(best["settings"]) if len(best["settings"]) <= 4 else []
     table = Table("trial", done.metric, *names, box=box.SIMPLE_HEAD, pad_edge=False)
     for trial in ranked[:SHOWN]:
         table.add_row(*map(brief, [trial["number"], trial["value"], *map(trial["settings"].get, names)]))
-    settings = " ".join(f"{name}={brief(value)}" for name, value in done.best["settings"].items())
-    return [table, f"The best is {done.best['path']}: {settings}"]
+    settings = " ".join(f"{name}={brief(value)}" for name, value in best["settings"].items())
+    return [table, f"The best, with the {way} {done.metric}, is {best['path']}: {settings}"]

@@ -3,9 +3,10 @@
 import ast
 import json
 import os
+import re
 import sys
 import uuid
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,17 +19,19 @@ if TYPE_CHECKING:
     from spadework.runs.records import About
 
 Log = Callable[[int, dict[str, float]], None]
+_PARAMETERS = "WANDB_SWEEP_PARAM_PATH"
 
 
 def from_agent(words: Sequence[str], flags: Collection[str]) -> list[str]:
     """The arguments of `train`, with each `--KEY=VALUE` that is not one of its `flags` as a `--set`.
 
-    That is how an agent passes parameters. It also leaves them in a file, which serves if it passes none.
+    An agent leaves its parameters in a file, and its macros repeat them as words in seven forms. The file
+    counts, and those words are dropped.
     """
-    given = {word.partition("=")[0] for word in words}
-    filed = [f"--{key}={value}" for key, value in _agents_parameters().items() if f"--{key}" not in given]
+    parameters = _agents_parameters()
+    filed = (f"--{key}={value}" for key, value in parameters.items())
     found: list[str] = []
-    for word in [*words, *filed]:
+    for word in [*_joined(_without(parameters, words)), *filed]:
         key, equals, text = word.removeprefix("--").partition("=")
         if word.startswith("--task="):
             found.insert(0, text)
@@ -37,6 +40,33 @@ def from_agent(words: Sequence[str], flags: Collection[str]) -> list[str]:
         else:
             found.append(word)
     return found
+
+
+def _without(parameters: Mapping[str, Any], words: Sequence[str]) -> Iterator[str]:
+    """The words that do not come from these parameters, as `--a=1`, `--a 1`, `a=1`, `++a=1` or JSON."""
+    whole = Path(os.environ.get(_PARAMETERS, ".yaml")).with_suffix(".json")
+    left = list(words)
+    while left:
+        word = left.pop(0)
+        key, equals, _ = word.lstrip("-+").partition("=")
+        if key in parameters and (equals or word.startswith("--")):
+            if not equals and (parameters[key] is not True or left[:1] == ["True"]):
+                del left[:1]
+        elif word == "--config":
+            yield from (word, *left[:1])
+            del left[:1]
+        elif word == "--set" and left and left[0].partition("=")[0] in parameters:
+            del left[0]
+            if left and not left[0].startswith("-"):
+                left.insert(0, word)
+        elif not (parameters and (Path(word) == whole or word.startswith('{"'))):
+            yield word
+
+
+def _joined(words: Iterator[str]) -> Iterator[str]:
+    """No flag has a dot, so `--ppo.rate 0.1` is a setting too."""
+    for word in words:
+        yield f"{word}={next(words, '')}" if re.fullmatch(r"--\w+(\.\w+)+", word) else word
 
 
 def _as_yaml(text: str) -> str:
@@ -52,7 +82,7 @@ def _under_agent() -> bool:
 
 
 def _agents_parameters() -> dict[str, Any]:
-    if not (_under_agent() and (path := os.environ.get("WANDB_SWEEP_PARAM_PATH"))):
+    if not (_under_agent() and (path := os.environ.get(_PARAMETERS))):
         return {}
     from spadework.core.settings import read_yaml
 

@@ -1,10 +1,10 @@
 """Sweeps: many runs over a range of settings, in a folder that any number of workers share."""
 
 import math
-import re
 import sys
 import time
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ from spadework.core.words import counted
 from spadework.runs.sweeps.crew import supervise
 from spadework.runs.sweeps.folder import OPEN, SweepFolder, Trial
 from spadework.runs.sweeps.orders import Orders
-from spadework.runs.sweeps.plan import Plan
+from spadework.runs.sweeps.plan import Plan, ranking
 from spadework.runs.sweeps.search import wants_more
 
 
@@ -29,7 +29,7 @@ class Sweep:
     trials: list[dict[str, Any]]
     """In the order of their numbers."""
     best: dict[str, Any] | None
-    """Among the complete trials."""
+    """Among the complete trials. Tasks are ranked apart, so if the task varies, this is of the first."""
     finished: bool
     seconds: float
 
@@ -65,27 +65,34 @@ def sweep(
             work(orders, stop)
     if not (folder := SweepFolder(out)).header.exists():  # stopped before any worker had made it
         raise KeyboardInterrupt
-    metric, trials = folder.about()[1], folder.read()
+    metric, trials = ranking(*folder.about()), folder.read()
     rows = [_row(folder, trial) for trial in trials]
-    ranked = [row for row in rows if row["state"] == "complete" and row["value"] is not None]
     unfinished = any(run.state in OPEN for trial in trials for run in trial.runs)
     return Sweep(
         folder.path,
         metric.name.removeprefix("eval/"),
         metric.goal,
         rows,
-        min(ranked, key=lambda row: metric.loss(row["value"]), default=None),
+        next((own[0] for own in rank(rows, metric.goal).values()), None),
         not (unfinished or wants_more(metric, trials, orders.trials)),
         time.monotonic() - began,
     )
 
 
+def rank(trials: Sequence[dict[str, Any]], goal: str) -> dict[str | None, list[dict[str, Any]]]:
+    """The complete trials of each task, the best first. If the task does not vary, it is None."""
+    tasks = defaultdict(list)
+    for trial in trials:
+        if trial["state"] == "complete" and trial["value"] is not None:
+            tasks[trial["settings"].get("task")].append(trial)
+    for own in tasks.values():
+        own.sort(key=lambda trial: trial["value"], reverse=goal == "maximize")
+    return dict(tasks)
+
+
 def _announce(plan: Plan, runs: float) -> None:
-    metric = plan.header.metric
     size = counted(runs, "run") if runs < math.inf else "no run_cap, so it goes on until Ctrl-C"
     print(f"A {plan.header.method} search with {size}", file=sys.stderr)
-    if metric and "goal" not in metric.model_fields_set and re.search("success|return", metric.name):
-        print(f"No goal is given, so the LOWEST {metric.name} wins; add `goal: maximize`", file=sys.stderr)
 
 
 def _row(folder: SweepFolder, trial: Trial) -> dict[str, Any]:

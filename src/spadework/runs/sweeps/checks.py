@@ -69,7 +69,7 @@ def _check_values(plan: Plan, name: str, opening: Opening, points: list[dict[str
             base.read(base.model_dump(), settings.pop(section, None))
         tasks.task_class(task).Settings.read(tasks.entry(task).settings, settings)
 
-    for value in plan.varying[name].samples():
+    for value in plan.varying[name].samples(plan.header.method == "grid"):
         try:
             _first_success(read, [point | {name: value} for point in points])
         except InputError as error:

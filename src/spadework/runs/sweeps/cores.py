@@ -33,7 +33,7 @@ class Cores:
     def _lend(self, change: int) -> None:
         with self.lock:
             self.borrowers += change
-            for thread in Path("/proc/self/task").glob("*"):  # only Linux can pin threads
+            for thread in Path("/proc/self/task").glob("*") if hasattr(os, "sched_setaffinity") else ():
                 with suppress(OSError):  # it has ended
                     os.sched_setaffinity(int(thread.name), self.every if self.borrowers else self.own)
 

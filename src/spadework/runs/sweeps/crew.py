@@ -14,10 +14,10 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from spadework.core import code
 from spadework.core.cores import count_cores
@@ -91,18 +91,28 @@ def _gpus() -> list[str]:
 
 
 def _start(orders: Orders, place: list | None, environment: dict[str, str]) -> subprocess.Popen:
-    environment = dict(os.environ) | environment
-    # It never hears Ctrl-C, which is for this process to pass on.
+    command, pipe = [sys.executable, "-P", "-c", _START], subprocess.PIPE
+    with _deaf_to_ctrl_c() as options:
+        worker = subprocess.Popen(
+            command, 0, stdin=pipe, stdout=pipe, env=os.environ | environment, **options
+        )
+    message = {"path": list(map(str, sys.path)), "place": place, "trusted": code.given(), **asdict(orders)}
+    with suppress(OSError), os.fdopen(os.dup(worker.stdin.fileno()), "w") as file:  # type: ignore[union-attr]
+        print(json.dumps(message), file=file)  # unless it has ended, which its supervisor will see
+    return worker
+
+
+@contextmanager
+def _deaf_to_ctrl_c() -> Iterator[dict[str, Any]]:
+    """Gives `Popen`'s options for a process that never hears Ctrl-C, which is for this one to pass on."""
+    if not hasattr(signal, "pthread_sigmask"):  # Windows
+        yield {"creationflags": getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)}
+        return
     before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
-        command = [sys.executable, "-P", "-c", _START]
-        worker = subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment)
+        yield {}
     finally:
         signal.pthread_sigmask(signal.SIG_SETMASK, before)
-    message = {"path": list(map(str, sys.path)), "place": place, "trusted": code.given(), **asdict(orders)}
-    with suppress(BrokenPipeError), os.fdopen(os.dup(worker.stdin.fileno()), "w") as pipe:  # type: ignore[union-attr]
-        print(json.dumps(message), file=pipe)
-    return worker
 
 
 def _hear(worker: subprocess.Popen) -> None:
@@ -113,19 +123,21 @@ def _hear(worker: subprocess.Popen) -> None:
             raise (InputError if status == InputError.status else SpadeworkError)(text)
 
 
-def _stop_when_input_closes(stop: threading.Event) -> None:
-    os.read(0, 1)
+def _stop_when_closed(pipe: int, stop: threading.Event) -> None:
+    os.read(pipe, 1)
     stop.set()
 
 
 def serve(message: dict) -> None:
     """The life of a worker's process."""
-    answers = os.dup(1)
+    asks, answers = os.dup(0), os.dup(1)
+    # On Windows, a library that looks at the standard input as it loads would wait for our read to end.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)  # what users' own code prints
     code.trust(message["trusted"])
     orders = Orders(**{name: message[name] for name in Orders.__dataclass_fields__})
     with stop_requests() as stop:
-        threading.Thread(target=_stop_when_input_closes, args=[stop], daemon=True).start()
+        threading.Thread(target=_stop_when_closed, args=[asks, stop], daemon=True).start()
         try:
             if message["place"]:
                 settle(*message["place"])

@@ -24,14 +24,29 @@ IGNORED = (  # what only Weights & Biases' service reads
     *("controller", "job", "image_uri", "apiVersion", "kind"),
 )
 MOST_ENTRIES = 100_000
+_COSTS = "loss|error|cost|penalt|crash|collision|fail|timeout|diverged|ended_|lap_time|_std$"
+_GAINS = "return|reward|succe|score|solved|cover|progress|reached|clean_lap|speed|per_second|accura|explained"
+
+
+def implied_goal(metric: str) -> str | None:
+    """Which way is better, if the name tells: `return_mean` is a gain, and `reward_loss` a cost."""
+    words = {"minimize": _COSTS, "maximize": _GAINS}
+    return next((goal for goal in words if re.search(words[goal], metric, re.IGNORECASE)), None)
 
 
 class Metric(Settings):
     name: str
     goal: Literal["minimize", "maximize"] = "minimize"
+    """If none is given, the one that the name implies comes before this default, which is the format's."""
     target: float | None = None
     impute: Any = None
     impute_while_running: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_goal(cls, given: Any) -> Any:
+        goal = isinstance(given, dict) and implied_goal(str(given.get("name")))
+        return {"goal": goal} | given if goal else given
 
     @field_validator("name")
     @classmethod
@@ -41,6 +56,11 @@ class Metric(Settings):
     def loss(self, value: float | None) -> float:
         """Lower is better, and no value is worst."""
         return math.inf if value is None else value if self.goal == "minimize" else -value
+
+
+def ranking(file: Mapping[str, Any], stored: Metric) -> Metric:
+    """What ranks the trials in a sweep's folder: its file's own words, or else what was chosen for it."""
+    return Metric.read(file["metric"]) if isinstance(file.get("metric"), dict) else stored
 
 
 class Hyperband(Settings):
@@ -105,7 +125,7 @@ class Plan:
         own = {key: value for key, value in self.file.items() if key not in (*IGNORED, "parameters")}
         self.header = header = Header.read(own)
         self.parameters = dict(sorted(_parameters(self.file.get("parameters"), ""), key=lambda pair: pair[0]))
-        self.varying = {name: each for name, each in self.parameters.items() if each.count != 1}
+        self.varying = {name: each for name, each in self.parameters.items() if each.varies}
         named = {name for name in FLAGS if getattr(header, name) is not None}
         for name in named & self.parameters.keys():
             raise InputError(f"{name} is given twice: at the top of the file, and as a parameter")
@@ -128,6 +148,13 @@ class Plan:
     def values(self, draws: Mapping[str, Draw]) -> dict[str, Any]:
         """Of the parameters that vary."""
         return {name: each.at(draws[name]) for name, each in self.varying.items()}
+
+    def in_grid(self, number: int) -> dict[str, Draw]:
+        """The draws of a grid's trial."""
+        draws: dict[str, Draw] = {}
+        for name, each in reversed(self.varying.items()):
+            number, draws[name] = divmod(number, each.count or 1)
+        return draws
 
     def fits(self, draws: Mapping[str, Draw]) -> bool:
         """Whether a trial of this sweep could have drawn them."""

@@ -2,6 +2,8 @@
 
 import math
 import warnings
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -26,18 +28,11 @@ def wants_more(metric: Metric, trials: Sequence[Trial], limit: float) -> bool:
 def propose(plan: Plan, metric: Metric, trials: Sequence[Trial]) -> Trial:
     """The next trial. In a grid or a random search it depends on its number alone."""
     number = len(trials)
-    draws = _in_grid(plan, number) if plan.size < math.inf else _sampled(plan, metric, trials)
+    draws = plan.in_grid(number) if plan.size < math.inf else _sampled(plan, metric, trials)
     values = plan.values(draws)
     return Trial(
         number=number, draws=draws, settings=values, runs=[Entry(seed=s) for s in plan.seeds(values)]
     )
-
-
-def _in_grid(plan: Plan, number: int) -> dict[str, Draw]:
-    draws: dict[str, Draw] = {}
-    for name, each in reversed(plan.varying.items()):
-        number, draws[name] = divmod(number, each.count or 1)
-    return draws
 
 
 def _sampled(plan: Plan, metric: Metric, trials: Sequence[Trial]) -> dict[str, Draw]:
@@ -58,22 +53,36 @@ def _sampled(plan: Plan, metric: Metric, trials: Sequence[Trial]) -> dict[str, D
         )
         study = optuna.create_study(sampler=sampler if bayes else optuna.samplers.RandomSampler(len(trials)))
         optuna.logging.set_verbosity(verbosity)
+        losses = _losses(metric, trials) if bayes else {}
         for trial in trials if bayes else ():
-            outcome = _outcome(optuna.trial.TrialState, metric, trial)
+            outcome = _outcome(optuna.trial.TrialState, trial, losses.get(trial.number))
             study.add_trial(optuna.trial.create_trial(params=trial.draws, distributions=space, **outcome))
         return study.ask(space).params
 
 
-def _outcome(states: Any, metric: Metric, trial: Trial) -> dict[str, Any]:
+def _losses(metric: Metric, trials: Sequence[Trial]) -> dict[int, float]:
+    """By trial: the share of its own task's trials that beat it, so that no easy task draws the search."""
+    tasks = defaultdict[Any, dict[int, float]](dict)
+    for trial in trials:
+        if trial.value is not None:
+            tasks[trial.settings.get("task")][trial.number] = metric.loss(trial.value)
+    shares = {}
+    for own in tasks.values():
+        ranked = sorted(own.values())
+        shares |= {number: (bisect_left(ranked, loss) + 0.5) / len(own) for number, loss in own.items()}
+    return shares
+
+
+def _outcome(states: Any, trial: Trial, loss: float | None) -> dict[str, Any]:
     """The search keeps away from trials under way, and ranks those that ended early below the complete."""
     if trial.state in OPEN:
         return {"state": states.RUNNING}
-    if trial.value is None:
+    if loss is None:
         return {"state": states.PRUNED}
     if trial.state == "stopped":
         reached = max(len(run.history) for run in trial.runs)
-        return {"state": states.PRUNED, "intermediate_values": {reached: metric.loss(trial.value)}}
-    return {"state": states.COMPLETE, "value": metric.loss(trial.value)}
+        return {"state": states.PRUNED, "intermediate_values": {reached: loss}}
+    return {"state": states.COMPLETE, "value": loss}
 
 
 def lags(rule: Hyperband, metric: Metric, run: Entry, trials: Sequence[Trial]) -> bool:

@@ -103,10 +103,17 @@ class Parameter(Settings):
 
     @property
     def count(self) -> int | None:
-        """Of its values in a grid, if it can be in one."""
-        if self.kind in ("int_uniform", "q_uniform"):
-            return math.floor((self.max - self.min) / self.q + 1e-9) + 1
+        """Of its values in a grid, if it can be in one. Those of `q_uniform` are `arange(min, max, q)`."""
+        if self.kind == "q_uniform":
+            return math.ceil((self.max - self.min) / self.q)
+        if self.kind == "int_uniform":
+            return int(self.max - self.min) + 1
         return {"constant": 1, "categorical": len(self.values)}.get(self.kind)
+
+    @property
+    def varies(self) -> bool:
+        """A `q_uniform` with one value in a grid has more when it is drawn at random."""
+        return self.count != 1 or self.kind == "q_uniform"
 
     def at(self, draw: Draw) -> Any:
         """The value at a place in the grid, if `draw` is an integer, or else at a quantile."""
@@ -140,10 +147,12 @@ class Parameter(Settings):
             x = (1 - share) * self.min + share * self.max
         return math.exp(x) if "log" in kind else x
 
-    def samples(self) -> list[Any]:
+    def samples(self, grid: bool = False) -> list[Any]:
         """Values that show whether a setting can take it: all of a list, or a range's inside and ends."""
         if self.values or self.kind == "constant":
             return list(self.values) or [self.value]
+        if grid and self.count:
+            return [self.at(place) for place in (self.count // 2, 0, self.count - 1)]
         return [self.at(share) for share in ((0.47, 0.001, 0.999) if self.min < self.max else (0.47,))]
 
 

@@ -1,5 +1,6 @@
 """A worker: it takes one run after another, and keeps its compiled code between them."""
 
+import math
 import sys
 import threading
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ from spadework.runs.sweeps.orders import Orders
 from spadework.runs.train import train
 
 MOST_DEATHS = 3  # of workers at one point of a run, after which it has failed
+EVALUATIONS = 10  # of a run whose budget is in steps: the points of its learning curve
 PAUSE = 0.1  # seconds between looks at runs that other workers hold
 
 
@@ -64,8 +66,12 @@ class Worker:
         self.metric = checks.check(self.plan)
         tracking.check(orders.wandb)
         self.folder.join(self.plan.file, self.metric)
-        if wrong := [trial.number for trial in self.folder.trials if not self.plan.fits(trial.draws)]:
-            raise DamagedError(f"{self.folder.journal} is damaged: trial {wrong[0]} is not of this sweep")
+        for trial in self.folder.trials:
+            misplaced = self.plan.size < math.inf and trial.draws != self.plan.in_grid(trial.number)
+            if misplaced or not self.plan.fits(trial.draws):
+                raise DamagedError(
+                    f"{self.folder.journal}: trial {trial.number} is not of this sweep; choose a new folder"
+                )
 
     def take(self) -> Claim | None:
         """An open run that no living worker holds, or else the first of a new trial."""
@@ -133,14 +139,15 @@ class Worker:
         self._say(claim, "starts: " + " ".join(f"{name}={brief(value)}" for name, value in values.items()))
         remove(claim.path)  # what a worker left that died before any checkpoint
         flags["seed"] = trial.runs[claim.place].seed
-        settings = merge(self._loop_settings(flags), settings)
+        settings = merge(self._loop_settings(flags, settings), settings)
         return train(**flags, out=claim.path, settings=settings, callback=watch, quiet=True)
 
-    def _loop_settings(self, flags: dict[str, Any]) -> dict[str, Any]:
-        """For early termination, every run is evaluated at the same points of its budget."""
+    def _loop_settings(self, flags: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
+        """Every run is evaluated at the same points of its budget, for curves and early termination."""
         own: dict[str, Any] = {"keep": 1, "wandb": self.orders.wandb}
-        if (rule := self.plan.header.early_terminate) and flags["steps"]:
-            own["checkpoint_steps"] = -(-int(flags["steps"]) // rule.evaluations)
+        rule = self.plan.header.early_terminate
+        if flags["steps"] and (rule or "checkpoint_seconds" not in settings.get("run", ())):
+            own["checkpoint_steps"] = -(-int(flags["steps"]) // (rule.evaluations if rule else EVALUATIONS))
         elif rule and flags["minutes"]:
             own["checkpoint_seconds"] = 60 * float(flags["minutes"]) / rule.evaluations
         return {"run": own}
@@ -151,7 +158,9 @@ class Worker:
         if not (rule or self.folder.trials[claim.number].runs[claim.place].deaths):
             return False
         with self._editing(claim) as run:
-            return bool(rule and search.lags(rule, self.metric, run, self.folder.trials))
+            task = self.folder.trials[claim.number].settings.get("task")
+            rivals = [trial for trial in self.folder.trials if trial.settings.get("task") == task]
+            return bool(rule and search.lags(rule, self.metric, run, rivals))
 
     @contextmanager
     def _editing(self, claim: Claim) -> Iterator[Entry]:
