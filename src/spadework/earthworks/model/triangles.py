@@ -1,0 +1,125 @@
+"""Finding the triangle under each of many points."""
+
+from itertools import pairwise
+
+import numpy as np
+
+TOLERANCE = 1e-6  # metres: a point this near an edge is on it
+_PAIRS = 50_000  # of a point and a face, tested at once; more would leave the processor's cache
+
+
+def doubled_areas(corners: np.ndarray) -> np.ndarray:
+    """Of [face, 3, xy] triangles in plan, positive if they run anticlockwise."""
+    b, c = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
+    return b[:, 0] * c[:, 1] - b[:, 1] * c[:, 0]
+
+
+def runs(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For runs of whole numbers laid end to end: the run that each number is in, and the number."""
+    run = np.repeat(np.arange(len(counts)), counts)
+    return run, np.arange(len(run)) + (starts - counts.cumsum() + counts)[run]
+
+
+class Triangles:
+    """An index of strips that run east, each cut into cells that list the faces which touch them.
+
+    Cuts follow the faces, not distance, so the index's size is in proportion to their number however uneven
+    they are. Faces with no width in plan, such as walls, are left out.
+    """
+
+    def __init__(self, points: np.ndarray, faces: np.ndarray) -> None:
+        self._origin = points[faces[0, 0], :2] if len(faces) else np.zeros(2)
+        corners = (points[:, :2] - self._origin)[faces]
+        doubled = doubled_areas(corners)
+        opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
+        lengths = np.hypot(opposite[..., 0], opposite[..., 1])
+        wide = np.abs(doubled) > TOLERANCE * lengths.max(1, initial=0)
+        faces, corners, doubled = faces[wide], corners[wide], doubled[wide]
+        self.faces = np.where(doubled[:, None] > 0, faces, faces[:, ::-1])
+        """Those with a width, anticlockwise."""
+        self._heights = points[faces, 2]
+        self._slack = TOLERANCE * lengths[wide] / np.abs(doubled[:, None])
+        # A corner's barycentric weight grows at right angles to the side opposite it.
+        gradients = opposite[wide, 1:, ::-1] * (-1, 1) / doubled[:, None, None]
+        self._planes = np.column_stack([corners[:, 0], gradients.reshape(-1, 4)])
+        self._reach = self._slack.max(1, initial=0)
+        if len(faces):
+            self._index(corners)
+
+    def _index(self, corners: np.ndarray) -> None:
+        low, high = corners[..., 1].min(1) - TOLERANCE, corners[..., 1].max(1) + TOLERANCE
+        self._strips, face, strip = _cut(low, high)
+        edges = np.concatenate([[low.min()], self._strips, [high.max()]])
+        west, east = _spans(corners, face, edges[strip] - TOLERANCE, edges[strip + 1] + TOLERANCE)
+        self._west, self._width = west.min() - 1, east.max() - west.min() + 2
+        self._cells, piece, cell = _cut(
+            self._key(strip, west - TOLERANCE), self._key(strip, east + TOLERANCE)
+        )
+        self._listed = face.astype(np.int32)[piece[np.argsort(cell, kind="stable")]]
+        self._counts = np.bincount(cell, minlength=len(self._cells) + 1)
+        self._starts = self._counts.cumsum() - self._counts
+
+    def _key(self, strip: np.ndarray, x: np.ndarray) -> np.ndarray:
+        """The distance along all the strips, laid end to end."""
+        return strip * self._width + (x - self._west)
+
+    def levels(self, points: np.ndarray) -> np.ndarray:
+        levels = np.full(len(points), np.nan)
+        if not len(self.faces) or not len(points):
+            return levels
+        x, y = points[:, 0] - self._origin[0], points[:, 1] - self._origin[1]
+        cell = self._cells.searchsorted(self._key(self._strips.searchsorted(y), x))
+        counts = self._counts[cell]
+        total = counts.cumsum()
+        for first, last in pairwise([0, *total.searchsorted(np.arange(_PAIRS, total[-1], _PAIRS)), len(x)]):
+            point, entry = runs(self._starts[cell[first:last]], counts[first:last])
+            self._interpolate(levels, x, y, point + first, self._listed[entry])
+        return levels
+
+    def _interpolate(
+        self, levels: np.ndarray, x: np.ndarray, y: np.ndarray, point: np.ndarray, face: np.ndarray
+    ) -> None:
+        """Set the level of each point that is on the face paired with it."""
+        x0, y0, ux, uy, vx, vy = self._planes.take(face, axis=0).T
+        dx, dy = x[point] - x0, y[point] - y0
+        u, v = dx * ux + dy * uy, dx * vx + dy * vy
+        least = np.minimum(np.minimum(u, v), 1 - u - v)
+        near = np.flatnonzero(least >= -self._reach[face])
+        weights = np.column_stack([1 - u[near] - v[near], u[near], v[near]])
+        inside = least[near] >= 0
+        # A face that holds the point overrules one that it only touches.
+        if not inside.all():
+            edge = ~inside & (weights >= -self._slack[face[near]]).all(1)
+            share = np.maximum(weights[edge], 0)
+            levels[point[near[edge]]] = (share * self._heights[face[near[edge]]]).sum(1) / share.sum(1)
+            near, weights = near[inside], weights[inside]
+        levels[point[near]] = np.einsum("ij,ij->i", weights, self._heights.take(face[near], axis=0))
+
+
+def _cut(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cuts across a line that split the average interval about once, or more often if there are few.
+
+    Also gives each piece's interval, and the number of cuts before it.
+    """
+    ends = np.sort(np.concatenate([low, high]))
+    spanned = (ends.searchsorted(high) - ends.searchsorted(low)).mean()
+    step = max(1, int(spanned / np.clip(150_000 / len(low), 1, 16)))
+    cuts = np.unique(ends[step // 2 :: step])
+    first = cuts.searchsorted(low)
+    return cuts, *runs(first, cuts.searchsorted(high) - first + 1)
+
+
+def _spans(
+    corners: np.ndarray, face: np.ndarray, south: np.ndarray, north: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How far west and east each face goes between two northings."""
+    west, east = np.full(len(face), np.inf), np.full(len(face), -np.inf)
+    for side in range(3):
+        (x, y), (dx, dy) = corners[face, side].T, (corners[:, side - 1] - corners[:, side])[face].T
+        crosses = (np.minimum(y, y + dy) <= north) & (np.maximum(y, y + dy) >= south)
+        for limit in south, north:
+            along = np.divide(limit - y, dy, out=np.zeros(len(face)), where=dy != 0)
+            at = x + dx * along.clip(0, 1)
+            np.minimum(west, at, out=west, where=crosses)
+            np.maximum(east, at, out=east, where=crosses)
+    return west, east
