@@ -17,7 +17,7 @@ def search(
     sites: Sequence[Site], machine: Machine, settings: PlannerSettings | None = None, seed: int = 0
 ) -> list[Plan]:
     """A checked plan for each site, complete or not. A site's plan does not depend on the other sites."""
-    from spadework.earthworks.grid.planner.job import plan_site
+    from spadework.earthworks.grid.planner.whole_site import plan_site
 
     settings, cancelled = settings or PlannerSettings(), Event()
     if len(sites) == 1:

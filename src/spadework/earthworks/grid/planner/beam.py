@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from spadework.earthworks.grid.geometry import HEADINGS, Action
-from spadework.earthworks.grid.planner import board as at
-from spadework.earthworks.grid.planner.board import OPTION, Board, Desk
+from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.kernels import assess_all, expand_all
+from spadework.earthworks.grid.planner.search_grid import OPTION, ExpandScratch, SearchGrid
 from spadework.earthworks.grid.planner.weights import Weights, record
 from spadework.earthworks.grid.planner.window import Window
 from spadework.earthworks.grid.plans.replay import Pose
 
 CHILDREN = 24  # of each node
-ASSESSED = 6  # the most children whose trouble is found, for each that is kept
+ASSESSED = 6  # the most children whose penalty is found, for each that is kept
 PATIENCE = 40  # rounds without progress
 DOOMED = 6  # rounds whose best node has cut work off
 _ROWS = np.dtype((np.void, at.NODE.itemsize))  # NumPy copies these far faster than records
@@ -95,14 +95,14 @@ def beam(
     """The best line found, and the number of states looked at."""
     width, most, salvage, leg = budget
     root["parent"] = -1
-    board, tree = window.board._replace(weights=record(weights)), _Tree(width, state)
+    grid, tree = window.grid._replace(weights=record(weights)), _Tree(width, state)
     children = np.zeros(CHILDREN * (width + 1), at.NODE)
     options = np.zeros(4 * CHILDREN * 16, OPTION)
     options["score"] = -np.inf
-    desk = Desk(
+    scratch = ExpandScratch(
         options,
-        _pieces(window),
-        np.zeros(at.HALOS + 1),
+        _landed(window),
+        np.zeros(at.BANDS + 1),
         np.zeros(HEADINGS),
         np.zeros(HEADINGS, np.int64),
         root.copy(),
@@ -119,14 +119,14 @@ def beam(
         nodes = _promising(_pick(nodes, np.flatnonzero(_least(nodes, window) < bound)), seen, width)
         if not len(nodes):
             continue
-        nodes, states = _assess(board, desk, tree, nodes)
+        nodes, states = _assess(grid, scratch, tree, nodes)
         looked += len(nodes)
         leader = nodes[np.lexsort((nodes["cost"], nodes["left"], -nodes["way_out"]))[0]]
         if best is None or merit(leader) < merit(best):
             best, bound = leader, leader["cost"] if finished(leader) else np.inf
 
         alive = ((nodes["left"] > 0) | (nodes["way_out"] == 0)) & (nodes["idle"] <= 2 * weights["idle"])
-        to_come = np.where(alive, nodes["ahead"] + nodes["trouble"], np.inf)
+        to_come = np.where(alive, nodes["ahead"] + nodes["penalty"], np.inf)
         order = np.argsort(nodes["cost"] + to_come, kind="stable")[: min(width, np.isfinite(to_come).sum())]
         if not len(order):
             continue
@@ -143,12 +143,12 @@ def beam(
             break
         seen.update(_keys(nodes))
         each = min(len(children) // len(nodes), CHILDREN * 16)
-        desk = desk._replace(options=options[: 4 * each].reshape(2, -1))
-        found = children[: expand_all(board, window.trail, desk, states, nodes, children, each)]
+        scratch = scratch._replace(options=options[: 4 * each].reshape(2, -1))
+        found = children[: expand_all(grid, window.bfs, scratch, states, nodes, children, each)]
         tree.wait(found, (found["cost"] / max(1.0, weights["travel"])).astype(int))
     assert best is not None
     if hopes and not finished(best):
-        best = min(hopes, key=lambda node: node["ahead"] + node["trouble"] + 0.3 * node["cost"])
+        best = min(hopes, key=lambda node: node["ahead"] + node["penalty"] + 0.3 * node["cost"])
     return tree.line(best), looked
 
 
@@ -175,20 +175,22 @@ def state_after(window: Window, state: np.ndarray, line: Line) -> np.ndarray:
     states = state[None].copy()
     for node in line[1:]:
         step = np.array([node], at.NODE)
-        assess_all(window.board, _pieces(window), states, step, step.copy())
+        assess_all(window.grid, _landed(window), states, step, step.copy())
     return states[0]
 
 
-def _assess(board: Board, desk: Desk, tree: _Tree, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Find the trouble of the nodes in order, for as long as the next might still make the beam."""
+def _assess(
+    grid: SearchGrid, scratch: ExpandScratch, tree: _Tree, nodes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find the penalty of the nodes in order, for as long as the next might still make the beam."""
     states, done, upto = [], 0, tree.width + 1
     while True:
         states.append(tree.parents(nodes[done:upto]))
-        assess_all(board, desk.pieces, states[-1], nodes[done:upto], desk.spare)
+        assess_all(grid, scratch.landed, states[-1], nodes[done:upto], scratch.spare)
         done, known = upto, nodes[:upto]
         if done >= len(nodes):
             break
-        bar = np.sort(known["cost"] + known["ahead"] + known["trouble"])[tree.width // 2]
+        bar = np.sort(known["cost"] + known["ahead"] + known["penalty"])[tree.width // 2]
         upto = min(int(np.searchsorted(nodes["rank"], bar)), done + tree.width)
         if upto <= done + tree.width // 8:
             break
@@ -197,7 +199,7 @@ def _assess(board: Board, desk: Desk, tree: _Tree, nodes: np.ndarray) -> tuple[n
 
 def _least(nodes: np.ndarray, window: Window) -> np.ndarray:
     """A floor on the cost of finishing from each node."""
-    return nodes["cost"] + np.ceil(nodes["left"] / (window.board.sizes["sector"] + 1))
+    return nodes["cost"] + np.ceil(nodes["left"] / (window.grid.sizes["sector"] + 1))
 
 
 def _promising(nodes: np.ndarray, seen: set[int], width: int) -> np.ndarray:
@@ -222,5 +224,5 @@ def _join(groups: list[np.ndarray]) -> np.ndarray:
     return np.concatenate([nodes.view(_ROWS) for nodes in groups]).view(at.NODE)
 
 
-def _pieces(window: Window) -> np.ndarray:
-    return np.zeros(int(np.diff(window.board.shapes[: HEADINGS + 1]).max()), np.uint64)
+def _landed(window: Window) -> np.ndarray:
+    return np.zeros(int(np.diff(window.grid.shapes[: HEADINGS + 1]).max()), np.uint64)

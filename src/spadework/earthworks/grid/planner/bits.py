@@ -101,11 +101,9 @@ def stretch(planes: Planes, out: int, source: int, offset: int, within: int) -> 
 
 
 @inner
-def carry(planes: Planes, out: int, source: int, offset: int, before: int, after: int, blocked: int) -> None:
-    """Add to `out` the tiles of `source` less `before`, moved by `offset`, less `after` and `blocked`."""
-    words, skip, bit = planes.words, u64(-offset >> 6), u64(-offset & 63)
+def carry(planes: Planes, out: int, source: int, offset: int, blocked: int) -> None:
+    """Add to `out` the tiles of `source`, moved by `offset`, less `blocked`."""
+    words, row, skip, bit = planes.words, u64(source), u64(-offset >> 6), u64(-offset & 63)
     for i in range(planes.first, planes.last):
-        low = words[u64(source), i + skip] & ~words[u64(before), i + skip]
-        high = words[u64(source), i + skip + ONE] & ~words[u64(before), i + skip + ONE]
-        moved = low >> bit | high << ONE << (TOP - bit)
-        words[u64(out), i] |= moved & ~(words[u64(after), i] | words[u64(blocked), i])
+        moved = words[row, i + skip] >> bit | words[row, i + skip + ONE] << ONE << (TOP - bit)
+        words[u64(out), i] |= moved & ~words[u64(blocked), i]

@@ -5,14 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from spadework.core.kernels import jit, sources_hash
-from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.bits import has
-from spadework.earthworks.grid.planner.board import Board, Desk, Trail
-from spadework.earthworks.grid.planner.driving import advance, close_gates, forget, set_out
-from spadework.earthworks.grid.planner.estimate import find_work
+from spadework.earthworks.grid.planner.dead_end_penalty import find_penalty
+from spadework.earthworks.grid.planner.driving import advance, find_blocked, forget, set_out
 from spadework.earthworks.grid.planner.expand import expand
 from spadework.earthworks.grid.planner.ground import drop, find_free, restore, take
-from spadework.earthworks.grid.planner.trouble import find_blind, find_trouble
+from spadework.earthworks.grid.planner.search_grid import BfsScratch, ExpandScratch, SearchGrid
 
 ROAMERS = 16  # one node in so many also looks far afield
 
@@ -23,9 +22,9 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
 
     @kernel
     def expand_all(
-        board: Board,
-        trail: Trail,
-        desk: Desk,
+        grid: SearchGrid,
+        bfs: BfsScratch,
+        scratch: ExpandScratch,
         states: np.ndarray,
         nodes: np.ndarray,
         out: np.ndarray,
@@ -34,29 +33,26 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
         """Write up to `each` children of every node. Returns how many in all."""
         made = sources * 0
         for i in range(len(nodes)):
-            made += expand(board, trail, desk, states[i], nodes[i], out[made : made + each], i % ROAMERS == 0)
+            made += expand(grid, bfs, scratch, states[i], nodes[i], out[made : made + each], i % ROAMERS == 0)
         return made
 
     @kernel
     def assess_all(
-        board: Board, pieces: np.ndarray, states: np.ndarray, nodes: np.ndarray, spare: np.ndarray
+        grid: SearchGrid, landed: np.ndarray, states: np.ndarray, nodes: np.ndarray, spare: np.ndarray
     ) -> int:
-        """Turn each parent's state in `states` into its node's, and find the node's trouble."""
-        planes = board.planes
+        """Turn each parent's state in `states` into its node's, and find the node's penalty."""
+        planes = grid.planes
         for i in range(len(nodes)):
             node, state = nodes[i], states[i]
-            restore(board, state)
+            restore(grid, state)
             if node.parent >= 0:
                 spare[0] = node  # its sums are made already
-                load = take(board, spare[0])
-                find_free(board)
-                drop(board, spare[0], load, pieces)
-            else:
-                find_work(board)
-                find_blind(board)
-            find_trouble(board, node)
-            if node.ahead + node.trouble < node.record - board.weights.progress:
-                node.record, node.idle = node.ahead + node.trouble, 0
+                load = take(grid, spare[0])
+                find_free(grid)
+                drop(grid, spare[0], load, landed)
+            find_penalty(grid, node)
+            if node.ahead + node.penalty < node.record - grid.weights.progress:
+                node.record, node.idle = node.ahead + node.penalty, 0
             else:
                 node.idle += 1
             for plane in range(len(state)):
@@ -65,24 +61,24 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
         return len(nodes) + sources * 0
 
     @kernel
-    def route(board: Board, trail: Trail, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:
-        """Drive to the pose `goal` or, if that is negative, the nearest in the planes `GOAL`.
+    def route(grid: SearchGrid, bfs: BfsScratch, state: np.ndarray, pose: int, wheel: int, goal: int) -> int:
+        """Drive to the pose `goal` or, if that is negative, the nearest in the plane `GOAL`.
 
-        Returns the pose reached, or -1. The trail's `parent` and `edge` lead back from it.
+        Returns the pose reached, or -1. `bfs.parent` and `bfs.edge` lead back from it.
         """
-        restore(board, state)
-        close_gates(board, at.PILES)
-        set_out(trail, pose)
+        restore(grid, state)
+        find_blocked(grid, at.PILES)
+        set_out(bfs, pose)
         head, tail, found = np.int64(sources * 0), np.int64(1), -1
         while head < tail and found < 0:
             for i in range(head, tail):
-                here = np.int64(trail.queue[i])
-                if here == goal or (goal < 0 and has(board.planes, at.GOAL + here % 12, here // 12)):
+                here = np.int64(bfs.queue[i])
+                if here == goal or (goal < 0 and has(grid.planes, at.GOAL, here // 12)):
                     found = int(here)
                     break
             else:
-                head, tail = advance(board, trail, head, tail, wheel)
-        forget(trail, tail)
+                head, tail = advance(grid, bfs, head, tail, wheel)
+        forget(bfs, tail)
         return found
 
     return expand_all, assess_all, route

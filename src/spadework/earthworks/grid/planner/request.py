@@ -1,4 +1,4 @@
-"""From what a user names to plans: sites or a drawing, a machine and settings."""
+"""From what a user names to plans on the grid: sites, a machine and the settings of the search."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -9,7 +9,6 @@ from pydantic import Field
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import merge
-from spadework.earthworks.grid.clearances import Clearances
 from spadework.earthworks.grid.machine import Machine, MachineLike, load_machine
 from spadework.earthworks.grid.planner import PlannerSettings, search
 from spadework.earthworks.grid.plans.plan import Plan
@@ -36,15 +35,23 @@ def plan(
     """Search for a checked dig plan, which may be partial: see `Plan.complete` and `Plan.left`.
 
     A site, or a path that holds just one, gives a plan; anything else gives a list. `settings` are those of
-    `PlannerSettings` and, for a drawing, `DrawingSettings`.
+    `PlannerSettings`.
     """
     plans = search(*read_request(source, machine, settings), seed)
     return plans[0] if len(plans) == 1 and not isinstance(source, list | tuple) else plans
 
 
 def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]) -> Request:
-    """Check every setting, then load the sites. `machine.NAME` changes the machine."""
+    """Check every setting, then load the sites. `machine.NAME` changes the machine.
+
+    A drawing is cut into tiles, by its `DrawingSettings`, for a policy to work on.
+    """
     values = merge(values)
+    if "clearances" in values:
+        raise InputError(
+            "clearances do not apply to tiles, which follow the benchmark's rules; "
+            "plan the drawing itself, without --policy"
+        )
     given = _AllSettings.read({"machine": load_machine(machine).model_dump()}, values)
     settings = PlannerSettings.part_of(given)
     if isinstance(source, Site):
@@ -57,17 +64,6 @@ def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]
         sites = load_sites(source)
 
     for name in DrawingSettings.model_fields:
-        if name in values and name != "clearances":
+        if name in values:
             raise InputError(f"{name} is a setting for reading a drawing, and these sites are already tiles")
-    if "clearances" in values:
-        sites = [_with_clearances(site, values["clearances"]) for site in sites]
     return Request(sites, given.machine, settings)
-
-
-def _with_clearances(site: Site, changes: Mapping[str, Any] | Clearances) -> Site:
-    if site.survey is None:
-        raise InputError("clearances are for a site that came from a drawing, and this one did not")
-    if not isinstance(changes, Clearances):
-        changes = Clearances.read(site.survey.clearances.model_dump(), changes)
-    fields: dict[str, Any] = vars(site) | {"survey": site.survey.model_copy(update={"clearances": changes})}
-    return Site(**fields)

@@ -3,10 +3,8 @@
 import numpy as np
 
 from spadework.earthworks.grid.geometry import HEADINGS
-from spadework.earthworks.grid.planner import board as at
-from spadework.earthworks.grid.planner.bits import add, count, has, inner, popcount, read, select, u64
-from spadework.earthworks.grid.planner.board import HALOS, Board, Desk, Record
-from spadework.earthworks.grid.planner.estimate import find_work, grow, spoil_ahead
+from spadework.earthworks.grid.planner import search_grid as at
+from spadework.earthworks.grid.planner.bits import add, count, has, inner, select, u64
 from spadework.earthworks.grid.planner.ground import (
     around,
     find_dirty,
@@ -15,30 +13,32 @@ from spadework.earthworks.grid.planner.ground import (
     in_sector,
     square,
 )
+from spadework.earthworks.grid.planner.heuristic import find_work, grow, spoil_ahead
+from spadework.earthworks.grid.planner.search_grid import BANDS, ExpandScratch, Record, SearchGrid
 
 
 @inner
-def prepare(board: Board, desk: Desk, node: Record) -> None:
+def prepare(grid: SearchGrid, scratch: ExpandScratch, node: Record) -> None:
     """Fill the planes and prices that `consider` reads."""
-    planes = board.planes
-    find_work(board)
-    find_free(board)
-    find_dirty(board)
-    _spare_footing(board)
+    planes = grid.planes
+    find_work(grid)
+    find_free(grid)
+    find_dirty(grid)
+    _spare_footing(grid)
     select(planes, at.INLAND_WORK, at.WORK, at.INLAND, at.EMPTY)
     select(planes, at.A, at.SITE, at.SITE, at.WORK)
-    square(board, at.B, at.A, np.int64(2))
+    square(grid, at.B, at.A, np.int64(2))
     select(planes, at.RIM, at.WORK, at.B, at.EMPTY)
-    around(board, at.STATIONS, at.WORK, at.RING)
+    around(grid, at.STATIONS, at.WORK, at.RING)
     select(planes, at.STRAY, at.PILES, at.MISPLACED, at.EMPTY)
     select(planes, at.FREE_ZONE, at.FREE, at.ZONE, at.EMPTY)
-    spoil_ahead(board, node, desk.prices)
+    spoil_ahead(grid, node, scratch.prices)
 
 
 @inner
 def consider(
-    board: Board,
-    desk: Desk,
+    grid: SearchGrid,
+    scratch: ExpandScratch,
     node: Record,
     pose: int,
     moves: int,
@@ -51,43 +51,41 @@ def consider(
 
     Returns the most work in any sector that has somewhere for its soil.
     """
-    planes, weights, sizes, tile = board.planes, board.weights, board.sizes, pose // 12
+    planes, weights, sizes, tile = grid.planes, grid.weights, grid.sizes, pose // 12
     if not (tidy or has(planes, at.STATIONS, tile)):
         return 0
     fullest, rated = 0, False
     for arm in range(HEADINGS):
-        work, aim = in_sector(board, at.WORK, tile, arm), tile + sizes.aims[arm]
-        if (work < enough and not (tidy and enough == 1)) or has(planes, at.BLIND + arm, tile):
+        work, aim = in_sector(grid, at.WORK, tile, arm), tile + sizes.aims[arm]
+        if work < enough and not (tidy and enough == 1):
             continue
-        lift = in_sector(board, at.DIRTY, tile, arm) > 0
+        lift = in_sector(grid, at.DIRTY, tile, arm) > 0
         if lift:
-            load = in_sector(board, at.PILES, tile, arm)
-            work = in_sector(board, at.STRAY, tile, arm) if work else 0
+            load = in_sector(grid, at.PILES, tile, arm)
+            work = in_sector(grid, at.STRAY, tile, arm) if work else 0
             if not (work or (load and tidy)):
                 continue
-            gain = weights.dump * (load * _price(board, desk, aim) + work * _relay_price(board, aim))
-            gain += in_sector(board, at.URGENT, tile, arm) * urgency * sizes.sector if urgency else 0.0
+            gain = weights.dump * (load * _price(grid, scratch, aim) + work * _relay_price(grid, aim))
+            gain += in_sector(grid, at.URGENT, tile, arm) * urgency * sizes.sector if urgency else 0.0
         elif work:
-            load, gain = work, weights.rough * _dig_gain(board, tile, arm, work)
+            load, gain = work, weights.rough * _dig_gain(grid, tile, arm, work)
         else:
             continue
         if weights.scatter:
-            gain *= 1 - weights.scatter * _chance(board, node, aim)
+            gain *= 1 - weights.scatter * _chance(grid, node, aim)
 
-        options = desk.options[np.int64(lift)]
+        options = scratch.options[np.int64(lift)]
         i = len(options) - 1
         if gain / sizes.sector - fare <= options[i].score:
             continue
         if not rated:
-            _rate_dumps(board, desk, tile)
+            _rate_dumps(grid, scratch, tile)
             rated = True
         cost = np.inf
         for other in range(HEADINGS):
-            tiles = desk.sizes[other]
-            if lift and other == arm and tiles >= 0:
-                tiles += load
-            if max(tiles * sizes.max_pile, -tiles) >= load:
-                cost = min(cost, min(load, abs(tiles)) * desk.dumps[other])
+            tiles = scratch.sizes[other] + (load if lift and other == arm else 0)
+            if tiles * sizes.max_pile >= load:
+                cost = min(cost, min(load, tiles) * scratch.dumps[other])
         score = (gain - weights.dump * cost) / sizes.sector - fare
         if score > options[i].score:
             fullest = max(fullest, work)
@@ -99,77 +97,60 @@ def consider(
 
 
 @inner
-def _chance(board: Board, node: Record, tile: int) -> float:
+def _chance(grid: SearchGrid, node: Record, tile: int) -> float:
     """From 0 to 1, and the same over a patch of ground, so that each node favours other places."""
-    row, col = divmod(tile, board.sizes.stride)
-    side = np.int64(board.sizes.reach)
+    row, col = divmod(tile, grid.sizes.stride)
+    side = np.int64(grid.sizes.reach)
     return fraction(node.pile_key + u64(row // side << 16 | col // side))
 
 
 @inner
-def _dig_gain(board: Board, tile: int, arm: int, work: int) -> float:
-    weights, aim = board.weights, tile + board.sizes.aims[arm]
-    gain = work * (1 + weights.haul * board.haul[aim])
-    gain += weights.rim * in_sector(board, at.RIM, tile, arm)
-    gain += weights.urgent * in_sector(board, at.URGENT, tile, arm)
-    inland = in_sector(board, at.INLAND_WORK, tile, arm)
+def _dig_gain(grid: SearchGrid, tile: int, arm: int, work: int) -> float:
+    weights, aim = grid.weights, tile + grid.sizes.aims[arm]
+    gain = work * (1 + weights.haul * grid.haul[aim])
+    gain += weights.rim * in_sector(grid, at.RIM, tile, arm)
+    gain += weights.urgent * in_sector(grid, at.URGENT, tile, arm)
+    inland = in_sector(grid, at.INLAND_WORK, tile, arm)
     for layer in range(at.SHORE + 1, at.LAYERS if inland else 0):
-        gain += weights.deep_first * inland * has(board.planes, at.LAYER + layer, aim)
+        gain += weights.deep_first * inland * has(grid.planes, at.LAYER + layer, aim)
     return gain + weights.inland_first * inland
 
 
 @inner
-def _rate_dumps(board: Board, desk: Desk, tile: int) -> None:
+def _rate_dumps(grid: SearchGrid, scratch: ExpandScratch, tile: int) -> None:
     """Each sector's free tiles, and the price of a pile at its middle."""
     for arm in range(HEADINGS):
-        aim, tiles = tile + board.sizes.aims[arm], in_sector(board, at.FREE_ZONE, tile, arm)
-        price = _price(board, desk, aim)
+        aim, tiles = tile + grid.sizes.aims[arm], in_sector(grid, at.FREE_ZONE, tile, arm)
+        price = _price(grid, scratch, aim)
         if not tiles:
-            tiles = in_sector(board, at.FREE, tile, arm)
-            if has(board.planes, at.MISPLACED, aim):
-                price += _relay_price(board, aim)
-        if has(board.planes, at.NO_ARM + arm, tile):
-            tiles = 0
-        elif board.sizes.gates:
-            tiles = _safe_load(board, tile, arm, tiles)
-        desk.sizes[arm], desk.dumps[arm] = tiles, price
+            tiles = in_sector(grid, at.FREE, tile, arm)
+            if has(grid.planes, at.MISPLACED, aim):
+                price += _relay_price(grid, aim)
+        scratch.sizes[arm], scratch.dumps[arm] = tiles, price
 
 
 @inner
-def _safe_load(board: Board, tile: int, arm: int, tiles: int) -> int:
-    """`tiles` if no free tile is unsafe. Otherwise minus the load that stops short of the first such row."""
-    safe = 0
-    for run in range(board.shapes[arm], board.shapes[arm + 1]):
-        start, bits = tile + board.runs[run].offset, board.runs[run].bits
-        free = read(board.planes, at.FREE, start) & bits
-        if free & read(board.planes, at.UNSAFE, start):
-            return -safe
-        safe += popcount(free)
-    return tiles
-
-
-@inner
-def _price(board: Board, desk: Desk, tile: int) -> float:
-    price = desk.prices[HALOS]
-    for halo in range(HALOS):
-        price += desk.prices[halo] * has(board.planes, at.HALO + halo, tile)
+def _price(grid: SearchGrid, scratch: ExpandScratch, tile: int) -> float:
+    price = scratch.prices[BANDS]
+    for band in range(BANDS):
+        price += scratch.prices[band] * has(grid.planes, at.DISTANCE_BAND + band, tile)
     return price
 
 
 @inner
-def _relay_price(board: Board, tile: int) -> float:
-    return 1 + board.weights.misplaced + board.weights.haul * board.haul[tile]
+def _relay_price(grid: SearchGrid, tile: int) -> float:
+    return 1 + grid.weights.misplaced + grid.weights.haul * grid.haul[tile]
 
 
 @inner
-def _spare_footing(board: Board) -> None:
+def _spare_footing(grid: SearchGrid) -> None:
     """Rule out digging the ground that the machine must stand on for the work further in."""
-    planes, lead = board.planes, np.int64(board.weights.lead)
+    planes, lead = grid.planes, np.int64(grid.weights.lead)
     for layer in range(at.SHORE, at.LAYERS if lead else 0):
         select(planes, at.B, at.WORK, at.LAYER + layer, at.DUG)
         if not count(planes, at.B, at.B):
             break
-        for halo in range(HALOS - 1):
-            grow(board, at.B, at.B, halo)
+        for band in range(BANDS - 1):
+            grow(grid, at.B, at.B, band)
         select(planes, at.A, at.B, at.TODO, at.LAYER + layer - lead)
         add(planes, at.DIRTY, at.A, np.int64(0))

@@ -1,7 +1,7 @@
 """The weights of the search. They steer it, and cannot make a plan break a rule.
 
-Costs are in digs, and areas in sectors. Halos are the work grown by about 1, 3, 5, 9, 14 and 22 tiles for
-the default machine; `pile` and `room` have a seventh entry, for the whole site.
+Costs are in digs, and areas in sectors. Distance bands are the work grown by about 1, 3, 5, 9, 14 and 22
+tiles for the default machine; `pile` and `room` have a seventh entry, for the whole site.
 """
 
 from typing import Any
@@ -17,20 +17,20 @@ OPEN: Weights = {
     # The estimate.
     "unfinished": 2.35,  # for any work at all
     "area": 0.0393,  # per sector of work
-    # per sector of each halo, which makes scraps and ragged edges dear
-    "halo": (0.125, 0.511, 0.0638, 0.0547, 0.169, 0.134),
-    # for work out of reach from outside the pit, then for dug ground in each of its halos
+    # per sector of each band, which makes scraps and ragged edges dear
+    "band": (0.125, 0.511, 0.0638, 0.0547, 0.169, 0.134),
+    # for work out of reach from outside the pit, then for dug ground in each of its bands
     "inland": (1, 0.1, 0.1, 0.1, 0.1, 0.1),
     "depth": 0.5,  # more for each layer further in
     "span": 4.22,  # for the drive from one end of the work to the other
     "approach": 5.16,  # for the drive to the nearer end
     "slack": 0.717,  # the share of the reach that needs no driving
-    "pile": (0.658, 4.88, 0.624, 0.0211, 0.163, 0.0128, 0.0901),  # per sector of piles in each halo
-    # for soil left, as the room for it in each halo runs short
+    "pile": (0.658, 4.88, 0.624, 0.0211, 0.163, 0.0128, 0.0901),  # per sector of piles in each band
+    # for soil left, as the room for it in each band runs short
     "room": (0.0, 0.0, 0.0, 0.0, 0.732, 1.29, 0.589),
     "misplaced": 0.201,  # per sector of piles that cannot stay
     "haul": 1.5,  # per sector of soil and throw of the arm to where it may stay
-    # Trouble, which takes a search of where the machine can drive.
+    # The dead-end penalty, which takes a search of where the machine can drive.
     "deep": (2.92, 0.811),  # work reached only from ground to dig: its area, its spread
     "deeper": 1.25,  # the same, by a wide margin
     "awkward": (0.0721, 0.495),  # work with no such station that has room for spoil: area, spread
@@ -64,7 +64,7 @@ OPEN: Weights = {
 WIDE = OPEN | {
     "unfinished": 0.732,
     "area": 0.278,
-    "halo": (0.109, 3.08, 0.266, 0.37, 0.0387, 0.0546),
+    "band": (0.109, 3.08, 0.266, 0.37, 0.0387, 0.0546),
     "inland": (0.751, 0.021, 0.144, 0.107, 0.244, 0.0749),
     "depth": 0.686,
     "span": 3,
@@ -98,7 +98,7 @@ WIDE = OPEN | {
 CRAMPED = WIDE | {
     "unfinished": 0.578,
     "area": 5,
-    "halo": (2, 2, 0.5, 0.1, 0.05, 0.05),
+    "band": (2, 2, 0.5, 0.1, 0.05, 0.05),
     "inland": (3, 0.1, 0.1, 0.1, 0.1, 0.1),
     "depth": 4.5,
     "span": 2,

@@ -6,45 +6,45 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spadework.earthworks.grid.geometry import HEADINGS, Action, Geometry, facing, wedge
-from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.geometry import (
+    DUMP_MARGIN,
+    HEADINGS,
+    WHEEL_LIMIT,
+    Action,
+    Geometry,
+    facing,
+    wedge,
+)
+from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.bits import Planes
-from spadework.earthworks.grid.planner.board import Board, Trail
 from spadework.earthworks.grid.planner.kernels import route
-from spadework.earthworks.grid.planner.prospects import beyond_reach
+from spadework.earthworks.grid.planner.reachability import beyond_reach
+from spadework.earthworks.grid.planner.search_grid import BfsScratch, SearchGrid
 from spadework.earthworks.grid.planner.weights import OPEN, record
 from spadework.earthworks.grid.plans.replay import Pose
-from spadework.earthworks.grid.plans.roads import NO_GATE, Roads
+from spadework.earthworks.grid.plans.roads import Roads
 
 Box = tuple[slice, slice]
-Goal = Pose | int | np.ndarray  # a pose, its index, or a mask of the site, which may be one per base
-_HALO_STEPS = (1, 1, 2, 2, 5, 4)  # tiles for the default machine, by turns along the axes and the diagonals
+Goal = Pose | int | np.ndarray  # a pose, its index, or a mask of the site
+_BAND_STEPS = (1, 1, 2, 2, 5, 4)  # tiles for the default machine, by turns along the axes and the diagonals
 _DEFAULT_REACH = 13.5
 
 
 class Fixed(NamedTuple):
-    """A site's `Roads` as masks."""
+    """Masks of a site that all its windows share."""
 
     no_room: np.ndarray
-    no_arm: np.ndarray
-    shut: np.ndarray
-    no_dig: np.ndarray
-    no_spoil: np.ndarray
+    """Per base: where obstacles or the site's edge leave no room for the machine."""
     inland: np.ndarray
 
     @classmethod
     def of(cls, roads: Roads) -> "Fixed":
-        masks = roads.grid.masks
-        shut = masks([0, *(gate.closed for gate in roads.gates)])[1:]
-        no_room = ~masks(roads.grid.fitting(roads.site.obstacles))
-        no_dig, no_spoil = masks([roads.no_dig, roads.no_spoil])
-        return cls(no_room, masks(roads.arm_closed), shut, no_dig, no_spoil, beyond_reach(roads))
+        return cls(~roads.grid.masks(roads.grid.fitting(roads.site.obstacles)), beyond_reach(roads))
 
 
-def span(roads: Roads) -> int:
-    """How far from its tile, in rows or columns, the ground bears on a machine that drives."""
-    shapes = [*roads.tables.footprints, *(shape for gate in roads.gates for shape in (gate.pit, gate.pile))]
-    return max(int(np.abs(shape).max()) for shape in shapes)
+def span(tables: Geometry) -> int:
+    """How far from its tile, in rows or columns, the machine's footprint goes."""
+    return max(int(np.abs(footprint).max()) for footprint in tables.footprints)
 
 
 class Window:
@@ -53,13 +53,11 @@ class Window:
         self.shape = rows, cols = site.target[box].shape
         self.inland = fixed.inland[box]
         self.corner = np.array([box[0].start, box[1].start])
-        gap = int(np.abs(roads.spoil_gap).max(initial=0))
-        pad = max(math.floor(tables.max_reach + 1e-9), tables.move + 1, span(roads), gap)
+        pad = max(math.floor(tables.max_reach + 1e-9), tables.move + 1, span(tables))
         self.stride = stride = cols + pad
-        shapes = [*tables.sectors, *tables.footprints, *_rings(tables), roads.spoil_gap]
-        shapes += [shape for gate in roads.gates for shape in (gate.pit, gate.pile)]
+        shapes = [*tables.sectors, *tables.footprints, *_rings(tables)]
         runs = [_runs(shape, stride) for shape in shapes]
-        longest = [int(each["length"].max(initial=1)) for each in runs]
+        longest = [int(each["length"].max()) for each in runs]
 
         guard = ((pad + 1) * stride // 64 + 9) // 8 * 8  # whole cache lines
         self.origin = guard * 64 + max(longest)
@@ -71,45 +69,28 @@ class Window:
         sizes = np.zeros(1, at.SIZES)[0]
         sizes["stride"], sizes["origin"], sizes["max_pile"] = stride, self.origin, max_pile
         sizes["digits"] = self.digits = max(max_pile, tallest).bit_length()
-        sizes["gates"], sizes["turns"] = len(roads.gates), 0 if tables.wheeled else 2
-        sizes["shut"] = at.HEIGHT + self.digits
-        sizes["closed"] = sizes["shut"] + len(roads.gates)
-        sizes["smear"] = sizes["closed"] + len(roads.gates)
-        sizes["longest"] = [*longest[: at.GATE_SHAPES], max(longest[at.GATE_SHAPES :], default=1)]
+        sizes["turns"] = 0 if tables.wheeled else 2
+        sizes["dilated"], sizes["longest"] = at.HEIGHT + self.digits, longest
         for first in (at.SECTOR, at.FOOTPRINT):
             sizes["longest"][first] = max(longest[first : first + HEADINGS])
-        sizes["steps"] = _halo_steps(tables, stride)
+        sizes["steps"] = _band_steps(tables, stride)
         middle = (tables.min_reach + tables.max_reach) / 2
         sizes["aims"] = [np.round(facing(arm) * middle) @ (stride, 1) for arm in range(HEADINGS)]
         sizes["sector"] = np.mean([len(sector) for sector in tables.sectors])
         sizes["reach"], sizes["move"] = tables.max_reach, tables.move
 
-        def plane(gate: int) -> int:
-            return at.EMPTY if gate == NO_GATE else sizes["closed"] + gate
-
-        edges = [
-            (
-                e.down * stride + e.right,
-                e.new_base,
-                e.wheel,
-                e.action,
-                plane(e.gate_before),
-                plane(e.gate_after),
-            )
-            for e in roads.edges
-        ]
-        words = _aligned(sizes["smear"] + max(longest), self.words)
-        self.board = Board(
+        words = _aligned(sizes["dilated"] + max(longest), self.words)
+        self.grid = SearchGrid(
             Planes(words, np.uint64(guard), np.uint64(guard + used)),
             np.concatenate(runs),
             np.cumsum([0, *map(len, runs)]),
-            np.array(edges, at.EDGE).reshape(HEADINGS, -1),
+            np.array([_edges(tables, base, stride) for base in range(HEADINGS)], at.EDGE),
             np.zeros(self.words * 64, np.float32),
             sizes,
             record(OPEN),
         )
         poses = self.words * 64 * HEADINGS
-        self.trail = Trail(
+        self.bfs = BfsScratch(
             np.full(poses, -1, np.int32),
             np.empty(poses, np.int32),
             np.empty(poses, np.int8),
@@ -119,22 +100,16 @@ class Window:
         )
 
         self.put(at.SITE, np.ones(site.shape, bool))
-        self.put(at.OBSTACLES, site.obstacles)
         self.put(at.DUMPABLE, site.dumpable & ~site.obstacles)
         self.put(at.ZONE, site.target > 0)
-        self.put(at.NO_DIG, fixed.no_dig)
-        self.put(at.NO_SPOIL, fixed.no_spoil)
-        self.put(at.NO_ARM, fixed.no_arm)
-        self.put(sizes["shut"], fixed.shut)
         # Near a side that cuts through the site, the window cannot see all that the rules would.
-        self.drivable = self._inset(span(roads))
+        self.drivable = self._inset(span(tables))
         words[at.NO_ROOM : at.NO_ROOM + HEADINGS] = ~self.pack(~fixed.no_room[:, *box] & self.drivable)
-        words[at.NO_STATION] = ~self.pack(self._inset(math.floor(tables.max_reach) + max(gap, 2)))
+        words[at.NO_STATION] = ~self.pack(self._inset(math.floor(tables.max_reach) + DUMP_MARGIN))
 
-    def put(self, first: int, masks: np.ndarray) -> None:
-        """Fill planes from masks of the whole site."""
-        packed = self.pack(masks[..., *self.box]).reshape(-1, self.words)
-        self.board.planes.words[first : first + len(packed)] = packed
+    def put(self, plane: int, mask: np.ndarray) -> None:
+        """Fill a plane from a mask of the whole site."""
+        self.grid.planes.words[plane] = self.pack(mask[self.box])
 
     def lay(self, values: np.ndarray) -> np.ndarray:
         """Arrays of the window's shape, with one entry per bit of a plane."""
@@ -179,14 +154,14 @@ class Window:
     def drive(self, state: np.ndarray, pose: Pose, goal: Goal) -> tuple[list[int], list[Pose]] | None:
         """The actions that take the machine to a goal, and each pose on the way."""
         if isinstance(goal, np.ndarray):
-            self.board.planes.words[at.GOAL : at.GOAL + HEADINGS] = self.pack(goal[..., *self.box])
+            self.put(at.GOAL, goal)
         end = -1 if isinstance(goal, np.ndarray) else goal if isinstance(goal, int) else self.index(goal)
-        index = route(self.board, self.trail, state, self.index(pose), pose[4], end)
+        index = route(self.grid, self.bfs, state, self.index(pose), pose[4], end)
         if index < 0:
             return None
         way = []
-        while (parent := int(self.trail.parent[index])) >= 0:
-            way.append((self.board.edges[parent % HEADINGS, self.trail.edge[index]], self.tile(index)))
+        while (parent := int(self.bfs.parent[index])) >= 0:
+            way.append((self.grid.edges[parent % HEADINGS, self.bfs.edge[index]], self.tile(index)))
             index = parent
         actions, poses = [], [pose]
         for edge, (row, col) in reversed(way):
@@ -204,6 +179,17 @@ class Window:
         right = self.shape[1] - (margin if self.box[1].stop < cols else 0)
         mask[top : max(bottom, 0), left : max(right, 0)] = True
         return mask
+
+
+def _edges(tables: Geometry, base: int, stride: int) -> list[tuple[int, ...]]:
+    """The `EDGE` records of each base turn and each move from one heading."""
+    turns = () if tables.wheeled else ((-1, Action.TURN_A), (1, Action.TURN_B))
+    edges: list[tuple[int, ...]] = [(0, (base + way) % HEADINGS, 0, action) for way, action in turns]
+    for wheel in sorted(range(-WHEEL_LIMIT, WHEEL_LIMIT + 1), key=abs) if tables.wheeled else [0]:
+        for action in (Action.FORWARD, Action.BACKWARD):
+            down, right, new_base = tables.moves[base, wheel + WHEEL_LIMIT, action].tolist()
+            edges.append((down * stride + right, new_base, wheel, action))
+    return edges
 
 
 @lru_cache(maxsize=16)
@@ -229,7 +215,7 @@ def _runs(tiles: np.ndarray, stride: int) -> np.ndarray:
     return runs
 
 
-def _halo_steps(tables: Geometry, stride: int) -> list[tuple[int, int]]:
-    steps = [max(1, round(step * tables.max_reach / _DEFAULT_REACH)) for step in _HALO_STEPS]
-    steps[0] = 1  # or the first halo would have holes
+def _band_steps(tables: Geometry, stride: int) -> list[tuple[int, int]]:
+    steps = [max(1, round(step * tables.max_reach / _DEFAULT_REACH)) for step in _BAND_STEPS]
+    steps[0] = 1  # or the first band would have holes
     return [(n * (stride + 1), n * (stride - 1)) if i % 2 else (n, n * stride) for i, n in enumerate(steps)]

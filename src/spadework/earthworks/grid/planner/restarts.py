@@ -1,7 +1,7 @@
-"""Searching each piece until it is finished or the effort is spent.
+"""Searching each subproblem until it is finished or the effort is spent.
 
-A try that fails is not thrown away. If it came close, its end is repaired. Failing that, the next starts from
-a little before the point where it went wrong, and from further and further back while that does not help.
+After a try that fails, the next starts from a little before the point where it went wrong, and from further
+and further back while that does not help. A repair of the end adds many actions, so it is the last resort.
 """
 
 import math
@@ -11,9 +11,9 @@ import numpy as np
 
 from spadework.earthworks.grid.planner.beam import Budget, Line, beam, finished, merit, state_after
 from spadework.earthworks.grid.planner.lanes import find_lane
-from spadework.earthworks.grid.planner.piece import Piece
-from spadework.earthworks.grid.planner.race import Runner
+from spadework.earthworks.grid.planner.portfolio import Runner
 from spadework.earthworks.grid.planner.settings import PlannerSettings
+from spadework.earthworks.grid.planner.subproblem import Subproblem
 from spadework.earthworks.grid.planner.weights import (
     AFIELD,
     CRAMPED,
@@ -27,11 +27,11 @@ from spadework.earthworks.grid.planner.weights import (
 
 # Effort is counted in states of a 64 x 64 site, not in seconds, so that it always gives the same plan.
 FIRST_TRY = 5000
-PER_UNIT = 180  # of soil in a piece, for all its tries
-HARD = 30_000  # a piece that takes more calls in the second search
-MOST = 400_000  # for one piece, and for all the pieces of a site that are never finished
+PER_UNIT = 180  # of soil in a subproblem, for all its tries
+HARD = 30_000  # a subproblem that takes more calls in the second search
+MOST = 400_000  # for one subproblem, and for all the subproblems of a site that are never finished
 WIDTHS = 16, 200
-NARROW = 8  # for long pieces and repairs, where many narrow tries finish sooner than a few wide ones
+NARROW = 8  # for long subproblems and repairs, where many narrow tries finish sooner than a few wide ones
 RETRIES = 40
 HURRIED = 6  # further tries at a plan that is complete but has too many actions
 NEARLY = 2  # sectors of work that a repair takes on
@@ -44,42 +44,40 @@ class Solver:
 
     def __init__(self, settings: PlannerSettings, seed: int, runner: Runner, deadline: float) -> None:
         self.settings, self.seed, self.deadline = settings, seed + runner.number, deadline
-        self.race, self.second = runner.race, runner.number > 0
+        self.portfolio, self.second = runner.portfolio, runner.number > 0
         self.clock, self.spent, self.wasted = runner.clock, 0.0, 0.0
-        """Effort: on the site, on this piece, and on pieces that were not finished."""
+        """Effort: on the site, on this subproblem, and on subproblems that were not finished."""
 
     @property
     def timed_out(self) -> bool:
-        return time.monotonic() > self.deadline or self.race.lost(self.clock)
+        return time.monotonic() > self.deadline or self.portfolio.lost(self.clock)
 
     @property
     def hopeful(self) -> bool:
         """Whether second tries are still worth their time."""
         return self.wasted < MOST * self.settings.effort and not self.timed_out
 
-    def solve(self, piece: Piece, actions: float) -> Line:
+    def solve(self, subproblem: Subproblem, actions: int) -> Line:
         """The best line of nodes found, within `actions` if that can be done."""
-        self.piece, self.tries, self.spent = piece, 0, 0.0
-        self.budget = min(4 * FIRST_TRY + PER_UNIT * int(piece.root["soil"][0]), MOST)
-        styles = [WIDE, CRAMPED] if piece.wide else [OPEN, WIDE, CRAMPED]
-        if piece.long:
-            styles = [style | SCATTER for style in ([CRAMPED] if piece.cramped or self.second else styles)]
-            self.race.call_second(self.clock)
+        self.subproblem, self.tries, self.spent = subproblem, 0, 0.0
+        self.budget = min(4 * FIRST_TRY + PER_UNIT * int(subproblem.root["soil"][0]), MOST)
+        styles = [WIDE, CRAMPED] if subproblem.wide else [OPEN, WIDE, CRAMPED]
+        if subproblem.long:
+            styles = [
+                style | SCATTER for style in ([CRAMPED] if subproblem.cramped or self.second else styles)
+            ]
+            self.portfolio.call_second(self.clock)
         # Against the clock, a rough plan comes first, so that there is one when time is up.
-        widths = (1 / 8, 1) if self.settings.seconds and not piece.long else (1,)
-        best = line = _best(*(self._try([piece.root[0]], styles[0], wider) for wider in widths))
-        sound, back, repaired, ends = _sound(best), 0, best, set()
+        widths = (1 / 8, 1) if self.settings.seconds and not subproblem.long else (1,)
+        best = line = _best(*(self._try([subproblem.root[0]], styles[0], wider) for wider in widths))
+        sound, back = _sound(best), 0
         for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5) + 1):
-            # A repair adds many actions, so where those are limited it is the last resort.
-            if actions == math.inf and line[-1]["work_key"] not in ends:
-                ends.add(line[-1]["work_key"])
-                repaired = _best(repaired, self._repair(line))
-            if finished(_best(best, repaired)[-1]) or not self._may_retry:
+            if finished(best[-1]) or not self._may_retry:
                 break
             if self.spent > HARD:
-                self.race.call_second(self.clock)
+                self.portfolio.call_second(self.clock)
             style = styles[number % len(styles)] if back else styles[0] | RESCUE
-            wider = 1 if piece.long else min(1.1**number, 3)
+            wider = 1 if subproblem.long else min(1.1**number, 3)
             line = self._try(sound[: max(len(sound) - back, 1)], style, wider)
             best = _best(best, line)
             if _sound(line)[-1]["left"] < 0.95 * sound[-1]["left"] or back >= len(sound):
@@ -87,10 +85,10 @@ class Solver:
             else:
                 calm = max((i for i, node in enumerate(sound) if not node["stuck"]), default=0)
                 back = max(2 * back + 4, min(len(sound) - calm, len(sound) // 3))
-        if finished(_best(best, repaired)[-1]):
-            return self._hurry(_best(best, repaired), actions)
+        if finished(best[-1]):
+            return self._hurry(best, actions)
         best = _best(best, self._try(best, styles[0] | RESCUE, salvage=True))
-        best = _best(best, repaired, self._repair(best))
+        best = _best(best, self._repair(best))
         if not finished(best[-1]):
             self.wasted += self.spent
         return best
@@ -99,38 +97,42 @@ class Solver:
     def _may_retry(self) -> bool:
         return self.hopeful and self.spent < self.budget * self.settings.effort
 
-    def _hurry(self, best: Line, actions: float) -> Line:
+    def _hurry(self, best: Line, actions: int) -> Line:
         for number in range(HURRIED):
             if not (actions < best[-1]["actions"] < 2 * actions and self._may_retry):
                 break
-            style = (WIDE if self.piece.wide else OPEN) | {"action": 0.1}
-            line = self._try([self.piece.root[0]], style, 2 * 1.2**number)
+            style = (WIDE if self.subproblem.wide else OPEN) | {"action": 0.1}
+            line = self._try([self.subproblem.root[0]], style, 2 * 1.2**number)
             if finished(line[-1]) and line[-1]["actions"] < best[-1]["actions"]:
                 best = line
         return best
 
     def _try(self, line: Line, style: Weights, wider: float = 1, salvage: bool = False) -> Line:
         """Search on from the end of a line."""
-        piece, effort, window = self.piece, self.settings.effort, self.piece.window
-        rounds = 10 + 6 * piece.root["left"][0] / window.board.sizes["sector"]
-        width = NARROW if piece.long else float(np.clip(FIRST_TRY / rounds / math.sqrt(window.size), *WIDTHS))
+        subproblem, effort, window = self.subproblem, self.settings.effort, self.subproblem.window
+        rounds = 10 + 6 * subproblem.root["left"][0] / window.grid.sizes["sector"]
+        width = (
+            NARROW
+            if subproblem.long
+            else float(np.clip(FIRST_TRY / rounds / math.sqrt(window.size), *WIDTHS))
+        )
         # A try may go on while it makes progress, up to a limit that a plan needs however low the effort.
         states = self.budget * max(effort, 1) / window.size / (2 if self.hopeful and not salvage else 8)
         budget = Budget(max(2, round(effort * wider * width)), max(states, 20 * rounds), salvage)
-        found = self._search(state_after(window, piece.state, line), np.array([line[-1]]), style, budget)
+        found = self._search(state_after(window, subproblem.state, line), np.array([line[-1]]), style, budget)
         return [*line, *found[1:]] if len(line) > 1 else found
 
     def _repair(self, line: Line) -> Line:
         """Go on from near the end by clearing a lane through the spoil, to one station after another."""
-        piece, window, end = self.piece, self.piece.window, line[-1]
-        if finished(end) or end["lost"] or end["left"] > NEARLY * window.board.sizes["sector"]:
+        subproblem, window, end = self.subproblem, self.subproblem.window, line[-1]
+        if finished(end) or end["lost"] or end["left"] > NEARLY * window.grid.sizes["sector"]:
             return line
-        best, state, stalls, lowest = line, state_after(window, piece.state, line), 0, math.inf
+        best, state, stalls, lowest = line, state_after(window, subproblem.state, line), 0, math.inf
         until = self.spent + self.budget / 16 + FIRST_TRY
         while not finished(end) and stalls < STALLS and self.spent < until and not self.timed_out:
-            heights, root = piece.heights_in(state), np.array([end])
-            lane = find_lane(window, heights, window.pose(end), piece.work(heights), piece.exits)
-            piece.aim(root, heights, window.roads.around(lane, stalls // 2))
+            heights, root = subproblem.heights_in(state), np.array([end])
+            lane = find_lane(window, heights, window.pose(end), subproblem.work(heights), subproblem.exits)
+            subproblem.aim(root, heights, window.roads.around(lane, stalls // 2))
             if stalls % 2:
                 found = self._search(state, root, AFIELD, Budget(NARROW // 2, leg=LEG / 4))
             else:
@@ -138,15 +140,15 @@ class Solver:
             state, line, end = state_after(window, state, found), [*line, *found[1:]], found[-1]
             if merit(end) < merit(best[-1]):
                 best, stalls, lowest = line, 0, math.inf
-            elif end["ahead"] + end["trouble"] < lowest - 1:
-                stalls, lowest = 0, end["ahead"] + end["trouble"]
+            elif end["ahead"] + end["penalty"] < lowest - 1:
+                stalls, lowest = 0, end["ahead"] + end["penalty"]
             else:
                 stalls += 1
-        piece.aim(piece.root, piece.heights)
+        subproblem.aim(subproblem.root, subproblem.heights)
         return best
 
     def _search(self, state: np.ndarray, root: np.ndarray, style: Weights, budget: Budget) -> Line:
-        window, began = self.piece.window, self.clock
+        window, began = self.subproblem.window, self.clock
         weights = style | {
             "travel": self.settings.travel_weight * style["travel"],
             "noise": 0.5 if self.tries or self.seed else 0.0,

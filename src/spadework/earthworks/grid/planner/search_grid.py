@@ -10,7 +10,7 @@ from spadework.earthworks.grid.planner.bits import Planes
 
 Record = Any  # one item of a structured array; compiled code reads its fields as attributes
 
-HALOS = 6
+BANDS = 6
 LAYERS, SHORE = 16, 3
 
 _next = count()
@@ -22,31 +22,29 @@ def _plane(many: int = 1) -> Any:
 
 
 # Fixed for one search.
-EMPTY, SITE, OBSTACLES, DUMPABLE, ZONE = (_plane() for _ in range(5))
+EMPTY, SITE, DUMPABLE, ZONE = (_plane() for _ in range(4))
 WANTED = _plane()  # tiles to dig in this search
 MISPLACED = _plane()  # where a pile is work
 # Ground to dig, by ever greater distance from any place to stand outside the finished pit.
 LAYER = _plane(LAYERS)
 INLAND = LAYER + SHORE  # the first layer that is out of reach from there
-LANE = _plane()  # the part of that where it is only in the way, and may stay once the digging is done
+LANE = _plane()  # the part of `MISPLACED` where a pile is only in the way, and may stay in the end
 KEEP = _plane()  # where spoil may stay
-NO_DIG, NO_SPOIL, NO_STATION, EXITS = (_plane() for _ in range(4))
+NO_DIG, NO_SPOIL = _plane(), _plane()  # ground kept for the way out, and for work that comes later
+NO_STATION, EXITS = _plane(), _plane()
 NO_ROOM = _plane(HEADINGS)  # per base: places closed by obstacles and the site's edge
-NO_ARM = _plane(HEADINGS)  # per arm heading: places with a structure between machine and sector
-BLIND = _plane(HEADINGS)  # those, and the places where one inside the sector hides most of its work
 
 # Worked out from a state.
 BLOCKED = _plane(HEADINGS)  # per base: places where the machine does not fit
 REACHED = _plane(HEADINGS)
-GOAL = _plane(HEADINGS)  # per base: where a route may end
-HALO = _plane(HALOS)  # the work, grown by more and more
+GOAL = _plane()  # where a route may end
+DISTANCE_BAND = _plane(BANDS)  # each band is the ground within some distance of the work, further for each
 WORK = _plane()  # wanted tiles not yet dug, and misplaced piles
 RIM, INLAND_WORK, STRAY = (_plane() for _ in range(3))  # parts of the work; the last is its piles
 STUCK = _plane()  # work that no dig can take until a pile is lifted
 DIRTY = _plane()  # tiles that rule out a fresh dig in any sector that holds them
 FREE = _plane()  # where a dump would land
-UNSAFE = _plane()  # where it must not
-ROOM = _plane()  # free, safe, and spoil may stay
+ROOM = _plane()  # free, and spoil may stay
 USED_ROOM = _plane()  # room that has been piled on since it was found
 FREE_ZONE = _plane()
 STATIONS = _plane()  # places to work from
@@ -57,18 +55,16 @@ A, B, C, D, GROWN, HALF_GROWN = (_plane() for _ in range(6))  # scratch
 # The state. Pile heights follow, one plane per binary digit.
 TODO, DUG, PILES, URGENT, HEIGHT = (_plane() for _ in range(5))
 
-# Shapes, as runs of tiles. Each gate's pit and pile shapes follow.
+# Shapes, as runs of tiles.
 SECTOR, FOOTPRINT = np.int64(0), np.int64(HEADINGS)
-RING, CORE, SPOIL_GAP, GATE_SHAPES = 2 * HEADINGS + np.arange(4)
+RING, CORE, SHAPES = 2 * HEADINGS + np.arange(3)
 
 SIZES = np.dtype(
     [
-        *((name, np.int64) for name in ("stride", "origin", "digits", "max_pile", "gates", "turns")),
-        ("shut", np.int64),  # first plane of the places where structures close each gate
-        ("closed", np.int64),  # first plane of the places where each gate is closed now
-        ("smear", np.int64),  # first plane of `ground.smear`
-        ("longest", np.int64, GATE_SHAPES + 1),  # the longest run of each shape, then of any gate's
-        ("steps", np.int64, (HALOS, 2)),  # the two offsets by which each halo outgrows the one before
+        *((name, np.int64) for name in ("stride", "origin", "digits", "max_pile", "turns")),
+        ("dilated", np.int64),  # the first plane that `ground.dilate` fills
+        ("longest", np.int64, SHAPES),  # the longest run of each shape
+        ("steps", np.int64, (BANDS, 2)),  # the two offsets by which each band outgrows the one before
         ("aims", np.int64, HEADINGS),  # the middle of each sector
         ("sector", np.float64),  # tiles in a sector
         ("reach", np.float64),
@@ -78,7 +74,7 @@ SIZES = np.dtype(
 
 RUN = np.dtype([("offset", np.int64), ("length", np.int64), ("bits", np.uint64)])
 
-EDGE = np.dtype([(name, np.int64) for name in ("offset", "base", "wheel", "action", "before", "after")])
+EDGE = np.dtype([(name, np.int64) for name in ("offset", "base", "wheel", "action")])
 
 OPTION = np.dtype([("score", np.float64), ("pose", np.int64), ("arm", np.int64), ("moves", np.int64)])
 
@@ -99,19 +95,19 @@ NODE = np.dtype(
         ("way_out", np.int64),
         ("cut_off", np.int64),  # tiles of work that the machine cannot get to
         ("idle", np.int64),  # lifts in a row that did not lower `record`
-        ("record", np.float64),  # the lowest `ahead + trouble` since the last fresh dig
+        ("record", np.float64),  # the lowest `ahead + penalty` since the last fresh dig
         ("cost", np.float64),  # so far; all costs are in digs
-        ("haul", np.float64),  # the sum of `Board.haul` over that soil
-        ("ahead", np.float64),  # the estimate of the cost to come, less `trouble`
-        ("trouble", np.float64),
-        ("stuck", np.float64),  # the part of `trouble` that lifting a pile might cure
+        ("haul", np.float64),  # the sum of `SearchGrid.haul` over that soil
+        ("ahead", np.float64),  # the estimate of the cost to come, less `penalty`
+        ("penalty", np.float64),
+        ("stuck", np.float64),  # the part of `penalty` that lifting a pile might cure
         ("lost", np.float64),  # the part that nothing can: work cut off by the pit
         ("rank", np.float64),
     ]
 )
 
 
-class Board(NamedTuple):
+class SearchGrid(NamedTuple):
     planes: Planes
     runs: np.ndarray
     shapes: np.ndarray
@@ -124,8 +120,8 @@ class Board(NamedTuple):
     weights: Record
 
 
-class Trail(NamedTuple):
-    """Scratch for a search over poses. Between searches `steps` and `station` are all -1."""
+class BfsScratch(NamedTuple):
+    """Scratch for a breadth-first search over poses. Between searches `steps` and `station` are all -1."""
 
     steps: np.ndarray
     """Per pose: actions from the start."""
@@ -138,18 +134,18 @@ class Trail(NamedTuple):
     """Per tile: the pose to work from."""
 
 
-class Desk(NamedTuple):
+class ExpandScratch(NamedTuple):
     """Scratch for making children."""
 
     options: np.ndarray
     """[2, n]: the best digs and the best lifts so far, best first. Between uses all scores are -inf."""
-    pieces: np.ndarray
+    landed: np.ndarray
     """Per run of a sector: its tiles that a dump lands on."""
     prices: np.ndarray
-    """Per halo: what a pile on one of its tiles costs."""
+    """Per band: what a pile on one of its tiles costs."""
     dumps: np.ndarray
     """Per arm heading: what dumping there costs."""
     sizes: np.ndarray
-    """Per arm heading: the tiles that a dump there could land on; see `shortlist._safe_load`."""
+    """Per arm heading: the tiles that a dump there could land on."""
     spare: np.ndarray
     """One node."""

@@ -21,14 +21,14 @@ class Outcome(NamedTuple, Generic[Result]):
 
 
 class Runner(NamedTuple):
-    race: "Race"
+    portfolio: "Portfolio"
     number: int
     """0 or 1."""
     clock: float
     """When it starts."""
 
 
-class Race(Generic[Result]):
+class Portfolio(Generic[Result]):
     def __init__(self, search: Callable[[Runner], Outcome[Result]], cancelled: Event) -> None:
         self._search, self._cancelled = search, cancelled
         self._pool, self._lock = ThreadPoolExecutor(1), Lock()

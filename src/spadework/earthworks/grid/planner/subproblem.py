@@ -1,16 +1,16 @@
-"""One piece of a job, small enough to search: its window filled with what is wanted there."""
+"""A part of a site's work that is small enough to search: its window filled with what is wanted there."""
 
 import numpy as np
 
 from spadework.earthworks.grid.geometry import HEADINGS
-from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.window import Window
 from spadework.earthworks.grid.plans.replay import Pose
 
 _LAYERS_PER_REACH = 4.5
 
 
-class Piece:
+class Subproblem:
     def __init__(
         self,
         window: Window,
@@ -33,20 +33,19 @@ class Piece:
         depth = _distance(~inland, inland) - _distance(inland, ~inland)
         levels = (np.arange(at.LAYERS) - at.SHORE) * tables.max_reach / _LAYERS_PER_REACH
         layers = (depth > levels[:, None, None]) & inland.any()
-        window.board.planes.words[at.LAYER : at.LAYER + at.LAYERS] = window.pack(layers)
+        window.grid.planes.words[at.LAYER : at.LAYER + at.LAYERS] = window.pack(layers)
 
         self.root = root = np.zeros(1, at.NODE)
         root["pose"], root["wheel"] = window.index(pose), pose[4]
         root["dump_arm"], root["left"] = (pose[2] + pose[3]) % HEADINGS, wanted.sum()
         self.aim(root, heights)
 
-        sector = window.board.sizes["sector"]
+        sector = window.grid.sizes["sector"]
         self.wide = bool((layers[at.SHORE] & wanted[box]).sum() > sector / 4 or wanted.sum() > 6 * sector)
         """Whether the order of the digs needs care."""
         self.cramped = bool((layers[at.SHORE + 3] & wanted[box]).sum() > sector / 2)
         """Whether much of the soil must be moved twice."""
-        most = 16 if site.survey else 24  # sectors; clearances leave more ways to go wrong
-        self.long = bool(self.cramped or wanted.sum() > most * sector)
+        self.long = bool(self.cramped or wanted.sum() > 24 * sector)
         """Whether a plan has so many steps that a try is likely to go wrong somewhere."""
 
     def heights_in(self, state: np.ndarray) -> np.ndarray:
@@ -70,7 +69,7 @@ class Piece:
         window.put(at.MISPLACED, misplaced)
         window.put(at.KEEP, keep)
         haul = _distance(room[box], ground[box]) / (tables.min_reach + tables.max_reach)
-        window.board.haul[:] = window.lay(haul)
+        window.grid.haul[:] = window.lay(haul)
         units = ((self.to_dig & (heights >= 0)) + np.maximum(heights, 0) * misplaced)[box]
         root["soil"], root["haul"] = units.sum(), (units * haul).sum()
         root["ahead"], root["record"], root["idle"] = 1e9, np.inf, 0

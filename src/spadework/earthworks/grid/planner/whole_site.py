@@ -1,4 +1,4 @@
-"""A whole site, piece by piece, so that time and memory follow the job and not the size of the site."""
+"""A whole site, cut into subproblems, so that time and memory follow the work and not the site's size."""
 
 import math
 import time
@@ -10,18 +10,17 @@ import numpy as np
 
 from spadework.core.errors import SpadeworkError
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.planner import board as at
+from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.beam import actions_of
-from spadework.earthworks.grid.planner.piece import Piece
-from spadework.earthworks.grid.planner.prospects import (
+from spadework.earthworks.grid.planner.portfolio import Outcome, Portfolio, Runner
+from spadework.earthworks.grid.planner.reachability import (
     in_reach,
     reasons,
-    roads_for,
     spoil_ground,
 )
-from spadework.earthworks.grid.planner.race import Outcome, Race, Runner
+from spadework.earthworks.grid.planner.restarts import Solver
 from spadework.earthworks.grid.planner.settings import PlannerSettings
-from spadework.earthworks.grid.planner.tries import Solver
+from spadework.earthworks.grid.planner.subproblem import Subproblem
 from spadework.earthworks.grid.planner.window import Box, Fixed, Window, span
 from spadework.earthworks.grid.plans.check import first_fault
 from spadework.earthworks.grid.plans.document import Limits
@@ -29,38 +28,39 @@ from spadework.earthworks.grid.plans.plan import Plan, make_plan
 from spadework.earthworks.grid.plans.replay import Pose, unfinished_tiles
 from spadework.earthworks.grid.plans.roads import Roads
 from spadework.earthworks.grid.site import Site
+from spadework.earthworks.grid.sites.starts import start_for
 
 VISITS = 3
 # In reaches of the arm.
 WHOLE = 9.5  # a site of this side is searched in one window
-PIECE = 6.0  # the most work in one piece, across
+SUBPROBLEM = 6.0  # the most work in one subproblem, across
 PIT = 9.0  # the same for a wide pit, whose parts would wall each other in
-MARGIN = 3.3  # ground kept round a piece, for standing, spoil and the way past it
+MARGIN = 3.3  # ground kept round a subproblem, for standing, spoil and the way past it
 
 
 def plan_site(site: Site, machine: Machine, settings: PlannerSettings, seed: int, cancelled: Event) -> Plan:
     site.check_work()
-    roads = roads_for(site, machine, seed)
+    roads = Roads(site, machine, start_for(site, machine, seed))
     fixed = Fixed.of(roads)
     if settings.seconds:
         _compile()
     deadline = time.monotonic() + (settings.seconds or math.inf)
 
-    def search(runner: Runner) -> Outcome[_Job]:
+    def search(runner: Runner) -> Outcome[_SiteSearch]:
         solver = Solver(settings, seed, runner, deadline)
-        job = _Job(roads, fixed, solver)
-        left = job.run()
+        attempt = _SiteSearch(roads, fixed, solver)
+        left = attempt.run()
         if left and solver.wasted and not solver.timed_out:
-            runner.race.call_second(solver.clock)
-        return Outcome(left, solver.clock, job)
+            runner.portfolio.call_second(solver.clock)
+        return Outcome(left, solver.clock, attempt)
 
-    job = Race(search, cancelled).run()
-    limits = Limits(max_pile=settings.max_pile, way_out=job.can_leave)
-    plan = make_plan(roads.site, roads.tables.machine, roads.start, job.actions, limits)
+    best = Portfolio(search, cancelled).run()
+    limits = Limits(max_pile=settings.max_pile, way_out=best.can_leave)
+    plan = make_plan(site, machine, roads.start, best.actions, limits)
     if fault := first_fault(plan):
         raise SpadeworkError(f"the planner's own plan fails its check, which is a bug in spadework: {fault}")
     return replace(
-        plan, left=reasons(job.roads, job.heights, job.pose, job.max_pile, time.monotonic() > deadline)
+        plan, left=reasons(roads, best.heights, best.pose, settings.max_pile, time.monotonic() > deadline)
     )
 
 
@@ -74,7 +74,7 @@ def _compile() -> None:
     )
 
 
-class _Job:
+class _SiteSearch:
     def __init__(self, roads: Roads, fixed: Fixed, solver: Solver) -> None:
         site, settings = roads.site, solver.settings
         self.site, self.roads, self.solver = site, roads, solver
@@ -82,27 +82,19 @@ class _Job:
         self.heights = site.heights.copy()
         self.pose: Pose = (*roads.start, 0)
         self.actions: list[int] = []
-        self.max_pile = settings.max_pile
-        if site.survey:
-            self.max_pile = min(self.max_pile, site.survey.clearances.pile_units(site.survey.depth))
         # A machine that is walled in from the start cannot be asked to leave.
         self.way_out = settings.way_out and roads.can_leave(np.minimum(site.heights, 0), *roads.start[:3])
         self.can_leave = self.way_out and roads.can_leave(site.heights, *roads.start[:3])
         self.exits = roads.mask(roads.exits) if self.way_out else np.ones(site.shape, bool)
-        self.barred = roads.no_dig & roads.grid.board(site.to_dig)
 
     def run(self) -> int:
         """Returns how many tiles are left that were in reach at first."""
-        reached = in_reach(self.roads, self.heights, self.pose)
-        keep = spoil_ground(self.roads) & reached
-        if self.barred:
-            reached &= (self.site.target >= 0) | in_reach(
-                self.roads, self.heights, self.pose, None, self.barred
-            )
+        reached = in_reach(self.roads, np.minimum(self.heights, 0), self.pose)
+        keep = spoil_ground(self.site) & reached
         work = unfinished_tiles(self.site, self.heights) & reached
-        if self.max_pile and keep.any() and work.any():
+        if keep.any() and work.any():
             if math.prod(self.site.shape) <= (WHOLE * self.reach) ** 2:
-                self._work(Piece(self.whole, self.heights, self.pose, work, self.exits, keep), [])
+                self._work(Subproblem(self.whole, self.heights, self.pose, work, self.exits, keep), [])
             else:
                 self._visit_all(reached, keep)
         return int((unfinished_tiles(self.site, self.heights) & reached).sum())
@@ -114,7 +106,7 @@ class _Job:
             while (work := unfinished_tiles(self.site, self.heights) & untried).any():
                 if self.solver.timed_out or not (visit == 1 or self.solver.hopeful):
                     return
-                wanted = self._next_piece(work)
+                wanted = self._next_subproblem(work)
                 self._visit(wanted, work, keep, visit)
                 untried &= ~wanted
             if visit > 1 and len(self.actions) == before:
@@ -126,33 +118,30 @@ class _Job:
         return self._window((slice(0, rows), slice(0, cols)))
 
     def _window(self, box: Box) -> Window:
-        return Window(
-            self.roads, self.fixed, box, self.max_pile, int(self.heights.max(initial=self.max_pile))
-        )
+        max_pile = self.solver.settings.max_pile
+        return Window(self.roads, self.fixed, box, max_pile, int(self.heights.max()))
 
-    def _next_piece(self, work: np.ndarray) -> np.ndarray:
+    def _next_subproblem(self, work: np.ndarray) -> np.ndarray:
         """Work that hangs together, near the machine but far from the exit, so that the machine retreats."""
         if self._fits(work):
             return work
         tiles = np.argwhere(work)
         inland = np.minimum(tiles, np.subtract(self.site.shape, 1) - tiles).min(axis=1)
-        if self.roads.goes_back:
-            inland = np.hypot(*(tiles - self.roads.start[:2]).T)
         seed = tiles[np.argmin(np.hypot(*(tiles - self.pose[:2]).T) - 1.5 * inland)]
-        piece = np.zeros_like(work)
-        piece[tuple(seed)] = True
+        subproblem = np.zeros_like(work)
+        subproblem[tuple(seed)] = True
         while True:
-            grown = work & self.roads.around(piece, int(self.reach / 2))
-            if (grown == piece).all() or not self._fits(grown):
-                return piece
-            piece = grown
+            grown = work & self.roads.around(subproblem, int(self.reach / 2))
+            if (grown == subproblem).all() or not self._fits(grown):
+                return subproblem
+            subproblem = grown
 
     def _fits(self, work: np.ndarray) -> bool:
-        most = PIT if (work & self.fixed.inland).any() else PIECE
+        most = PIT if (work & self.fixed.inland).any() else SUBPROBLEM
         return bool(np.ptp(np.argwhere(work), axis=0).max() <= most * self.reach)
 
     def _visit(self, wanted: np.ndarray, work: np.ndarray, keep: np.ndarray, visit: int) -> None:
-        """Drive into a window round a piece, and work it with the way on to the exit left open."""
+        """Drive into a window round a subproblem, and work it with the way on to the exit left open."""
         whole, state = self.whole, self.whole.state(self.heights)
         near = self.roads.mask(self.roads.grid.swept([self.roads.grid.board(wanted)]))
         way = whole.drive(state, self.pose, near)
@@ -173,7 +162,7 @@ class _Job:
         way = whole.drive(state, self.pose, pose)
         assert way is not None
         pose = way[1][-1]
-        wanted = wanted & in_reach(self.roads, self.heights, pose, inside)
+        wanted = wanted & in_reach(self.roads, np.minimum(self.heights, 0), pose, inside)
 
         exits, reserved = self.exits.copy(), np.zeros(self.site.shape, bool)
         if out := whole.drive(state, pose, self.exits):
@@ -181,27 +170,29 @@ class _Job:
             if last is not None:
                 exits[out[1][last][:2]] = True
                 reserved[tuple(np.array(out[1][last:]).T[:2])] = True
-                reserved = self.roads.around(reserved, span(self.roads) + 1)
+                reserved = self.roads.around(reserved, span(self.roads.tables) + 1)
         later = self.roads.around(work & ~wanted, int(self.reach / 4))
-        window.put(at.NO_SPOIL, self.fixed.no_spoil | reserved | later & ~self.roads.around(wanted, 0))
-        window.put(at.NO_DIG, self.fixed.no_dig | reserved)
+        window.put(at.NO_SPOIL, reserved | later & ~wanted)
+        window.put(at.NO_DIG, reserved)
         if wanted.any():
-            self._work(Piece(window, self.heights, pose, wanted, exits, keep & ~reserved & ~later), way[0])
+            self._work(
+                Subproblem(window, self.heights, pose, wanted, exits, keep & ~reserved & ~later), way[0]
+            )
 
     def _nearest_room(self, wanted: np.ndarray, keep: np.ndarray) -> np.ndarray:
-        """Ground for a piece's spoil, where that is too far off for the margin to take it in."""
+        """Ground for a subproblem's spoil, where that is too far off for the margin to take it in."""
         tiles, room = np.argwhere(wanted), np.argwhere(keep & (self.heights == 0))
         gaps = np.maximum(tiles.min(axis=0) - room, room - tiles.max(axis=0)).max(axis=1)
         enough = np.searchsorted(np.bincount(np.maximum(gaps, 0)).cumsum(), len(tiles))
         return room[(gaps > 1.5 * self.reach) & (gaps <= enough)]
 
-    def _work(self, piece: Piece, approach: list[int]) -> None:
+    def _work(self, subproblem: Subproblem, approach: list[int]) -> None:
         spare = self.site.time_limit - len(self.actions) - len(approach)
-        line = self.solver.solve(piece, math.inf if self.site.survey else spare)
+        line = self.solver.solve(subproblem, spare)
         if len(line) == 1:
             return
-        actions, pose, state = actions_of(piece.window, piece.state, piece.pose, line)
-        heights = piece.heights_in(state)
+        actions, pose, state = actions_of(subproblem.window, subproblem.state, subproblem.pose, line)
+        heights = subproblem.heights_in(state)
         # A window sees only the start of the way out, so the rest is tested here.
         can_leave = self.way_out and self.roads.can_leave(heights, *pose[:3])
         if can_leave or not self.can_leave:
