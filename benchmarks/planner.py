@@ -1,15 +1,11 @@
-"""Score and time the planner.
+"""Score and time the grid planner.
 
-    python benchmarks/planner.py SITES [--count N] [--drawings FOLDER] [--scaling] [--set KEY=VALUE ...]
+    python benchmarks/planner.py SITES [--count N] [--scaling] [--set KEY=VALUE ...]
 
 SITES is a folder of site sets, one for each family. Sites marked as out of a machine's reach are left out.
 """
 
 import argparse
-import os
-import subprocess
-import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -61,26 +57,6 @@ def families(folder: Path, kind: str, count: int | None, settings: PlannerSettin
     print(f"{'all':18} {total:5} {finished / total:6.1%} {sp:22.3f} {sw:9.3f} {seconds / total:24.3f}")
 
 
-def drawings(folder: Path, kinds: list[str]) -> None:
-    """Whole commands, each in a new process; the first also compiles the search."""
-    paths = sorted([*folder.glob("*.dxf"), *folder.glob("*.geojson")], key=lambda path: path.stem != "house")
-    with tempfile.TemporaryDirectory() as scratch:
-        runs = [(paths[0], kinds[0], ", first ever"), *((path, kind, "") for kind in kinds for path in paths)]
-        for path, kind, note in runs:
-            words = ["plan", str(path), "--machine", kind, "-o", f"{scratch}/plan.json"]
-            began = time.perf_counter()
-            with subprocess.Popen(
-                [sys.executable, "-m", "spadework", *words],
-                env=os.environ | {"NUMBA_CACHE_DIR": scratch},
-                stdout=subprocess.PIPE,
-                text=True,
-            ) as process:
-                outcome = process.stdout.read().partition("plan.json: ")[2].strip()
-                megabytes = os.wait4(process.pid, 0)[2].ru_maxrss / 1024
-            seconds = time.perf_counter() - began
-            print(f"{path.name}, {kind}{note}: {seconds:.1f} s, {megabytes:.0f} MB, {outcome}", flush=True)
-
-
 def scaling() -> None:
     """Generated foundations, each in its own 64 x 64 plot of one large site."""
     search(generate("single", 1), Machine(), PlannerSettings(effort=0.01))
@@ -104,14 +80,11 @@ if __name__ == "__main__":
     parser.add_argument(
         "--machine", nargs="+", default=["tracked", "wheeled"], choices=["tracked", "wheeled"]
     )
-    parser.add_argument("--drawings", type=Path, help="also time `spadework plan` on this folder's drawings")
     parser.add_argument("--set", nargs="+", default=[], metavar="KEY=VALUE")
     parser.add_argument("--scaling", action="store_true", help="also time sites of up to 1024 tiles a side")
     args = parser.parse_args()
-    if not (args.sites or args.drawings or args.scaling):
-        parser.error("give SITES, --drawings or --scaling")
-    if args.drawings:
-        drawings(args.drawings, args.machine)
+    if not (args.sites or args.scaling):
+        parser.error("give SITES or --scaling")
     if args.scaling:
         scaling()
     for kind in args.machine if args.sites else ():

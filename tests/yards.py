@@ -1,11 +1,9 @@
 """Small sites made by hand, for the tests of plans and of the planner."""
 
 import numpy as np
-import shapely
 
-from spadework.earthworks.grid.clearances import Clearances
 from spadework.earthworks.grid.site import Site
-from spadework.earthworks.grid.source_drawing import Shape, SourceDrawing
+from spadework.earthworks.grid.source_drawing import SourceDrawing
 
 TILE = 0.6875
 
@@ -26,10 +24,6 @@ def yard(dig=(), *, shape=(48, 48), walls=(), no_dump=(), zone=(), piles=(), sta
     return Site(target, obstacles, dumpable, heights, start=start, **more)
 
 
-def survey(utility=None, depth=1.0, **clearances):
-    """`utility` is a line of (row, col) tile centres."""
-    shapes = ()
-    if utility:
-        line = shapely.LineString((np.array(utility)[:, ::-1] + 0.5) * TILE)
-        shapes = (Shape(role="utility", wkt=line.wkt),)
-    return SourceDrawing(depth=depth, shapes=shapes, clearances=Clearances(**clearances), origin=(1000.0, 5000.0))
+def drawing(**more):
+    """A record of a drawing in which the site's north-west corner is at (1000, 5000)."""
+    return SourceDrawing(origin=(1000.0, 5000.0), **more)

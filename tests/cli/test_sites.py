@@ -93,7 +93,7 @@ def test_generating_loads_no_heavy_library(tmp_path):
     script = (
         "import sys; from spadework.cli import main;"
         "status = main(['sites', 'generate', 'single', '--count', '1', '-o', 'a.npz']);"
-        "print(status, {'jax', 'numba', 'shapely', 'matplotlib'} & set(sys.modules))"
+        "print(status, {'jax', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.endswith("0 set()\n")

@@ -18,6 +18,9 @@ from spadework.earthworks.model.soil import SOILS, Soil
 from spadework.earthworks.model.surface import Heaped, Level, Surface
 from spadework.earthworks.readers.job.machines import excavator_like
 
+SURROUNDINGS = 1000.0  # metres of level ground round a site
+MAX_REACH = 40.0  # metres, which no `Excavator` passes
+
 
 class SiteInMetres:
     """A site without a drawing is dug 1 m deep. Its own coordinates run along its columns and its rows."""
@@ -31,6 +34,7 @@ class SiteInMetres:
         centre = (0.0, 0.0) if flat else drawing.origin
         self.frame = Frame(centre=centre, matrix=matrix.tolist(), units=drawing.units, crs=drawing.crs)
         self._corner = self.frame.to_metres(drawing.origin)
+        self._whole = shapely.box(*self._corner, *self._placed(np.flip(site.shape) * site.tile_size))
 
     def centres(self, tiles: np.ndarray) -> np.ndarray:
         """The middles of [n, 2] (row, col) tiles, in the job's grid."""
@@ -38,8 +42,6 @@ class SiteInMetres:
 
     def outline(self, tiles: np.ndarray) -> shapely.Geometry:
         """The ground that [n, 2] (row, col) tiles cover, in the job's grid."""
-        if not len(tiles):
-            return shapely.Polygon()
         tiles = tiles[np.lexsort(tiles.T[::-1])]
         ends = np.r_[True, (np.diff(tiles, axis=0) != (0, 1)).any(axis=1), True]
         (top, left), (bottom, right) = tiles[ends[:-1]].T, tiles[ends[1:]].T + 1
@@ -48,7 +50,7 @@ class SiteInMetres:
 
     def job(self, machine: Machine, start: Start) -> Job:
         site, drawing = self.site, self.drawing
-        reach = geometry(machine, site.tile_size).max_reach * site.tile_size
+        reach = min(geometry(machine, site.tile_size).max_reach * site.tile_size, MAX_REACH)
         stored = drawing.clearances.model_dump(exclude={"bulking"})
         return Job(
             title=Title(name=drawing.name),
@@ -75,26 +77,41 @@ class SiteInMetres:
         )
         parts = [(each.name or "Dig", each.geometry, -self.drawing.depth) for each in digs]
         parts += [("Piles to move", each.geometry, 0.0) for each in self._tiled(self.site.to_move)]
+        if not parts:
+            self.site.check_work()
         return tuple(
             Feature(name=name, kind="pit", floor=floor, level=(level, level)) for name, floor, level in parts
         )
 
+    def feature_under(self, area: shapely.Geometry) -> str | None:
+        """The name of the feature that has the most of `area`."""
+        if not len(near := self._floors.query(area, "intersects")):
+            return None
+        return self.features[near[np.argmax(shapely.area(self._floors.geometries[near] & area))]].name
+
     @cached_property
-    def floors(self) -> shapely.STRtree:
+    def _floors(self) -> shapely.STRtree:
         return shapely.STRtree([feature.floor for feature in self.features])
 
     def _ground(self) -> Surface:
-        """Piles stand at their bank volume, so that moving them makes and loses no soil."""
-        heights = self.site.heights
-        if not (units := [each for each in np.unique(heights).tolist() if each]):
+        """Piles stand at their bank volume, so that moving them makes and loses no soil.
+
+        Where the site starts with pits, the base is their floor, and all other ground is heaped on that.
+        """
+        heights, depth = self.site.heights, self.drawing.depth
+        if not heights.any():
             return Level()
-        areas = tuple(self.outline(np.argwhere(heights == each)) for each in units)
-        return Heaped(base=Level(), areas=areas, heights=tuple(each * self.drawing.depth for each in units))
+        areas = {units: self.outline(np.argwhere(heights == units)) for units in np.unique(heights).tolist()}
+        floor = -1 if -1 in areas else 0
+        areas[0] = self._whole.buffer(SURROUNDINGS).difference(areas.pop(-1, shapely.Polygon()))
+        return Heaped.model_construct(
+            base=Level(level=floor * depth),
+            areas=tuple(areas.values()),
+            heights=tuple((units - floor) * depth for units in areas),
+        )
 
     def _layout(self, start: Start) -> SiteLayout:
-        site = self.site
-        rows, cols = site.shape
-        whole = shapely.box(*self._placed(np.array([(0, rows), (cols, 0)]) * site.tile_size).ravel())
+        site, whole = self.site, self._whole
         gate = self.centres(np.array([start[:2]]))[0].tolist()
         if not self.drawing.shapes:
             no_spoil = self._tiled(~site.dumpable & ~site.obstacles)

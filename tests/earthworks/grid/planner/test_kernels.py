@@ -6,7 +6,7 @@ from support import shared
 
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.planner.beam import state_after
-from spadework.earthworks.grid.planner.board import NODE
+from spadework.earthworks.grid.planner.search_grid import NODE
 from spadework.earthworks.grid.planner.window import Fixed, Window
 from spadework.earthworks.grid.plans.roads import Roads
 from spadework.earthworks.grid.site import Site

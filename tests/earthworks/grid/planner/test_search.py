@@ -2,12 +2,11 @@
 
 import numpy as np
 import pytest
-from support import shared
-from yards import survey, yard
+from yards import drawing, yard
 
-from spadework import earthworks
+from spadework.core.errors import InputError
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.planner import PlannerSettings, search
+from spadework.earthworks.grid.planner import PlannerSettings, request, search
 from spadework.earthworks.grid.site import Site
 from spadework.earthworks.grid.sites.generate import FAMILIES, generate
 
@@ -16,7 +15,7 @@ PIT = [np.s_[16:30, 30:42]]
 
 
 def plan(site, machine="tracked", **settings):
-    return earthworks.plan(site, machine, **{"effort": 0.2} | settings)
+    return request.plan(site, machine, **{"effort": 0.2} | settings)
 
 
 def left(made):
@@ -82,33 +81,21 @@ def test_a_long_site_is_planned_piece_by_piece():
     assert plan(yard(digs, shape=(70, 400), start=(60, 200, 0, 0)), effort=0.05).complete
 
 
-@pytest.mark.parametrize("kind", ["tracked", "wheeled"])
-def test_keeps_clearances_beside_a_wall_and_a_utility(kind):
-    margins = survey([(50, 0), (50, 63)], track_to_pit=1.5, spoil_to_pit=2)
-    made = plan(
-        yard(PIT, shape=(64, 64), walls=[np.s_[10:36, 44:50]], start=(24, 10, 0, 0), survey=margins), kind
-    )
-    assert made.complete and made.metrics["highest_pile"] <= 2
-    assert made.route[:, 0].max() < 50 and not made.replay.heights[49:52].any()
-    assert not made.replay.heights[8:38, 43:51].any()
+def test_a_site_from_a_drawing_is_planned_as_its_tiles_are():
+    made = plan(yard(PIT, survey=drawing(depth=2.5)))
+    assert made.complete and not made.on_site and made.actions == plan(yard(PIT)).actions
+
+
+def test_clearances_are_refused_on_tiles():
+    with pytest.raises(InputError, match="plan the drawing itself"):
+        plan(yard(PIT, survey=drawing()), clearances={"track_to_pit": 2})
 
 
 def test_says_why_tiles_are_left():
     walled = yard([np.s_[22:27, 29:32], np.s_[2:4, 76:78]], shape=(48, 80), walls=[np.s_[:, 45:55]])
     assert left(plan(walled)) == {"out of reach": 4}
     assert left(plan(yard(PIT, no_dump=[np.s_[:]]))) == {"nowhere to dump": 168}
-    assert left(plan(yard(PIT, survey=survey(depth=2.5)))) == {"nowhere to dump": 168}
     assert left(plan(yard(PIT), seconds=1e-9)) == {"budget spent": 168}
-    crossed = plan(yard(PIT, shape=(64, 64), survey=survey([(23, 28), (23, 44)])))
-    assert set(crossed.left) == {"near a utility"}
-    assert set(crossed.left["near a utility"][:, 0].tolist()) == {22, 23, 24}
-
-
-def test_the_arm_does_not_reach_over_a_fence():
-    fence = [np.s_[20, 30:39], np.s_[28, 30:39], np.s_[20:29, 30], np.s_[20:29, 38]]
-    assert plan(yard([np.s_[23:26, 33:36]], walls=fence)).complete
-    assert left(plan(yard([np.s_[23:26, 33:36]], walls=fence, survey=survey()))) == {"out of reach": 9}
-    assert plan(yard(PIT, shape=(64, 64), walls=[np.s_[8:38, 43]], survey=survey())).complete
 
 
 def test_a_zone_that_is_too_small_is_filled_and_no_more():
@@ -121,20 +108,16 @@ def test_a_zone_that_is_too_small_is_filled_and_no_more():
 def test_clutter_never_yields_a_plan_that_fails_its_check(seed):
     rng = np.random.default_rng(seed)
     walls = [np.s_[row : row + 2, col : col + 2] for row, col in rng.integers(0, 62, (8, 2))]
-    site = yard([np.s_[26:38, 26:36]], shape=(64, 64), walls=walls, start=None, survey=survey())
+    site = yard([np.s_[26:38, 26:36]], shape=(64, 64), walls=walls, start=None)
     site = Site(**vars(site) | {"target": site.target * ~site.obstacles})
     assert plan(site, ("tracked", "wheeled")[seed % 2], effort=0.05).metrics["coverage"] > 0.8
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["hall", "block"])
-def test_finishes_the_large_drawings(name):
-    assert earthworks.plan(shared("earthworks", "drawings", f"{name}.dxf"), "wheeled").complete
-
-
-@pytest.mark.slow
 def test_the_simulator_agrees_that_plans_are_complete():
+    from spadework.earthworks import simulate
+
     for made in plan(generate("foundations_large", 2, seed=3), "wheeled"):
-        played = earthworks.simulate(made.site, made.actions, machine="wheeled", start=made.start)
+        played = simulate(made.site, made.actions, machine="wheeled", start=made.start)
         assert played.done[-1]
         np.testing.assert_array_equal(played.heights[-1], made.replay.heights)

@@ -2,11 +2,12 @@ import json
 
 import numpy as np
 import pytest
-from yards import TILE, survey, yard
+from yards import TILE, drawing, yard
 
 from spadework.core.errors import InputError
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.plans.plan import load_plan, make_plan, save_plan
+from spadework.earthworks.grid.plans.files import load_plan, save_plan
+from spadework.earthworks.grid.plans.plan import BENCHMARK_NOTICE, make_plan
 from spadework.earthworks.grid.source_drawing import Shape
 
 ACTIONS = [0, 6, 4, 4, 4, 6]  # one move east, dig ahead, dump to the south
@@ -14,7 +15,7 @@ ACTIONS = [0, 6, 4, 4, 4, 6]  # one move east, dig ahead, dump to the south
 
 @pytest.fixture
 def plan():
-    site = yard([np.s_[24, 35:38]], survey=survey(), piles=[(np.s_[2, 2], 300)])
+    site = yard([np.s_[24, 35:38]], survey=drawing(), piles=[(np.s_[2, 2], 300)])
     return make_plan(site, Machine(), site.start, ACTIONS)
 
 
@@ -43,6 +44,7 @@ def test_the_file_needs_no_other(plan, tmp_path):
     )
     loaded = load_plan(tmp_path / "plan.json")
     assert loaded.to_json() == plan.to_json()
+    assert document["notice"] == BENCHMARK_NOTICE and not loaded.on_site
     assert loaded.site.survey == plan.site.survey
     np.testing.assert_array_equal(loaded.site.heights, plan.site.heights)
 
@@ -64,7 +66,9 @@ def test_reads_a_file_saved_again_on_windows(plan, tmp_path, encoding):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "format 2"),
+        ({"format": 3}, "format 3"),
+        ({"format": True}, "not a version number"),
+        ({"format": 2}, "job: Field required"),
         ({"actions": [0, 9]}, "action 1 is 9"),
         ({"actions": [True]}, "actions.0"),
         ({"actions": [10**30]}, "actions.0"),

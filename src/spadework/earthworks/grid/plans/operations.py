@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import zip_longest
 
 import numpy as np
-import shapely
 
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.plans.plan import Plan, Waypoint
@@ -13,6 +13,7 @@ from spadework.earthworks.grid.site_job import SiteInMetres
 from spadework.earthworks.model.operation import Operation, Tip, area_of
 from spadework.earthworks.planning.check import Leftover
 from spadework.earthworks.planning.plan import JobPlan
+from spadework.earthworks.planning.schedule import timed
 
 CELL = 0.2  # metres, at most, unless the site would then be over `MAX_CELLS` a side
 MAX_CELLS = 2048
@@ -23,10 +24,11 @@ def as_job_plan(plan: Plan) -> JobPlan:
     site, in_metres = plan.site, SiteInMetres(plan.site)
     cells_per_tile = min(math.ceil(site.tile_size / CELL), MAX_CELLS // max(site.shape))
     units_left = np.maximum(plan.replay.heights, 0) + ((site.target < 0) & (plan.replay.heights >= 0))
-    return JobPlan(
-        job=in_metres.job(plan.machine, plan.start),
-        cell=min(max(site.tile_size / cells_per_tile, 0.02), 10),
-        operations=list(_operations(plan, in_metres)),
+    job = in_metres.job(plan.machine, plan.start)
+    return JobPlan.model_construct(  # the grid allows taller piles than a job's file may hold
+        job=job,
+        cell=site.tile_size / cells_per_tile,
+        operations=timed(job, _operations(plan, in_metres)),
         causes=tuple(
             Leftover(
                 area=in_metres.outline(tiles),
@@ -41,9 +43,8 @@ def as_job_plan(plan: Plan) -> JobPlan:
 def _operations(plan: Plan, in_metres: SiteInMetres) -> Iterator[Operation]:
     """A loaded machine cannot drive, so the waypoints come in pairs from one place: a load and its dump."""
     first, heaps = 0, np.maximum(plan.site.heights, 0)
-    for index, load in list(enumerate(plan.waypoints))[::2]:
+    for load, dump in zip_longest(plan.waypoints[::2], plan.waypoints[1::2]):
         yield from _drive(in_metres, plan.route[first : load.step + 1])
-        dump = plan.waypoints[index + 1] if index + 1 < len(plan.waypoints) else None
         yield from _work(in_metres, load, dump, heaps)
         first = load.step
     yield from _drive(in_metres, plan.route[first:])
@@ -82,7 +83,8 @@ def _work(
         )
         if units:
             operation["depth"] = units * in_metres.drawing.depth
-            operation["feature"] = _feature_under(in_metres, area)
+            if name := in_metres.feature_under(area):
+                operation["feature"] = name
         yield operation
 
 
@@ -90,9 +92,3 @@ def _tips(in_metres: SiteInMetres, dump: Waypoint, bank_m3: float) -> list[Tip]:
     shares = (bank_m3 * dump.change / dump.change.sum()).tolist()
     points = in_metres.centres(dump.tiles).tolist()
     return [Tip(at=point, bank_m3=share) for point, share in zip(points, shares, strict=True)]
-
-
-def _feature_under(in_metres: SiteInMetres, area: shapely.Geometry) -> str:
-    floors = in_metres.floors
-    near = floors.query_nearest(area)
-    return in_metres.features[near[np.argmax(shapely.area(floors.geometries[near] & area))]].name

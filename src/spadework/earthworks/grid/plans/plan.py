@@ -28,7 +28,6 @@ BENCHMARK_NOTICE = "This plan follows the rules of the Terra benchmark, and is n
 OUT_OF_REACH = "out of reach"
 NOWHERE_TO_DUMP = "nowhere to dump"
 BUDGET_SPENT = "budget spent"
-NEAR_UTILITY = "near a utility"
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,8 +133,8 @@ class Plan:
     def to_json(self) -> dict[str, Any]:
         return {
             "format": FORMAT,
-            **({} if self.on_site else {"notice": BENCHMARK_NOTICE}),
             "complete": self.complete,
+            **({} if self.on_site else {"notice": BENCHMARK_NOTICE}),
             "metrics": self.metrics,
             "machine": self.machine.model_dump(),
             "limits": self.limits.model_dump(),

@@ -2,7 +2,7 @@ from threading import Event
 
 import pytest
 
-from spadework.earthworks.grid.planner.race import Outcome, Race
+from spadework.earthworks.grid.planner.portfolio import Outcome, Portfolio
 
 
 @pytest.mark.parametrize("slow", [0, 1])
@@ -21,25 +21,25 @@ def test_the_winner_does_not_depend_on_which_runs_first(efforts, left, winner, s
     other_ended = Event()
 
     def search(runner):
-        race, number, clock = runner
-        race.call_second(10)
+        portfolio, number, clock = runner
+        portfolio.call_second(10)
         if number == slow:
             other_ended.wait()
         end = clock + efforts[number]
-        outcome = Outcome(99 if race.lost(end) else left[number], end, number)
+        outcome = Outcome(99 if portfolio.lost(end) else left[number], end, number)
         other_ended.set()
         return outcome
 
-    assert Race(search, Event()).run() == winner
+    assert Portfolio(search, Event()).run() == winner
 
 
 def test_an_error_stops_the_other_search():
     def search(runner):
-        race, number, _ = runner
-        race.call_second(0)
-        while number and not race.lost(0):
+        portfolio, number, _ = runner
+        portfolio.call_second(0)
+        while number and not portfolio.lost(0):
             pass
         raise KeyError(number)
 
     with pytest.raises(KeyError, match="0"):
-        Race(search, Event()).run()
+        Portfolio(search, Event()).run()
