@@ -21,7 +21,7 @@ def fault(site, actions, limits=None, kind="tracked"):
     return found and (found.step, found.rule)
 
 
-@pytest.mark.parametrize("layout", [{"walls": [np.s_[22, 16]]}, {"piles": [(np.s_[26, 24], -1)]}])
+@pytest.mark.parametrize("layout", [{"walls": [np.s_[23, 18]]}, {"piles": [(np.s_[26, 24], -1)]}])
 def test_the_start_must_be_clear(layout):
     assert fault(yard(AHEAD, **layout), [4]) == (0, "start")
 

@@ -49,8 +49,8 @@ def read_request(source: Source, machine: MachineLike, values: Mapping[str, Any]
     values = merge(values)
     if "clearances" in values:
         raise InputError(
-            "clearances do not apply to tiles, which follow the benchmark's rules; "
-            "plan the drawing itself, without --policy"
+            "clearances do not apply to tiles, which follow the benchmark's rules: "
+            "plan the drawing itself, with no policy"
         )
     given = _AllSettings.read({"machine": load_machine(machine).model_dump()}, values)
     settings = PlannerSettings.part_of(given)

@@ -69,7 +69,7 @@ class Solver:
             self.portfolio.call_second(self.clock)
         # Against the clock, a rough plan comes first, so that there is one when time is up.
         widths = (1 / 8, 1) if self.settings.seconds and not subproblem.long else (1,)
-        best = line = _best(*(self._try([subproblem.root[0]], styles[0], wider) for wider in widths))
+        best = _best(*(self._try([subproblem.root[0]], styles[0], wider) for wider in widths))
         sound, back = _sound(best), 0
         for number in range(1, math.ceil(RETRIES * self.settings.effort**0.5) + 1):
             if finished(best[-1]) or not self._may_retry:

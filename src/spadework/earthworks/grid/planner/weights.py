@@ -14,7 +14,7 @@ Weights = dict[str, Any]
 OPEN: Weights = {
     "travel": 1.0,  # per move, times the user's travel_weight
     "action": 0.02,  # per action
-    # The estimate.
+    # The heuristic.
     "unfinished": 2.35,  # for any work at all
     "area": 0.0393,  # per sector of work
     # per sector of each band, which makes scraps and ragged edges dear

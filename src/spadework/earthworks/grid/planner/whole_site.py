@@ -13,11 +13,7 @@ from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.planner import search_grid as at
 from spadework.earthworks.grid.planner.beam import actions_of
 from spadework.earthworks.grid.planner.portfolio import Outcome, Portfolio, Runner
-from spadework.earthworks.grid.planner.reachability import (
-    in_reach,
-    reasons,
-    spoil_ground,
-)
+from spadework.earthworks.grid.planner.reachability import in_reach, reasons, spoil_ground
 from spadework.earthworks.grid.planner.restarts import Solver
 from spadework.earthworks.grid.planner.settings import PlannerSettings
 from spadework.earthworks.grid.planner.subproblem import Subproblem
