@@ -1,17 +1,20 @@
 """Setting JAX up: a device for each CPU core, and compiled code kept between runs."""
 
 import contextlib
+import glob
 import math
 import os
 import re
 from collections.abc import Callable
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import jax
-from platformdirs import user_cache_path
 
+from spadework.core.caches import cache_folder
 from spadework.core.cores import count_cores
+from spadework.core.files import remove
 
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
@@ -23,14 +26,31 @@ TURNS: list[Callable[[Any], contextlib.AbstractContextManager]] = []  # how a sw
 def prepare() -> None:
     """Call before any JAX work. What the user has chosen, or JAX has already fixed, is left alone."""
     config = jax.config.values
-    if not config["jax_compilation_cache_dir"]:
-        with contextlib.suppress(OSError):
-            folder = user_cache_path("spadework", ensure_exists=True)
-            jax.config.update("jax_compilation_cache_dir", str(folder / "jax"))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    if not config["jax_compilation_cache_dir"] and (folder := cache_folder("jax")):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
+    with contextlib.suppress(ImportError, AttributeError):  # JAX has no public way to do this
+        _drop_damaged_entries()
     if config["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # JAX has started
             jax.config.update("jax_num_cpu_devices", min(count_cores(), MAX_CPU_DEVICES))
+
+
+def _drop_damaged_entries() -> None:
+    """JAX writes its cache in place, so a kill can cut an entry short, and it never replaces one."""
+    from jax._src import compilation_cache
+
+    read = compilation_cache.get_executable_and_time
+
+    def read_or_drop(key: str, *arguments: Any, **options: Any) -> Any:
+        try:
+            return read(key, *arguments, **options)
+        except Exception:
+            for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{glob.escape(key)}*"):
+                remove(entry)
+            return None, None
+
+    compilation_cache.get_executable_and_time = read_or_drop  # type: ignore[assignment]
 
 
 def build(lowered: Any, wide: bool = True) -> Any:
