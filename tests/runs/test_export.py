@@ -211,3 +211,22 @@ def test_operations_of_users_own_networks(name):
     results = runtime().InferenceSession(graph.model(name).SerializeToString()).run(None, {"x": x})
     for result, expected in zip(results, jax.jit(function)(x), strict=True):
         np.testing.assert_allclose(result, expected, atol=1e-5, strict=True)
+
+
+def test_no_local_path_leaves_in_the_file(here):
+    (here / "acme" / "maps").mkdir(parents=True)
+    cut = {
+        "/home/ann/acme north/sites.npz": "sites.npz",
+        "C:\\Users\\ann\\acme\\arm.xml": "arm.xml",
+        "/home/ann/acme/ring.csv#1f2e": "ring.csv#1f2e",
+        "~/acme/route.csv": "route.csv",
+        "acme/maps/": "maps",
+        "gone/acme/log.hdf5": "log.hdf5",
+        "Load(file='/home/ann/acme/w.npy', n=2)": "Load(file='w.npy', n=2)",
+    }
+    kept = ["ALE/Pong-v5", "arm/joints", "rigs.arm:make", "1/3", 0.5]
+    policy = load("quadrotor-hover")
+    policy.task_settings = {"kwargs": {"files": [*cut, *kept]}}
+    data = export(policy, "p.onnx").path.read_bytes()
+    stored = {each.key: json.loads(each.value) for each in onnx.load_from_string(data).metadata_props}
+    assert (stored["task_settings"]["kwargs"]["files"], b"acme" in data) == ([*cut.values(), *kept], False)

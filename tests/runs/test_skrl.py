@@ -116,6 +116,15 @@ def test_actions_agree_with_skrl(tmp_path, capsys, options, task, settings):
     )
 
 
+def test_an_observation_of_infinite_variance_counts_for_nothing(tmp_path, capsys):
+    made, file = agent(tmp_path)
+    scaler = made.checkpoint_modules["observation_preprocessor"]
+    scaler.running_variance[[2, 7]] = torch.tensor([torch.inf, 1e60], dtype=torch.float64)
+    made.write_checkpoint(timestep=100, timesteps=100)
+    policy, observations = spadework.load(bring(capsys, file)[1]["path"]), 3 * np.eye(22, dtype=np.float32)
+    assert policy.act(observations) == pytest.approx(means(made, observations).clip(-1, 1), abs=1e-5)
+
+
 def test_older_names_and_shuffled_keys_give_the_same_policy(tmp_path, capsys):
     made, file = agent(tmp_path, layers=(8,) * 6)
     saved = torch.load(file)

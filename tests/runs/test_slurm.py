@@ -2,6 +2,7 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -93,6 +94,18 @@ def test_the_script_asks_for_what_was_given(sbatch, capsys):
     assert lines <= set(Path("script").read_text().splitlines())
 
 
+@pytest.mark.parametrize("out", ["a\ntouch ran\n#", "r%j", "50%a/r", "a\\b", "it's $(touch ran) `x`"])
+def test_any_path_stays_text_and_srun_gets_the_cores(out, sbatch, here, capsys, monkeypatch):
+    monkeypatch.setenv("XDG_STATE_HOME", str(here / "state"))
+    status, found = command(capsys, "train", TASK, "--out", out, "--slurm", "cpus=6")
+    (here / "bin" / "srun").write_text('#!/bin/sh\nprintf "%s\\n" "$@"\n')
+    ran = subprocess.run(["bash", "script"], capture_output=True, text=True)
+    words, logs = ran.stdout.splitlines(), Path(found["logs"])
+    assert (status, found["path"], ran.stderr, Path("ran").exists()) == (0, out, "", False)
+    assert (words[-1], "--cpus-per-task=6" in words) == (str(logs), True)
+    assert (logs / "42_submitted.pkl").exists()
+
+
 def test_a_sweep_is_an_array_of_its_workers(sbatch, capsys):
     Path("s.yaml").write_text(str(sweep_file({"y": {"values": [1, 2]}})))
     status, found = command(capsys, "sweep", "s.yaml", "--out", "s", "--workers", 2, "--slurm")
@@ -103,6 +116,7 @@ def test_a_sweep_is_an_array_of_its_workers(sbatch, capsys):
     ("words", "message"),
     [
         (["--slurm", "partiton=a"], "nearest is 'partition'"),
+        (["--slurm", "sbatch.comment=a\ntouch ran"], "one line"),
         (["--slurm"], "executor=local"),
         (["--set", "ppo.rat=1", "--slurm", "executor=local"], "nearest is 'ppo.rate'"),
     ],

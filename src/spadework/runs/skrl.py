@@ -92,6 +92,8 @@ def import_skrl(
         layers[-1] = np.hstack([layers[-1][0], weight]), np.hstack([layers[-1][1], bias])
 
     name = next((name for name in SCALERS if name in modules and told.scaler == "saved"), None)
+    lost = _forget_infinite(modules[name], inputs) if name else np.zeros(inputs, bool)
+    layers = _blind_to(lost, layers)
     head: Any = "tanh_gaussian" if told.squash else "gaussian"
     shape = _shape(layers, told)
     blueprint = Blueprint(
@@ -107,7 +109,11 @@ def import_skrl(
     )
     critic = None
     if not heads and (judge := _value_layers(modules, inputs)) and not made.interface.critic_only:
-        critic = _filled(networks.build(rng, made.interface.seen, [1], _shape(judge, told)), judge)
+        critic = _filled(
+            networks.build(rng, made.interface.seen, [1], _shape(judge, told)), _blind_to(lost, judge)
+        )
+    if "value_preprocessor" in modules:
+        _forget_infinite(modules["value_preprocessor"], 1)
     values = _scaler(modules, "value_preprocessor", (), np.inf) if "value_preprocessor" in modules else None
     learner = {"critic": critic, "values": values or Scaler.new(limit=np.inf)}
     policy = Policy(task, made.settings.model_dump(mode="json"), actor)
@@ -138,7 +144,7 @@ def _modules(file: Path) -> dict[str, Arrays]:
             raise InputError(f"{file}: its {name} is past the limit of {MAX_WEIGHTS:,} weights")
         modules[name] = {str(key): x.detach().float().numpy() for key, x in tensors.items()}
         for key, array in modules[name].items():
-            if not np.isfinite(array).all():
+            if not (np.isfinite(array) | (np.isposinf(array) & (key == "running_variance"))).all():
                 raise InputError(f"{file}: {name}.{key:.60} holds numbers that are not finite")
     return modules
 
@@ -218,6 +224,23 @@ def _fitting(name: str, given: Mapping[str, Any] | None, inputs: int, outputs: i
         widths.append(part.size)
     offered = " or ".join(map(str, sorted(set(widths))))
     raise InputError(f"wrong width: the checkpoint takes {inputs} observations, but {name} gives {offered}")
+
+
+def _forget_infinite(scaler: Arrays, width: int) -> np.ndarray:
+    """Which values have an infinite variance, as one runaway state leaves it. Their statistics start anew."""
+    mean, variance = scaler.get("running_mean"), scaler.get("running_variance")
+    if mean is None or variance is None or not mean.size == variance.size == width:
+        return np.zeros(width, bool)
+    lost = np.isinf(variance).ravel()
+    scaler["running_mean"] = np.where(lost, 0, mean.ravel())
+    scaler["running_variance"] = np.where(lost, 1, variance.ravel())
+    return lost
+
+
+def _blind_to(lost: np.ndarray, layers: list[Layer]) -> list[Layer]:
+    """skrl scales a value of infinite variance to 0, which weights of 0 do too."""
+    (weight, bias), *rest = layers
+    return [(weight * ~lost[:, None], bias), *rest]
 
 
 def _scaler(modules: dict[str, Arrays], name: str, shape: tuple[int, ...], limit: float) -> Scaler:

@@ -6,12 +6,14 @@ import shutil
 import signal
 import threading
 import time
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from platformdirs import user_state_path
+from pydantic import BeforeValidator, Field, field_validator
 
 from spadework.core import code
 from spadework.core.errors import InputError, SpadeworkError
@@ -48,6 +50,15 @@ class SlurmSettings(Settings):
     setup: Lines = Field((), description="shell commands that come first, such as `module load cuda`")
     sbatch: dict[Word, Any] = Field(default_factory=dict, description="any other options of sbatch")
     executor: Literal["slurm", "local"] = Field("slurm", description="local runs the job on this machine")
+
+    @field_validator("sbatch")
+    @classmethod
+    def _one_line_each(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """The batch script would run a second line as a command."""
+        for name, value in options.items():
+            if not str(value).isprintable():
+                raise ValueError(f"{name} must be one line of text")
+        return {name.replace("_", "-"): value for name, value in options.items()}
 
 
 @dataclass(frozen=True)
@@ -108,6 +119,8 @@ def _settings(given: Mapping[str, Any] | None) -> SlurmSettings:
         settings = SlurmSettings.read(given)
     except InputError as error:
         raise InputError(f"--slurm: {error}") from None
+    if not hasattr(signal, "SIGUSR2"):
+        raise InputError("--slurm needs the signals of Linux or macOS; queue the job from the cluster")
     need("submitit", "slurm")
     if settings.executor == "slurm" and not (shutil.which("sbatch") and shutil.which("srun")):
         raise InputError(
@@ -120,24 +133,48 @@ def _settings(given: Mapping[str, Any] | None) -> SlurmSettings:
     return settings
 
 
+def _log_folder(full: Path) -> Path:
+    """submitit keeps jobs as pickles. They lie apart from the run, where only their owner can write.
+
+    The folder is named in the batch script, which has no way to quote a new line, and Slurm and submitit
+    read `%` and `\\` in it as patterns. For a run with any of those in its path, it is in the user's home.
+    """
+    folder = full.with_name(f"{full.name}.slurm")
+    if not _is_plain(folder):
+        folder = user_state_path("spadework") / "slurm" / f"{_job_name(full)}-{zlib.crc32(bytes(full)):08x}"
+    if not _is_plain(folder):
+        raise InputError(f"Slurm cannot keep logs under {str(full)!r}; choose a path without % or \\")
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def _is_plain(path: Path) -> bool:
+    return str(path).isprintable() and not {"%", "\\"} & {*str(path)}
+
+
+def _job_name(full: Path) -> str:
+    return re.sub(r"[^\w.-]", "-", full.name)
+
+
 def _submit(settings: SlurmSettings, path: Path, jobs: Sequence["Job"]) -> Jobs:
-    """submitit keeps jobs as pickles. They lie apart from the run, where only their owner can write."""
     submitit, full = need("submitit", "slurm"), path.resolve()
-    logs = full.with_name(f"{full.name}.slurm")
-    logs.mkdir(0o700, parents=True, exist_ok=True)
+    logs = _log_folder(full)
     if settings.executor == "local":
         executor = submitit.LocalExecutor(logs, settings.requeues)
         executor.update_parameters(timeout_min=settings.minutes)
     else:
+        others = typed(settings.sbatch)
+        cpus = others.pop("cpus-per-task", settings.cpus)
         executor = submitit.SlurmExecutor(logs, settings.requeues)
         executor.update_parameters(
             **settings.model_dump(include={"partition", "account", "qos", "constraint", "nodes"}),
-            job_name=re.sub(r"[^\w.-]", "-", full.name),
+            job_name=_job_name(full),
             time=settings.minutes,
             ntasks_per_node=1,
-            cpus_per_task=settings.cpus,
+            cpus_per_task=cpus,
+            srun_args=[f"--cpus-per-task={cpus}"],  # from Slurm 22.05 to 23.02, srun does not inherit it
             mem=f"{settings.memory_gb}G",
-            additional_parameters={"requeue": True, **typed(settings.sbatch)},
+            additional_parameters={"requeue": True, **others},
         )
     executor.update_parameters(
         signal_delay_s=settings.notice, setup=list(settings.setup), stderr_to_stdout=True

@@ -15,6 +15,7 @@ from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
 from spadework.core.files import PathLike, atomic, check_output
 from spadework.runs.export.graph import Graph, onnx
+from spadework.runs.export.paths import without_paths
 from spadework.runs.export.translate import translate
 from spadework.runs.policy import Policy, decide, load
 
@@ -45,11 +46,12 @@ def export(policy: PathLike | Policy, path: PathLike, *, mask: bool | None = Non
     for each, result in zip(outputs, translate(graph, act, *values), strict=True):
         graph.output(each["name"], result)
 
-    about = {"format": FORMAT, "task": loaded.task, "inputs": inputs, "outputs": outputs}
+    task, settings = without_paths([loaded.task, loaded.task_settings])
+    about = {"format": FORMAT, "task": task, "inputs": inputs, "outputs": outputs}
     model = graph.model("policy")
     model.producer_name, model.producer_version = "spadework", version("spadework")
-    model.doc_string = f"A policy for {loaded.task}. It {loaded.interface}."
-    described = {"spadework": about, "task_settings": loaded.task_settings}
+    model.doc_string = f"A policy for {task}. It {loaded.interface}."
+    described = {"spadework": about, "task_settings": settings}
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in described.items()})
     _check(data := model.SerializeToString(), inputs, act)
     with atomic(path) as file:
