@@ -19,32 +19,35 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--format", choices=["terra"], help="write Terra's schema-2 plan to a .json file")
     parser.add_argument("--steps", type=_steps, metavar="FIRST-LAST", help="draw panels for these steps only")
-    parser.add_argument("--overlay-only", action="store_true", help="draw no panels, only the overlay")
+    parser.add_argument("--overlay-only", action="store_true", help="draw no panels, only the overview")
     add_json(parser)
 
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.files import check_output
-    from spadework.earthworks.grid.plans.plan import load_plan
+    from spadework.earthworks.grid.plans.files import read_plan
     from spadework.earthworks.reports import REPORTS, statement, write_plan, write_report
-    from spadework.earthworks.reports.steps import totals
+    from spadework.earthworks.reports.protect import check_replaceable
+    from spadework.earthworks.reports.report import Report
 
     suffixes = (".json",) if args.format else (*REPORTS, ".geojson", ".dxf", ".csv")
     suffix = check_output(args.out, *suffixes).suffix.lower()
     if (args.steps or args.overlay_only) and suffix not in (".png", ".pdf"):
         raise InputError("--steps and --overlay-only are for .png and .pdf; other files hold every step")
-    plan = load_plan(args.plan)
-    if args.out.exists() and args.out.samefile(args.plan):
+    if args.out.exists() and args.plan.exists() and args.out.samefile(args.plan):
         raise InputError(f"{args.out} is the plan itself; choose another name")
+    check_replaceable(args.out, args.format or "plan")
+    plan, fault = read_plan(args.plan)
     if suffix in REPORTS:
-        write_report(plan, args.out, args.steps, args.overlay_only)
+        write_report(plan, args.out, args.steps, args.overlay_only, fault=fault)
     else:
-        write_plan(plan, args.out, args.format)
-    result = statement.outcome(plan)
-    figures = ", ".join(f"{label.lower()} {number} {unit}" for label, number, unit in statement.figures(plan))
+        write_plan(plan, args.out, args.format, fault=fault)
+    report = Report(plan, fault)
+    data = report.verdict.summary() | report.totals | {"verdict": report.headline}
+    notes = [f"  {note}" for note in statement.notes(report, by_step=False) if note.kind != "verdict"]
     return Reply(
-        {"out": str(args.out), "complete": plan.complete, "ok": result.good, **totals(plan)},
-        [f"Wrote {args.out}: {result.headline.lower()}; {figures}", *result.details],
+        {"out": str(args.out), **data, **({"notice": report.notice} if report.notice else {})},
+        [f"Wrote {args.out}: {statement.outcome(report)}", *notes],
     )
 
 

@@ -1,23 +1,33 @@
-"""The steps as a spreadsheet."""
+"""The steps as a spreadsheet. The verdict and the notes are columns, so that each row is still a step."""
 
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
+
 from spadework.core.spreadsheets import write_csv
-from spadework.earthworks.grid.plans.plan import Plan
-from spadework.earthworks.reports.steps import list_steps, survey_of
+from spadework.earthworks.reports import statement
+from spadework.earthworks.reports.report import Report
+from spadework.earthworks.reports.steps import Step
 
 COLUMNS = (
     *("step", "action", "station", "x", "y", "tracks_bearing", "arm_bearing"),
     *("distance_m", "volume_m3", "pile_height_m", "name", "row", "col", "first_action", "last_action"),
+    *("operation", "start_h", "end_h", "verdict", "plan_notes"),
 )
 
 
-def write(plan: Plan, path: Path) -> None:
-    decimals, rows = survey_of(plan).decimals, []
-    for step in list_steps(plan):
-        x, y = (Decimal(f"{value:.{decimals}f}") for value in step.position)
+def write(report: Report, path: Path) -> None:
+    """The plan's notes run down their column, and the last row takes all that remain."""
+    frame, rows = report.job.frame, []
+    steps = report.steps or [Step("drive", range(0), None, np.array([report.job.site.gate]), 0, 0)]
+    notes, last = list(map(str, statement.notes(report))), len(steps) - 1
+    for index, step in enumerate(steps):
+        x, y = (Decimal(f"{value:.{frame.decimals}f}") for value in frame.to_drawing(step.position))
         sizes = (Decimal(f"{value:.3f}") for value in (step.metres, step.volume, step.pile))
-        place = step.number, step.kind, step.station, x, y, step.tracks, step.arm
-        rows.append([*place, *sizes, step.name, *step.tile, step.actions[0], step.actions[-1]])
+        row = [step.number, step.kind, step.station, x, y, step.tracks, step.arm, *sizes, step.name]
+        row += [*step.tile, step.actions[0], step.actions[-1]] if step.tile and step.actions else [None] * 4
+        row += [step.operations[0] if step.operations else None]
+        row += [Decimal(f"{value:.3f}") for value in step.hours] if step.hours else [None] * 2
+        rows.append([*row, report.headline, " ".join(notes[index : None if index == last else index + 1])])
     write_csv(path, COLUMNS, rows)

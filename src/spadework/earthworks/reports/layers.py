@@ -6,71 +6,87 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
-from spadework.earthworks.grid.plans.plan import Plan
-from spadework.earthworks.reports.shapes import outline_of
-from spadework.earthworks.reports.steps import (
-    bearing,
-    centres,
-    list_steps,
-    stations_of,
-    survey_of,
-    unit_height,
-    unit_volume,
-)
+from spadework.earthworks.reports import statement
+from spadework.earthworks.reports.grid_plans import compass
+from spadework.earthworks.reports.report import Report
+from spadework.earthworks.reports.steps import Step, bearing
 
 
 class MapFeature(NamedTuple):
     kind: str
-    """route, start, station, dig, lift, dump, pile (as it stands at the end) or left."""
     geometry: shapely.Geometry
     properties: dict[str, Any]
 
 
-def map_features(plan: Plan) -> Iterator[MapFeature]:
-    survey = survey_of(plan)
-    for kind, geometry, properties in _in_site_frame(plan):
-        placed = shapely.transform(geometry, lambda xy: survey.to_drawing(xy).round(survey.decimals))
-        rounded = {key: round(x, 3) if isinstance(x, float) else x for key, x in properties.items()}
-        yield MapFeature(kind, shapely.orient_polygons(placed), rounded)
+def map_features(report: Report, scale: float = 1.0) -> Iterator[MapFeature]:
+    """`scale` takes the drawing's coordinates to another unit."""
+    frame = report.job.frame
+    decimals = frame.decimals - round(np.log10(scale))
+    for kind, geometry, properties in _in_metres(report):
+        if not geometry.is_empty:
+            placed = shapely.transform(geometry, lambda xy: (frame.to_drawing(xy) * scale).round(decimals))
+            rounded = {key: round(x, 3) if isinstance(x, float) else x for key, x in properties.items()}
+            yield MapFeature(kind, shapely.orient_polygons(placed), rounded)
 
 
-def route_points(plan: Plan) -> np.ndarray:
-    """[n, 2] places that the machine's centre passes through, in the site frame."""
-    points = centres(plan, plan.route)
-    return points[np.r_[True, np.diff(points, axis=0).any(axis=1)]]
+def line_through(points: Any) -> shapely.Geometry:
+    """Empty if it goes nowhere."""
+    points = np.reshape(points, (-1, 2))
+    points = points[np.diff(points, axis=0, prepend=np.nan).any(axis=1)]
+    return shapely.LineString(points if len(points) > 1 else [])
 
 
-def _in_site_frame(plan: Plan) -> Iterator[MapFeature]:
-    size, steps, route = plan.site.tile_size, list_steps(plan), route_points(plan)
-    if len(route) > 1:
-        yield MapFeature("route", shapely.LineString(route), {"length_m": plan.metrics["travel_m"]})
-    yield MapFeature("start", shapely.Point(route[0]), {"tracks_bearing": bearing(plan.start[2])})
-    for step in stations_of(steps):
-        point = shapely.Point(centres(plan, np.array([step.tile]))[0])
-        yield MapFeature(
-            "station", point, {"station": step.station, "step": step.number, "tracks_bearing": step.tracks}
-        )
-    for step in steps:
-        if step.work:
-            facts = {
-                "step": step.number,
-                "station": step.station,
-                "arm_bearing": step.arm,
-                "volume_m3": step.volume,
-            }
-            facts |= {"height_m": step.pile} if step.kind == "dump" else {}
-            facts |= {"depth_m": survey_of(plan).depth} if step.kind == "dig" else {}
-            yield MapFeature(step.kind, outline_of(step.work.tiles, size), facts | {"name": step.name})
-    heights = plan.replay.heights
-    tiles = np.argwhere(heights > 0)
-    piles = shapely.get_parts(outline_of(tiles, size)) if len(tiles) else []
-    inside, owners = shapely.STRtree(piles).query(shapely.points(centres(plan, tiles)), "intersects")
-    for index, pile in enumerate(piles):
-        units = heights[tuple(tiles[inside[owners == index]].T)]
-        sizes = {
-            "volume_m3": int(units.sum()) * unit_volume(plan),
-            "height_m": int(units.max()) * unit_height(plan),
-        }
-        yield MapFeature("pile", pile, sizes)
-    for reason, tiles in plan.left.items():
-        yield MapFeature("left", outline_of(tiles, size), {"reason": reason, "tiles": len(tiles)})
+def lines_of(geometry: shapely.Geometry) -> list[tuple[np.ndarray, bool]]:
+    """([n, 2] points, is it a ring) for every ring, line and point. A ring's holes wind the other way."""
+    if hasattr(geometry, "geoms"):
+        return [line for part in geometry.geoms for line in lines_of(part)]
+    if geometry.is_empty:
+        return []
+    if geometry.geom_type == "Polygon":
+        rings = shapely.get_rings(shapely.orient_polygons(geometry))
+        return [(shapely.get_coordinates(ring)[:-1], True) for ring in rings]
+    return [(shapely.get_coordinates(geometry), False)]
+
+
+def first_bearing(report: Report) -> int:
+    """Of the tracks, before the first step."""
+    if report.grid:
+        return compass(report.grid.plan.start[2])
+    path = report.steps[0].path if report.steps else np.zeros((1, 2))
+    return bearing(path[0], path[:2][-1])
+
+
+def _in_metres(report: Report) -> Iterator[MapFeature]:
+    gate, grid = report.job.site.gate, report.grid
+    route = line_through([point for step in report.steps for point in step.path])
+    yield MapFeature("route", route, {"length_m": report.totals["travel_m"]})
+    yield MapFeature("start", shapely.Point(gate), {"tracks_bearing": first_bearing(report)})
+    for step in report.stations:
+        facts = {"station": step.station, "step": step.number, "tracks_bearing": step.tracks}
+        yield MapFeature("station", shapely.Point(step.position), facts)
+    for step in report.steps:
+        yield from _work(step)
+    for heap in report.heaps:
+        yield MapFeature("pile", heap.toe, {"volume_m3": heap.bank_m3, "height_m": heap.height_m})
+    for kind, leftovers in (("left", report.left), ("hand_dig", report.verdict.hand_dig)):
+        for each in leftovers:
+            tiles = len(grid.plan.left[each.cause]) if grid and each.cause in grid.plan.left else None
+            sizes = {"reason": each.cause, "tiles": tiles, "volume_m3": each.bank_m3, "detail": each.detail}
+            yield MapFeature(kind, each.area, sizes)
+    notes = statement.notes(report)
+    for note in (each for each in notes if each.number):
+        severity = "error" if note.kind == "error" else "warning"
+        about = {"finding": note.number, "rule": note.rule, "severity": severity, "step": note.step}
+        yield MapFeature("finding", shapely.Point(note.place or gate), about | {"message": note.text})
+    general = " ".join(str(note) for note in notes if not note.number)
+    outcome = {"verdict": report.headline, "ok": report.verdict.ok, "message": general}
+    yield MapFeature("verdict", shapely.Point(gate), outcome)
+
+
+def _work(step: Step) -> Iterator[MapFeature]:
+    facts = {"step": step.number, "station": step.station, "arm_bearing": step.arm, "volume_m3": step.volume}
+    sizes = {"dump": {"height_m": step.pile}, "dig": {"depth_m": step.depth}}.get(step.kind, {})
+    area = step.area.geoms[0] if len(getattr(step.area, "geoms", ())) == 1 else step.area
+    yield MapFeature(step.kind, area, facts | sizes | {"name": step.name})
+    if step.truck and step.kind in ("load", "dump"):
+        yield MapFeature("truck", line_through(step.truck["path"] + step.truck.get("haul", [])), facts)

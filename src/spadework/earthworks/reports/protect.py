@@ -16,7 +16,7 @@ Kind = Literal["plan", "terra", "quantities", "layers"]
 _WORDS = {"plan": "a plan", "terra": "a plan in Terra's format", "layers": "a drawing's layers"}
 _LOOK = 2**15  # bytes at each end of the file
 _LAYOUTS: dict[tuple[Kind, str], bytes] = {  # how files that have no stamp begin
-    ("plan", ".json"): rb'\{\s+"format":\d+,\s+"(complete"|generator":"spadework")',
+    ("plan", ".json"): rb'\{\s+"format":\d+,\s+"(complete"|notice"|generator":"spadework")',
     ("terra", ".json"): rb'\{"schema_version": 2, "source_map_frame_id": .*"waypoints": \[\r?\n',
     ("plan", ".csv"): rb"step,action,station,x,y,tracks_bearing,arm_bearing,distance_m,volume_m3,",
     ("plan", ".html"): rb'(?s).{,400}<meta name="generator" content="spadework">\s+<title>Dig plan',
@@ -37,8 +37,9 @@ def metadata(path: PathLike, kind: Kind) -> dict[str, str | None]:
     return {"Creator": stamp(kind), **dates.get(Path(path).suffix.lower(), {})}
 
 
-def replaceable(path: PathLike, kind: Kind) -> bool:
-    path, suffix = Path(path), Path(path).suffix.lower()
+def replaceable(path: PathLike, kind: Kind, suffix: str = "") -> bool:
+    """`suffix` is that of the format to be written, where the file's name may have another."""
+    path, suffix = Path(path), suffix or Path(path).suffix.lower()
     if not (path.is_file() and (size := path.stat().st_size)):
         return True
     try:
@@ -54,8 +55,8 @@ def replaceable(path: PathLike, kind: Kind) -> bool:
     return bool(layout and re.match(layout, ends)) or (suffix != ".json" and stamp(kind).encode() in ends)
 
 
-def check_replaceable(path: PathLike, kind: Kind) -> None:
-    if not replaceable(path, kind):
+def check_replaceable(path: PathLike, kind: Kind, suffix: str = "") -> None:
+    if not replaceable(path, kind, suffix):
         raise InputError(
             f"{path} exists, and is not a file that spadework wrote for {_WORDS.get(kind, kind)}; "
             "choose another name, or delete it first"

@@ -1,90 +1,162 @@
-"""What every report says in words: the outcome, the key figures and what was assumed."""
+"""What every report and export says in words: the verdict, the findings, the figures and what was assumed."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from spadework.core.words import counted
-from spadework.earthworks.grid.geometry import geometry
-from spadework.earthworks.grid.plans.check import first_fault
-from spadework.earthworks.grid.plans.plan import Plan
-from spadework.earthworks.reports.steps import list_steps, survey_of, totals, unit_height
+from spadework.earthworks.model.fields import Point
+from spadework.earthworks.model.job import UNMODELLED
+from spadework.earthworks.reports.report import Report
 
-CAUTION = (
-    "Slopes and shoring are not modelled: pit walls and piles are taken as vertical, and the ground as level "
-    "and firm. Only what is in the drawing is known; locate all services before digging."
+ON_EACH_SHEET = 2600  # characters; a browser repeats no header that is over a quarter of the page
+_FIGURES = (  # key, label, format, unit, and whether zero is worth saying
+    ("dug_m3", "Dug", ",.1f", "m³", True),
+    ("left_m3", "Left", ",.1f", "m³", False),
+    ("hand_dig_m3", "Hand dig", ",.2f", "m³", False),
+    ("piles_moved_m3", "Existing piles moved", ",.1f", "m³", False),
+    ("setups", "Set-ups", ",", "", True),
+    ("loads", "Loads", ",", "", False),
+    ("hours", "Hours", ",.1f", "", False),
+    ("days", "Days", ",g", "", False),
+    ("cost", "Cost", ",.0f", "{currency}", False),
+    ("in_line", "Dug in line", ".0%", "", True),
+    ("moved_twice_m3", "Moved twice", ",.1f", "m³", True),
+    ("travel_m", "Travelled", ",.0f", "m", True),
+    ("highest_pile_m", "Highest pile", ".2f", "m", False),
 )
+_SPOIL_TO = {
+    "truck": "leaves the site",
+    "beside": "is cast beside the dig",
+    "stockpile": "goes to the stockpile",
+}
 
 
-class Outcome(NamedTuple):
-    good: bool
-    headline: str
-    details: list[str]
+class Note(NamedTuple):
+    kind: str
+    """verdict, notice, error, warning, hand dig, defaults or unmodelled."""
+    label: str
+    text: str
+    place: Point | None = None
+    step: int | None = None
+    rule: str = ""
+    number: int | None = None
+    """A finding's, from 1. Maps mark its place with it."""
+
+    def __str__(self) -> str:
+        return f"{self.label}: {self.text}" if self.label else self.text
 
 
-@lru_cache(maxsize=1)
-def outcome(plan: Plan) -> Outcome:
-    area = plan.site.tile_size**2
-    details = [
-        f"{counted(len(tiles), 'tile')} ({len(tiles) * area:,.1f} m²) left: {reason}"
-        for reason, tiles in plan.left.items()
-    ]
-    if fault := first_fault(plan):
-        steps = [step.number for step in list_steps(plan) if fault.step in step.actions]
-        place = f"step {steps[0]} (action {fault.step})" if steps else f"action {fault.step}"
-        return Outcome(
-            False, "Fails its check", [f"Do not work from this plan. At {place}: {fault.message}", *details]
-        )
-    if not plan.complete:
-        return Outcome(False, "Partial plan", details or ["The last load is still in the bucket"])
-    return Outcome(True, "Complete and checked", [])
+def notes(report: Report, by_step: bool = True) -> list[Note]:
+    """All that must leave with the plan. Findings name their step or else, as `check` does, their operation."""
+    verdict, job = report.verdict, report.job
+    found = [Note("verdict", "Verdict", f"{report.headline}. {_stop(report)}".strip())]
+    found += [Note("notice", "", report.notice)] * bool(report.notice)
+    for number, finding in enumerate(verdict.findings, 1):
+        step = report.step_of(finding) if by_step else None
+        where = [finding.rule]
+        if finding.operation is not None:
+            where.append(f"step {step.number}" if step else f"operation {finding.operation}")
+        if finding.place and (place := job.frame.label(finding.place)) not in finding.message:
+            where.append(f"at {place}")
+        kind = "hand dig" if finding.rule == "hand dig" and finding.severity != "error" else finding.severity
+        label = f"{finding.severity.capitalize()} {number} ({', '.join(where)})"
+        text = _sentence(finding.message)
+        found.append(Note(kind, label, text, finding.place, step and step.number, finding.rule, number))
+    if job.defaults:
+        found.append(Note("defaults", "Defaults used", _sentence("; ".join(job.defaults))))
+    return [*found, Note("unmodelled", "", UNMODELLED)]
 
 
-def figures(plan: Plan) -> list[tuple[str, str, str]]:
-    """(label, number, unit)."""
-    total = totals(plan)
-    rows = [
-        ("Dug", f"{total['dug_m3']:,.1f}", "m³"),
-        ("Moved twice", f"{total['moved_twice_m3']:,.1f}", "m³"),
-        ("Travelled", f"{total['travel_m']:,.0f}", "m"),
-        ("Highest pile", f"{total['highest_pile_m']:.2f}", "m"),
-    ]
-    if total["piles_moved_m3"]:
-        rows.insert(1, ("Existing piles moved", f"{total['piles_moved_m3']:,.1f}", "m³"))
-    return rows
+def on_each_sheet(notes: list[Note]) -> str:
+    """The notes as one paragraph. Where there are too many, the gravest, and a count of the rest."""
+    order = "verdict", "notice", "unmodelled", "error", "hand dig", "warning", "defaults"
+    texts, room = [], ON_EACH_SHEET
+    for note in sorted(notes, key=lambda note: order.index(note.kind)):
+        if (room := room - len(str(note))) >= 0:
+            texts.append(str(note))
+    rest = len(notes) - len(texts)
+    return " ".join(texts) + f" Read the {counted(rest, 'further note')} on the first sheets." * bool(rest)
 
 
-def assumptions(plan: Plan) -> list[tuple[str, str]]:
-    site, machine, survey = plan.site, plan.machine, survey_of(plan)
-    tables, margins, size = geometry(machine, site.tile_size), survey.clearances, site.tile_size
-    reach = f"{tables.min_reach * size:.1f} to {tables.max_reach * size:.1f} m"
-    limits = [margins.pile_height] if site.survey else []
-    limits += [plan.limits.max_pile * unit_height(plan)] if plan.limits.max_pile else []
-    rows = [
-        (
-            "Dig depth",
-            f"{survey.depth:g} m" + (" throughout" if site.survey else ", assumed: the site gives none"),
-        ),
-        ("Volumes", f"as in the ground; loose soil takes {margins.bulking:g} times the room (bulking)"),
-        ("Pile height", f"at most {min(limits):g} m after bulking" if limits else "no limit"),
-        ("Machine", f"{machine.kind}, {machine.length:g} x {machine.width:g} m, reach {reach}"),
-    ]
-    grid = ("Grid", f"{size:g} m tiles; dig to the drawn line, which the tiles approximate")
-    if not site.survey:
-        return [*rows, ("Grid", f"{size:g} m tiles"), ("Margins", "none: the benchmark rules alone apply")]
-    crossing = "digging or spoil" if margins.cross_utilities else "digging, spoil or tracks"
+def warning(report: Report) -> str:
+    """What stands above all else, if anything."""
+    return f"{_stop(report)} {report.notice}".strip()
+
+
+def tone(report: Report) -> str:
+    return "bad" if not report.verdict.ok else "benchmark" if report.notice else "good"
+
+
+def rules(report: Report) -> list[tuple[str, str, str]]:
+    """(rule, status, its worst value and where)."""
     return [
-        *rows,
+        (rule, status, worst + (f", at {report.job.frame.label(place)}" if place else ""))
+        for rule, status, worst, place in report.verdict.rules
+    ]
+
+
+def outcome(report: Report) -> str:
+    """The headline and the figures, on one line."""
+    sizes = ", ".join(" ".join(filter(None, (label.lower(), *rest))) for label, *rest in figures(report))
+    return f"{report.headline.lower()}; {sizes}"
+
+
+def figures(report: Report) -> list[tuple[str, str, str]]:
+    """(label, number, unit)."""
+    currency = report.job.rates.currency if report.job.rates else ""
+    return [
+        (label, format(value, layout), unit.format(currency=currency))
+        for key, label, layout, unit, always in _FIGURES
+        if (value := report.totals.get(key)) is not None and (value or always)
+    ]
+
+
+def assumptions(report: Report) -> list[tuple[str, str]]:
+    job, grid, rows = report.job, report.grid, []
+    soil, keep, machine = job.soil, job.clearances, job.plant.excavators[0]
+    size = f"{machine.length:g} x {machine.width:g} m, reach {machine.reach:.1f} m"
+    if grid:
+        depth, pile = grid.site.drawing.depth, grid.plan.limits.max_pile
+        rows += [
+            ("Grid", f"{grid.plan.site.tile_size:g} m tiles, dug {depth:g} m deep"),
+            ("Piles", f"at most {pile * grid.unit_height:g} m high on the grid" if pile else "any height"),
+        ]
+    rows.append(("Volumes", f"as in the ground; loose soil takes {1 + soil.swell:g} times the room"))
+    if report.notice:
+        return [
+            *rows,
+            ("Machine", f"{machine.name}, {size}"),
+            ("Margins", "none; faces and piles are vertical"),
+        ]
+    deep = keep.from_deep_work(machine.weight)
+    tail = machine.tail if keep.tail_swing is None else keep.tail_swing
+    barred = "machine digging, spoil or " + ("set-up" if keep.cross_utilities else "tracks")
+    rows += [
+        ("Soil", f"{soil.type}, {soil.density:g} t/m³; heaps stand at {soil.repose:g}°"),
+        ("Machine", f"{machine.name}, {size}, digs {machine.depth:.3g} m deep; {tail:.3g} m tail swing"),
         (
             "Tracks",
-            f"{margins.track_to_pit:g} m from pit edges, {margins.track_to_structure:g} m from structures",
+            f"{keep.track_to_pit:g} m from any dig, {deep:g} m from work over {keep.shallow:g} m deep, "
+            f"{keep.track_to_structure:g} m from structures",
         ),
         (
             "Spoil",
-            f"{margins.spoil_to_pit:g} m from pit edges, {margins.spoil_to_structure:g} m from structures",
+            f"{_SPOIL_TO[job.spoil_to]}; heaps at most {keep.pile_height:g} m high, with the toe "
+            f"{keep.spoil_to_pit:g} m from crests and {keep.spoil_to_structure:g} m from structures",
         ),
-        ("Tail swing", f"{margins.tail_radius(machine):g} m radius kept clear"),
-        ("Utilities", f"no {crossing} within {margins.utility_buffer:g} m"),
-        *[("Way out", "stays open to the end")] * plan.limits.way_out,
-        grid,
-        ("Coordinates", "the drawing's: " + ", ".join(filter(None, (survey.units, survey.crs)))),
+        ("Utilities", f"no {barred} within {keep.utility_buffer:g} m"),
     ]
+    if truck := job.carrier:
+        body = f"{truck.length:g} x {truck.width:g} m, {truck.payload:g} t or {truck.body:g} m³ loose"
+        rows.append(("Trucks", f"{truck.count} of {body}"))
+    return [
+        *rows,
+        ("Coordinates", "the drawing's: " + ", ".join(filter(None, (job.frame.units, job.frame.crs)))),
+    ]
+
+
+def _stop(report: Report) -> str:
+    return "Do not work from this plan." * report.headline.startswith("Fails")
+
+
+def _sentence(text: str) -> str:
+    return " ".join(text.split()).rstrip(".") + "."

@@ -1,152 +1,108 @@
-"""A plan as an operator reads it: numbered steps (drive, dig, lift, dump) worked from numbered stations."""
+"""A plan as an operator reads it: numbered steps, worked from numbered stations (set-ups)."""
 
+import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 import shapely
+from numpy.typing import ArrayLike
 
-from spadework.earthworks.grid.geometry import HEADINGS
-from spadework.earthworks.grid.plans.plan import Plan, Waypoint, site_coordinates
-from spadework.earthworks.grid.source_drawing import SourceDrawing
+from spadework.earthworks.model.operation import Operation, TruckCall, shape_of
+from spadework.earthworks.planning.plan import JobPlan
+from spadework.earthworks.planning.terrain import Change, Terrain
 
-_WORKED_ON = {"dig": "dig", "lift": "pile", "dump": "dump_zone"}
+ACTIONS = {
+    "drive": "Drive",
+    "dig": "Dig",
+    "lift": "Lift spoil",
+    "fill": "Fill",
+    "dump": "Dump",
+    "load": "Load the truck",
+}
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
-    number: int
-    """From 1."""
-    kind: Literal["drive", "dig", "lift", "dump"]
-    actions: range
-    """The plan's actions that it covers. Swings of the cabin count towards the work that they lead to."""
+    """Places are in the job's grid, and bearings are degrees clockwise from its north."""
+
+    kind: Literal["drive", "dig", "lift", "fill", "dump", "load"]
+    operations: range
+    """Those that it is part of: one operation is both a dig and its dump."""
     station: int | None
-    """Where the machine stands afterwards; None after a last drive that leads to no work."""
-    tile: tuple[int, int]
-    position: tuple[float, float]
-    """In the drawing's coordinates."""
+    """Where the machine stands afterwards; None after a drive that leads to no work."""
+    path: np.ndarray
+    """[n, 2] places that the machine's centre passes through. Work has just one."""
     tracks: int
-    """The bearing of the base, in degrees clockwise from north."""
     arm: int
-    metres: float = 0.0
+    area: shapely.Geometry = field(default_factory=shapely.Polygon)
+    """The ground that it changes: for a dump, out to the spoil's toe."""
     volume: float = 0.0
-    """Cubic metres, as they lay in the ground."""
+    """Bank m³."""
     pile: float = 0.0
-    """The height of the pile made, in metres after bulking."""
+    """Metres: the height of the spoil that it leaves."""
+    depth: float = 0.0
     name: str = ""
-    """That of the drawn shape that is dug, cleared or dumped on."""
-    work: Waypoint | None = None
+    truck: TruckCall | None = None
+    hours: tuple[float, float] | None = None
+    """Its start and its end, in working hours."""
+    tile: tuple[int, int] | None = None
+    actions: range | None = None
+    """Of a plan on the grid. Swings of the cabin count towards the work that they lead to."""
+    number: int = 0
+    """From 1."""
+
+    @property
+    def position(self) -> np.ndarray:
+        return self.path[-1]
+
+    @property
+    def metres(self) -> float:
+        return float(np.hypot(*np.diff(self.path, axis=0).T).sum())
+
+    @property
+    def action(self) -> str:
+        if self.kind == "drive":
+            return f"Drive {self.metres:.1f} m" if self.metres else "Turn on the spot"
+        return "Haul to the stockpile" if self.kind == "dump" and self.truck else ACTIONS[self.kind]
 
 
-def survey_of(plan: Plan) -> SourceDrawing:
-    """The site's survey or, for a site of tiles alone, the depth and bulking that its figures assume."""
-    return plan.site.survey or SourceDrawing(name=plan.site.family, north=(0.0, -1.0))
+def bearing(start: ArrayLike, end: ArrayLike) -> int:
+    return round(math.degrees(math.atan2(*np.subtract(end, start)))) % 360
 
 
-def unit_volume(plan: Plan) -> float:
-    """Cubic metres in one unit of soil."""
-    return plan.site.tile_size**2 * survey_of(plan).depth
+def job_steps(plan: JobPlan) -> Iterator[Step]:
+    terrain, operations = Terrain(plan.job, plan.cells), plan.operations
+    stations = {index: n for n, setup in enumerate(plan.waypoints, 1) for index in setup.operations}
+    for index, operation in enumerate(operations):
+        path = np.array(operation.get("path") or [operation["position"]], float)
+        # A drive ends with the tracks turned for the work that follows it.
+        at = index + (operation["kind"] == "drive")
+        facing = operations[at]["bearing"] if at in stations else bearing(path[-2:][0], path[-1])
+        tracks, hours = round(facing) % 360, (operation["start_s"] / 3600, operation["end_s"] / 3600)
+        step = Step("drive", range(index, index + 1), stations.get(at), path, tracks, tracks, hours=hours)
+        if operation["kind"] == "drive":
+            yield step
+        else:
+            yield from _work(step, operation, terrain.apply(operation))
 
 
-def unit_height(plan: Plan) -> float:
-    """Metres that one unit of soil stands on one tile, after bulking."""
-    survey = survey_of(plan)
-    return survey.depth * survey.clearances.bulking
-
-
-def bearing(heading: int) -> int:
-    return (90 - heading * 360 // HEADINGS) % 360
-
-
-def centres(plan: Plan, tiles: np.ndarray) -> np.ndarray:
-    """The site frame's (x, y) for [n, 2] (row, col) tiles."""
-    return (np.asarray(tiles)[:, 1::-1] + 0.5) * plan.site.tile_size
-
-
-def list_steps(plan: Plan) -> list[Step]:
-    route, steps = plan.route, list[Step]()
-    hops = np.hypot(*np.diff(route[:, :2], axis=0).T) * plan.site.tile_size
-    positions = site_coordinates(plan.site, route[:, :2]).round(survey_of(plan).decimals).tolist()
-    names, stations = _Names(plan), dict[tuple[int, int], int]()
-    for actions, work, leads_to_work in _spans(plan):
-        row, col, base, cabin, _ = route[actions.stop].tolist()
-        station = stations.setdefault((row, col), len(stations) + 1) if leads_to_work else None
-        steps.append(
-            Step(
-                number=len(steps) + 1,
-                kind=work.kind if work else "drive",
-                actions=actions,
-                station=station,
-                tile=(row, col),
-                position=tuple(positions[actions.stop]),
-                tracks=bearing(base),
-                arm=bearing(base + cabin),
-                metres=float(hops[actions.start : actions.stop].sum()),
-                volume=abs(int(work.change.sum())) * unit_volume(plan) if work else 0.0,
-                pile=max(int(work.change.max()), 0) * unit_height(plan) if work else 0.0,
-                name=names.of(work) if work else "",
-                work=work,
-            )
-        )
-    return steps
-
-
-def stations_of(steps: list[Step]) -> list[Step]:
-    """The first step at each station, in order."""
-    first: dict[int | None, Step] = {}
-    for step in steps:
-        first.setdefault(step.station, step)
-    return [step for station, step in first.items() if station]
-
-
-def totals(plan: Plan) -> dict[str, float]:
-    metrics, volume = plan.metrics, unit_volume(plan)
-    found = plan.site.heights > 0  # soil of these piles is moved for the first time when it is lifted
-    cleared = 0
-    for work in plan.waypoints:
-        at = tuple(work.tiles.T)
-        if work.kind == "lift":
-            cleared -= int(work.change[found[at]].sum())
-            found[at] = False
-    return {
-        "dug_m3": metrics["soil_dug"] * volume,
-        "moved_twice_m3": (metrics["soil_lifted"] - cleared) * volume,
-        "piles_moved_m3": cleared * volume,
-        "travel_m": metrics["travel_m"],
-        "highest_pile_m": metrics["highest_pile"] * unit_height(plan),
-        "tiles_left": sum(map(len, plan.left.values())),
-    }
-
-
-def _spans(plan: Plan) -> Iterator[tuple[range, Waypoint | None, bool]]:
-    """Each step's actions, its work if it has any, and whether there is work at its end."""
-    moved = np.abs(np.diff(plan.route[:, :3], axis=0)).sum(axis=1)
-    first = 0
-    for work in (*plan.waypoints, None):
-        last = work.step if work else len(plan.actions)
-        if (moves := np.flatnonzero(moved[first:last])).size:
-            stop = first + int(moves[-1]) + 1
-            yield range(first, stop), None, work is not None
-            first = stop
-        if work:
-            yield range(first, last + 1), work, True
-            first = last + 1
-
-
-class _Names:
-    def __init__(self, plan: Plan) -> None:
-        self.plan = plan
-        self.shapes = [
-            each for each in survey_of(plan).shapes if each.name and each.role in _WORKED_ON.values()
-        ]
-        self.tree = shapely.STRtree([shape.geometry() for shape in self.shapes])
-
-    def of(self, work: Waypoint) -> str:
-        if not self.shapes:
-            return ""
-        points = shapely.points(centres(self.plan, work.tiles))
-        _, hits = self.tree.query(points, "dwithin", self.plan.site.tile_size / 2)
-        shapes = [self.shapes[i] for i in np.unique(hits)]
-        named = [shape.name for shape in shapes if shape.role == _WORKED_ON[work.kind]]
-        return "; ".join(list(dict.fromkeys(named))[:3])
+def _work(step: Step, operation: Operation, change: Change) -> Iterator[Step]:
+    area, volume, truck = shape_of(operation["area"]), operation["bank_m3"], operation.get("truck")
+    arm = step.arm if area.is_empty else bearing(step.position, area.centroid.coords[0])
+    kind = "lift" if operation["kind"] == "rehandle" else operation["kind"]
+    name, depth = operation.get("feature", ""), 0.0
+    if kind == "dig" and change.window and change.worked is not None:
+        depth = float(change.window.drop[change.worked > 0].max(initial=0))
+    yield replace(step, kind=kind, area=area, volume=volume, arm=arm, depth=depth, name=name, truck=truck)
+    if truck:
+        step = replace(step, truck=truck, arm=bearing(step.position, truck["path"][-1]))
+    tips = operation.get("tips", [])
+    tipped = sum(tip["bank_m3"] for tip in tips)
+    if tips:
+        largest = max(tips, key=lambda tip: tip["bank_m3"])
+        arm = step.arm if truck else bearing(step.position, largest["at"])
+        yield replace(step, kind="dump", area=change.toe, volume=tipped, pile=change.height, arm=arm)
+    if truck and kind != "fill" and volume - tipped > 1e-3:
+        yield replace(step, kind="load", volume=volume - tipped)

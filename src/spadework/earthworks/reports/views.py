@@ -1,59 +1,60 @@
-"""Which part of the site a picture shows, and its scale bar."""
+"""Which part of the site a map shows, and which labels have room on it."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
-from spadework.earthworks.grid.plans.plan import Plan
-
-SMALL_SITE = 64  # metres
+ASPECT = 1.4  # of every map
+LABEL_HEIGHT = 19  # pixels
 
 
 class View(NamedTuple):
-    """In metres, in the site frame."""
+    """The middle of a map in the job's grid, and its width in metres."""
 
     x: float
     y: float
     width: float
-    height: float
+
+    @property
+    def bounds(self) -> tuple[float, float, float, float]:
+        across, up = self.width / 2, self.width / ASPECT / 2
+        return self.x - across, self.y - up, self.x + across, self.y + up
 
     @property
     def bar(self) -> float:
-        """A round number of metres, up to a quarter of the width."""
-        power = 10 ** np.floor(np.log10(self.width / 4))
-        return float(max(step * power for step in (1, 2, 5) if step * power <= self.width / 4 + 1e-9))
-
-    @property
-    def unit(self) -> float:
-        """About a hundredth of the width: marks sized by it look the same at any scale."""
-        return max(self.width, 1.2 * self.height) / 100
-
-    def padded(self) -> "View":
-        border = 0.03 * max(self.width, self.height)
-        return View(self.x - border, self.y - border, self.width + 2 * border, self.height + 2 * border)
+        """The length of its scale bar."""
+        return round_down(self.width / 4)
 
 
-def whole_view(plan: Plan) -> View:
-    rows, cols = plan.site.shape
-    return View(0, 0, cols * plan.site.tile_size, rows * plan.site.tile_size)
+class Label(NamedTuple):
+    kind: str
+    text: str
+    place: Sequence[float]
+    room: float = 0.0
+    """It is shown on maps with fewer metres to a pixel than this."""
 
 
-def closest_view(plan: Plan) -> View:
-    """For a large map: a small site is clear enough whole, and then all its hazards are in sight."""
-    whole = whole_view(plan)
-    return whole if max(whole) <= SMALL_SITE else work_view(plan)
+def round_down(value: float) -> float:
+    """To 1, 2 or 5 times a power of ten."""
+    power = 10 ** np.floor(np.log10(value))
+    return float(max(step * power for step in (1, 2, 5) if step * power <= value * (1 + 1e-9)))
 
 
-def work_view(plan: Plan) -> View:
-    """Whole tiles round the work and the stations, or all the site where that is not much more."""
-    site = plan.site
-    worked = [np.vstack([work.tiles, work.pose[:2]]) for work in plan.waypoints] or [plan.route[:, :2]]
-    tiles = np.vstack([np.argwhere(site.to_dig | site.to_move), *worked])
-    border = int(plan.machine.length / site.tile_size)
-    low, high = (
-        np.maximum(tiles.min(axis=0) - border, 0),
-        np.minimum(tiles.max(axis=0) + border + 1, site.shape),
-    )
-    if np.prod(high - low) > 0.55 * site.target.size:
-        return whole_view(plan)
-    return View(*(np.r_[low[::-1], (high - low)[::-1]] * site.tile_size).tolist())
+def view_of(shapes: Iterable[shapely.Geometry], margin: float = 0.0) -> View:
+    west, south, east, north = shapely.total_bounds(list(shapes)).tolist()
+    width = max(east - west + 2 * margin, (north - south + 2 * margin) * ASPECT, 1)
+    return View((west + east) / 2, (south + north) / 2, 1.07 * width)
+
+
+def with_room(labels: list[Label]) -> list[Label]:
+    """Each label gives way, as the map's scale falls, to those before it."""
+    places = np.array([label.place for label in labels])
+    widths = np.array([max(7 * len(label.text) + 6, LABEL_HEIGHT) for label in labels])
+    fitted = []
+    for index, label in enumerate(labels):
+        across, up = np.abs(places[:index] - places[index]).T
+        apart = np.maximum(2 * across / (widths[:index] + widths[index]), up / LABEL_HEIGHT)
+        fitted.append(label._replace(room=float(apart.min(initial=1e6))))
+    return fitted

@@ -1,124 +1,156 @@
 "use strict";
 // Step 0 is the site before any work; step n is the site after the table's nth row.
-const plan = JSON.parse(document.getElementById("plan").textContent);
 const byId = (id) => document.getElementById(id);
-const rows = document.querySelectorAll("tbody tr");
-const slider = byId("slider");
-const last = plan.steps.length;
-const heights = new Map();
-let shown = 0;
+const [whole, work, ...closeUps] = JSON.parse(byId("views").textContent); // each is an SVG viewBox
+const [map, slider, follow] = ["map", "slider", "follow"].map(byId);
+const rows = [...byId("steps").tBodies[0].rows];
+const last = rows.length;
+const changing = [...map.querySelectorAll("[data-steps]")].map((path) => [path, ...path.dataset.steps.split(" ").map(Number)]);
+const aspect = whole[2] / whole[3];
+let shown = last;
+let view = work;
 let playing = null;
 
-function change(pairs, sign) {
-  for (let i = 0; i < pairs.length; i += 2) {
-    heights.set(pairs[i], (heights.get(pairs[i]) ?? 0) + sign * pairs[i + 1]);
-  }
+// The map
+
+function look(box, pixels = map.clientWidth) {
+  view = box;
+  map.setAttribute("viewBox", box.join(" "));
+  byId("labels").style.setProperty("--pixel", box[2] / pixels);
+  const power = 10 ** Math.floor(Math.log10(box[2] / 4));
+  const bar = [5, 2, 1].find((times) => times * power <= box[2] / 3.999) * power;
+  byId("scale").textContent = `${Number(bar.toPrecision(1))} m`;
+  byId("scale").style.width = `${(100 * bar) / box[2]}%`;
 }
 
-function square(index) {
-  const size = plan.tile;
-  return `M${(index % plan.cols) * size} ${Math.floor(index / plan.cols) * size}h${size}v${size}h${-size}z`;
+function lookAway(box) {
+  follow.checked = false;
+  look(box);
 }
 
-function drawGround() {
-  const levels = Array(plan.pileTop + 1).fill("");
-  for (const [index, height] of heights) {
-    if (height) levels[Math.max(0, Math.min(height, plan.pileTop))] += square(index);
-  }
-  [byId("dug"), ...document.querySelectorAll(".level")].forEach((path, n) => path.setAttribute("d", levels[n]));
+// Keeps still the point that lies these shares of the way across and down the map.
+function zoom(factor, across = 0.5, down = 0.5) {
+  const width = Math.max(2, Math.min(view[2] / factor, 2 * whole[2]));
+  lookAway([view[0] + across * (view[2] - width), view[1] + down * (view[3] - width / aspect), width, width / aspect]);
 }
 
-const endOf = (step) => (step ? plan.steps[step - 1][0] : 0);
-const poseAt = (action) => plan.route.slice(4 * action, 4 * action + 4);
-const place = ([row, col]) => `${(col + 0.5) * plan.tile} ${(row + 0.5) * plan.tile}`;
+function pan(right, down) {
+  const pixel = view[2] / map.clientWidth;
+  lookAway([view[0] - right * pixel, view[1] - down * pixel, view[2], view[3]]);
+}
 
-// `time` counts actions, and may lie between two.
-function drawMachine(time) {
-  const from = poseAt(Math.floor(time));
-  const to = poseAt(Math.ceil(time));
-  const pose = from.map((value, i) => {
-    const way = i < 2 ? to[i] - value : ((to[i] - value + 18) % 12) - 6;
-    return value + way * (time % 1);
-  });
-  byId("machine").setAttribute("transform", `translate(${place(pose)}) rotate(${-30 * pose[2]})`);
-  byId("cabin").setAttribute("transform", `rotate(${-30 * pose[3]})`);
-  const passed = Array.from({ length: Math.floor(time) + 1 }, (_, action) => place(poseAt(action)));
-  byId("driven").setAttribute("d", `M${passed.join(" ")} ${place(pose)}`);
+function zoomAt(factor, point) {
+  const { left, top, width, height } = map.getBoundingClientRect();
+  zoom(factor, (point.clientX - left) / width, (point.clientY - top) / height);
+}
+
+const pointers = new Map();
+const apart = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY) || 1;
+map.onpointerdown = (event) => (pointers.set(event.pointerId, event), event.isTrusted && map.setPointerCapture(event.pointerId));
+map.onpointerup = map.onpointercancel = (event) => pointers.delete(event.pointerId);
+map.onpointermove = (event) => {
+  const before = pointers.get(event.pointerId);
+  if (!before) return;
+  const other = [...pointers.values()].find((each) => each !== before);
+  if (other) zoomAt(apart(event, other) / apart(before, other), other);
+  else pan(event.clientX - before.clientX, event.clientY - before.clientY);
+  pointers.set(event.pointerId, event);
+};
+map.addEventListener("wheel", (event) => (event.preventDefault(), zoomAt(1.25 ** -Math.sign(event.deltaY), event)), { passive: false });
+map.onkeydown = (event) => {
+  const move = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] }[event.key];
+  const factor = { "+": 1.5, "=": 1.5, "-": 1 / 1.5 }[event.key];
+  if (event.ctrlKey || event.metaKey || event.altKey || !(move || factor)) return;
+  event.preventDefault();
+  move ? pan(...move) : zoom(factor);
+};
+byId("in").onclick = () => zoom(1.5);
+byId("out").onclick = () => zoom(1 / 1.5);
+byId("whole").onclick = () => lookAway(whole);
+byId("work").onclick = () => lookAway(work);
+follow.onchange = () => show(shown);
+onresize = () => look(view);
+
+// The steps
+
+function draw(step) {
+  for (const [path, from, to] of changing) path.classList.toggle("off", step < from || step > to);
 }
 
 function describe(step) {
-  if (!step) return `Start: ${last} steps to go`;
-  const [, action, station, , , , arm, volume] = Array.from(rows[step - 1].cells, (cell) => cell.textContent.trim());
-  const detail = volume ? `, ${volume} m³, from station ${station}, arm at ${arm}` : station && `, to station ${station}`;
-  return `Step ${step} of ${last}: ${action}${detail}`;
+  const [, action, ...values] = Array.from(rows[step - 1]?.cells ?? [], (cell) => cell.textContent.trim());
+  const names = [...byId("steps").tHead.rows[0].cells].slice(2).map((cell) => cell.textContent);
+  byId("caption").textContent = step ? `Step ${step} of ${last}: ${action}` : `Start: ${last} steps to go`;
+  byId("facts").replaceChildren();
+  values.forEach((value, i) => {
+    if (!value) return;
+    const fact = byId("facts").appendChild(document.createElement("div"));
+    fact.appendChild(document.createElement("dt")).textContent = names[i];
+    fact.appendChild(document.createElement("dd")).textContent = value;
+  });
 }
 
 function show(step) {
-  step = Math.max(0, Math.min(last, step));
   rows[shown - 1]?.removeAttribute("aria-current");
-  while (shown < step) change(plan.steps[shown++][1], 1);
-  while (shown > step) change(plan.steps[--shown][1], -1);
-  const changed = step ? plan.steps[step - 1][1].filter((_, i) => i % 2 === 0) : [];
-  drawGround();
-  drawMachine(endOf(step));
-  byId("changed").setAttribute("d", changed.map(square).join(""));
-  byId("sector").classList.toggle("on", changed.length > 0);
-  byId("caption").textContent = describe(step);
-  slider.value = step;
-  rows[step - 1]?.setAttribute("aria-current", "step");
+  slider.value = shown = Math.max(0, Math.min(last, step));
+  draw(shown);
+  describe(shown);
+  if (follow.checked) look(0 < shown && shown < last ? closeUps[shown - 1] : work);
+  const [row, pane] = [rows[shown - 1], document.querySelector(".scroll")];
+  row?.setAttribute("aria-current", "step");
+  const top = row?.offsetTop ?? 0;
+  if (top < pane.scrollTop + 40 || top > pane.scrollTop + pane.clientHeight - 40) pane.scrollTop = top - pane.clientHeight / 2;
+  if (location.hash || shown !== last) address();
 }
 
-function follow(step) {
-  show(step);
-  const pane = document.querySelector(".scroll");
-  pane.scrollTop = (rows[shown - 1]?.offsetTop ?? 0) - pane.clientHeight / 2;
+// Browsers drop changes of address that come too fast, so after a burst of 30 they are spaced out.
+let due = 0;
+let waiting = null;
+function address() {
+  clearTimeout(waiting);
+  if (due > Date.now()) return void (waiting = setTimeout(address, due - Date.now()));
+  due = Math.max(due, Date.now() - 30 * 150) + 150;
+  history.replaceState(null, "", `#step=${shown}`);
 }
 
 function pause() {
   clearInterval(playing);
   playing = null;
   byId("play").textContent = "Play";
-  drawMachine(endOf(shown));
 }
 
 function play() {
-  if (shown === last) follow(0);
-  const pace = Math.max(7, endOf(last) / 90) / 1000; // actions a millisecond: 90 s at most in all
-  const began = performance.now() - endOf(shown) / pace;
+  if (shown === last) show(0);
   byId("play").textContent = "Pause";
-  playing = setInterval(() => {
-    const time = (performance.now() - began) * pace;
-    let step = shown;
-    while (step < last && endOf(step + 1) <= time) step++;
-    if (step !== shown) follow(step);
-    if (step === last) pause();
-    else drawMachine(time);
-  }, 30);
+  playing = setInterval(() => (show(shown + 1), shown === last && pause()), Math.max(150, Math.min(700, 90000 / last)));
 }
 
-function zoom() {
-  const zoomed = document.querySelector(".viewer").classList.toggle("zoomed");
-  byId("zoom").textContent = zoomed ? "Whole site" : "Work area";
-}
-
+const go = (step) => (pause(), show(step));
+const goToAddress = () => go(Number(/^#step=(\d+)$/.exec(location.hash)?.[1] ?? last));
 byId("play").onclick = () => (playing ? pause() : play());
-byId("back").onclick = () => (pause(), follow(shown - 1));
-byId("forward").onclick = () => (pause(), follow(shown + 1));
-byId("zoom").onclick = zoom;
-slider.oninput = () => (pause(), follow(Number(slider.value)));
-rows.forEach((row, i) => (row.onclick = () => (pause(), show(i + 1))));
+byId("back").onclick = () => go(shown - 1);
+byId("forward").onclick = () => go(shown + 1);
+slider.oninput = () => go(Number(slider.value));
+rows.forEach((row, i) => (row.onclick = () => go(i + 1)));
+onhashchange = goToAddress;
+onpageshow = (event) => event.persisted && goToAddress();
+for (const button of document.querySelectorAll("[data-place]")) {
+  button.hidden = false;
+  button.onclick = () => {
+    const [x, y] = button.dataset.place.split(" ").map(Number);
+    if (button.dataset.step) go(Number(button.dataset.step));
+    lookAway([x - 15, y - 15 / aspect, 30, 30 / aspect]);
+    map.scrollIntoView({ block: "nearest" });
+  };
+}
 
 // Paper always gets the finished site.
-let beforePrinting = 0;
-onbeforeprint = () => (pause(), (beforePrinting = shown), show(last));
-onafterprint = () => show(beforePrinting);
+let onScreen = view;
+onbeforeprint = () => (pause(), (onScreen = view), draw(last), look(work, 700));
+onafterprint = () => (draw(shown), look(onScreen));
 
-document.querySelector(".player").hidden = false;
-if (document.querySelector(".detail")) {
-  byId("zoom").hidden = false;
-  zoom();
-}
-change(plan.heights, 1);
-const linked = /^#step=(\d+)$/.exec(location.hash);
-if (linked) follow(Number(linked[1]));
-else show(last);
+document.querySelector(".controls").hidden = false;
+document.querySelector(".player").hidden = !last;
+follow.checked = work[2] > 100;
+look(work);
+goToAddress();
