@@ -1,4 +1,4 @@
-"""spadework check: replay a plan file and name the first step that fails."""
+"""spadework check: replay a plan file and hold it to every rule."""
 
 import argparse
 from pathlib import Path
@@ -12,9 +12,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> Reply:
-    from spadework.earthworks.grid.plans.check import check_file
+    from spadework.earthworks.grid.plans.files import read_plan
     from spadework.earthworks.reports.delivery import describe, summary
 
-    plan, fault = check_file(args.plan)
+    plan, fault = read_plan(args.plan)
     data, (outcome, *details) = summary(plan, fault), describe(plan, fault)
-    return Reply(data, [f"{args.plan}: {outcome}", *details], 0 if data["ok"] else 1)
+    rules = [f"  {each['rule']:9}{each['status']:12}{each['worst']}" for each in data.get("rules", ())]
+    return Reply(
+        data, [f"{args.plan}: {outcome}", *details, *["Rules:"] * bool(rules), *rules], 0 if data["ok"] else 1
+    )

@@ -1,10 +1,11 @@
-"""spadework plan: dig plans for sites or a drawing, by search or by a policy."""
+"""spadework plan: a dig plan for a job or a drawing, or plans for the benchmark's sites."""
 
 import argparse
 import sys
 import time
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
+from typing import Any
 
 from spadework.cli.common import Reply, add_json, add_seed, add_set
 from spadework.core.errors import InputError
@@ -12,7 +13,10 @@ from spadework.core.errors import InputError
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "sites", type=Path, metavar="SITES", help="a DXF or GeoJSON drawing, a site set, or a folder of sites"
+        "sites",
+        type=Path,
+        metavar="JOB",
+        help="a job file, a DXF or GeoJSON drawing, a site set, or a folder of sites",
     )
     parser.add_argument(
         "-o",
@@ -21,7 +25,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
         required=True,
         help="a .json, .geojson, .dxf or .csv file; for several sites, a folder",
     )
-    parser.add_argument("--machine", help="tracked (the default), wheeled or FILE.yaml")
+    parser.add_argument(
+        "--machine",
+        help="3t, 8t, 14t, 21t, 36t or FILE.yaml; for sites, tracked (the default), wheeled or FILE.yaml",
+    )
     parser.add_argument(
         "--policy", help="a run, a checkpoint or a task's name, to act in place of the search"
     )
@@ -33,32 +40,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.settings import parse_pairs
-    from spadework.earthworks.grid.planner import PlannerSettings, search
-    from spadework.earthworks.grid.planner.request import read_request
-    from spadework.earthworks.grid.plans.check import first_fault
+    from spadework.earthworks.readers.job import is_job
     from spadework.earthworks.reports import delivery
 
-    began, values, machine = time.perf_counter(), parse_pairs(args.set), args.machine
-    by_policy = args.policy not in (None, "planner")
-    if by_policy:
-        from spadework.runs.digging import policy_plans
-        from spadework.runs.policy import load
-
-        if unused := [name for name in PlannerSettings.model_fields if name in values]:
-            raise InputError(f"{unused[0]} is a setting of the search, which --policy takes the place of")
-        policy = load(args.policy)
-        if not policy.task.startswith("earthworks"):
-            raise InputError(f"this policy is for {policy.task}, not for earthworks")
-        machine = machine or policy.task_settings["machine"]
-    sites, machine, settings = read_request(args.sites, machine or "tracked", values)
-    delivery.check_destination(args.out, args.sites, len(sites), args.format)
-
-    if by_policy:
-        plans = policy_plans(policy, sites, machine, args.seed)
+    began, values = time.perf_counter(), parse_pairs(args.set)
+    if is_job(args.sites) and args.policy in (None, "planner"):
+        plans, faults = _in_metres(args, values)
     else:
-        with _spinner():
-            plans = search(sites, machine, settings, args.seed)
-    faults = [first_fault(plan) if by_policy else None for plan in plans]  # the search checks its own
+        plans, faults = _on_the_grid(args, values)
     rows, lines = [], []
     for plan, fault, (path, picture) in zip(
         plans, faults, delivery.deliver(plans, args.out, args.format), strict=True
@@ -79,10 +68,47 @@ def run(args: argparse.Namespace) -> Reply:
         data |= {"ok": good == len(rows), "complete": all(plan.complete for plan in plans), "plans": rows}
         lines.append(f"Wrote {len(rows)} plans to {args.out}: {good} complete and checked")
     else:
-        notes = sites[0].survey.notes if sites[0].survey else ()
-        data |= rows[0] | {"notes": list(notes)}
-        lines = [*(f"Note: {note}" for note in notes), *lines]
+        data |= rows[0] | {"notes": list(plans[0].job.defaults if hasattr(plans[0], "job") else ())}
     return Reply(data, lines, 0 if good == len(rows) else 1)
+
+
+def _in_metres(args: argparse.Namespace, values: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    from spadework.earthworks.reports.delivery import check_destination
+    from spadework.earthworks.request import plan_file
+
+    check_destination(args.out, args.sites, 1, args.format)
+    with _spinner():
+        return [plan_file(args.sites, args.machine, args.seed, values)], [None]
+
+
+def _on_the_grid(args: argparse.Namespace, values: dict[str, Any]) -> tuple[list[Any], list[Any]]:
+    """The plans, and the first fault of each."""
+    from spadework.earthworks.grid.planner import PlannerSettings, search
+    from spadework.earthworks.grid.planner.request import read_request
+    from spadework.earthworks.grid.plans.check import first_fault
+    from spadework.earthworks.reports.delivery import check_destination
+
+    policy, machine = None, args.machine
+    if args.policy not in (None, "planner"):
+        from spadework.runs.policy import load
+
+        if args.sites.suffix.lower() in (".yaml", ".yml"):
+            raise InputError("a policy digs the benchmark's tiles, and cannot plan a job; leave out --policy")
+        if unused := [name for name in PlannerSettings.model_fields if name in values]:
+            raise InputError(f"{unused[0]} is a setting of the search, which --policy takes the place of")
+        policy = load(args.policy)
+        if not policy.task.startswith("earthworks"):
+            raise InputError(f"this policy is for {policy.task}, not for earthworks")
+        machine = machine or policy.task_settings["machine"]
+    sites, machine, settings = read_request(args.sites, machine or "tracked", values)
+    check_destination(args.out, args.sites, len(sites), args.format)
+    if policy is None:
+        with _spinner():
+            return search(sites, machine, settings, args.seed), [None] * len(sites)  # it checks its own
+    from spadework.runs.digging import policy_plans
+
+    plans = policy_plans(policy, sites, machine, args.seed)
+    return plans, [first_fault(plan) for plan in plans]
 
 
 def _spinner() -> AbstractContextManager[object]:

@@ -1,6 +1,5 @@
 """A job's plan, and its file."""
 
-import json
 from collections import defaultdict
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,11 +7,11 @@ from typing import Any, NamedTuple
 from pydantic import Field, ValidationError, model_validator
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, atomic
+from spadework.core.files import PathLike
 from spadework.core.settings import Settings
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.cells import Cells
+from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.check import Leftover, Verdict, check
 
 FORMAT = 2  # format 1 is a plan on the benchmark's grid
@@ -100,13 +99,6 @@ class JobPlan(Settings):
             **self.verdict.summary(),
             **{k: body[k] for k in order},
         }
-
-
-def write_job_plan(plan: JobPlan, path: PathLike) -> None:
-    """One top-level key a line, with the verdict first."""
-    lines = [f'"{key}":{json.dumps(value, separators=(",", ":"))}' for key, value in plan.to_json().items()]
-    with atomic(path) as partial:
-        partial.write_text("{\n" + ",\n".join(lines) + "\n}\n", encoding="utf-8")
 
 
 def job_plan_from(document: dict[str, Any], path: PathLike) -> JobPlan:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.cells import TILE, Cells
+from spadework.earthworks.planning.raster import TILE, Cells
 from spadework.earthworks.planning.plan import JobPlan
 from spadework.earthworks.planning.terrain import Terrain
 
@@ -74,7 +74,7 @@ class Step:
         return self._site.gather(self._terrain.changed["spoil"])
 
 
-def replay(plan: JobPlan) -> Iterator[Step]:
+def steps(plan: JobPlan) -> Iterator[Step]:
     """The untouched site, whose operation is None, and then the site after each operation."""
     terrain, site = Terrain(plan.job, plan.cells), _Site(plan.cells)
     yield Step(None, terrain, site)

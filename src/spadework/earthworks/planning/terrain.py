@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -12,10 +11,11 @@ import shapely
 
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.operation import Operation, shape_of
-from spadework.earthworks.planning.cells import TILE, Cells, Tile
+from spadework.earthworks.planning.raster import TILE, Cells, Tile
 
 TRACE = 1e-4  # metres of spoil that count as none
 MAX_HEAP_RADIUS = 60.0  # metres
+_RAYS = 96
 _CHANGING = "dug", "drop", "spoil"
 
 
@@ -99,24 +99,34 @@ class Change(NamedTuple):
     """The greatest depth of spoil there."""
 
 
-@dataclass
 class Cone:
-    """The heap that soil let fall on one point would make."""
+    """The heap that soil let fall on one point would make. Its arrays are over `window`."""
 
-    window: Window
-    away: np.ndarray
-    """Each cell's distance from that point."""
-    wetted: np.ndarray
-    """For each cell, the level of the apex at which soil first reaches it."""
-    volume: float
-    """Bank m³ for each metre of loose soil on a cell."""
+    def __init__(self, terrain: "Terrain", at: np.ndarray | list[float], radius: float) -> None:
+        size, self._volume = terrain.cells.size, terrain.bank_per_loose
+        self.window = window = terrain.window((*at, *at), radius + 2 * size)
+        east, north = window.x - at[0], window.y - at[1]
+        self.away = np.hypot(east, north)
+        self.covers = window.firm + window.spoil + terrain.repose * self.away
+        """The level of the apex at which the cone first stands above each cell."""
+        steps, turns = np.arange(int(radius / size) + 3), np.arange(_RAYS)[:, None] * 2 * np.pi / _RAYS
+        rows = np.rint(steps * np.sin(turns) - north[0, 0] / size).clip(0, len(north) - 1).astype(int)
+        cols = np.rint(steps * np.cos(turns) - east[0, 0] / size).clip(0, east.size - 1).astype(int)
+        ridge = np.maximum.accumulate(self.covers[rows, cols], axis=1)
+        ray = np.rint(np.arctan2(north, east) / (2 * np.pi) * _RAYS).astype(int) % _RAYS
+        self.reaches = np.maximum(
+            self.covers, ridge[ray, (self.away / size - 2).astype(int).clip(0, steps[-1])]
+        )
+        """That at which soil first gets there: it falls into a hole only once it has crossed the ground between."""
 
     def holds(self, apex: float) -> float:
         """Bank m³ up to this level."""
-        return float(np.maximum(apex - self.wetted, 0).sum()) * self.volume
+        return float((apex - self.covers[self.reaches < apex]).sum()) * self._volume
 
     def depths(self, bank_m3: float) -> np.ndarray:
-        return np.maximum(_level_holding(self.wetted, bank_m3 / self.volume) - self.wetted, 0)
+        amount = bank_m3 / self._volume
+        floors = np.where(self.reaches <= _level_holding(self.reaches, amount), self.covers, np.inf)
+        return np.maximum(_level_holding(floors, amount) - floors, 0)
 
 
 class Terrain:
@@ -136,11 +146,6 @@ class Terrain:
 
     def window(self, bounds: np.ndarray | tuple[float, ...], margin: float = 0.0) -> Window:
         return Window(self, *self.cells.span(bounds, margin))
-
-    def cone(self, at: np.ndarray | list[float], radius: float) -> Cone:
-        window = self.window((*at, *at), radius + 2 * self.cells.size)
-        away = np.hypot(window.x - at[0], window.y - at[1])
-        return Cone(window, away, window.firm + window.spoil + self.repose * away, self.bank_per_loose)
 
     def apply(self, operation: Operation) -> Change:
         if operation["kind"] == "drive" or (area := shape_of(operation["area"])).is_empty:
@@ -166,7 +171,7 @@ class Terrain:
         """Let soil fall. Returns the (row, col) of the cells that it covers, and the deepest spoil on them."""
         radius = 0.5 + 1.3 * (bank_m3 * (1 + self.job.soil.swell) / self.repose) ** (1 / 3)
         while True:
-            cone = self.cone(at, min(radius, MAX_HEAP_RADIUS))
+            cone = Cone(self, at, min(radius, MAX_HEAP_RADIUS))
             depths = cone.depths(bank_m3)
             if radius >= MAX_HEAP_RADIUS or not depths[cone.away > radius].any():
                 break

@@ -12,7 +12,7 @@ import numpy as np
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.cells import TOLERANCE, Cells
+from spadework.earthworks.planning.raster import TOLERANCE, Cells
 from spadework.earthworks.planning.check import driving, soil, standing
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.verdict import Leftover, Verdict

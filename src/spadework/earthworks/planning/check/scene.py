@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from spadework.earthworks.planning.cells import Cells
+from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.check.ledger import Ledger
 from spadework.earthworks.planning.limits import driving_area, working_area
 from spadework.earthworks.planning.terrain import TRACE, Change, Terrain

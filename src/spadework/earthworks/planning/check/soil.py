@@ -7,7 +7,7 @@ import shapely
 
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.cells import TILE, TOLERANCE
+from spadework.earthworks.planning.raster import TILE, TOLERANCE
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.standing import LIMITS
 from spadework.earthworks.planning.check.verdict import Heap, Leftover

@@ -1,0 +1,134 @@
+"""Why work is left, and what would help."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from spadework.earthworks.model.job import Job
+from spadework.earthworks.model.machine import EXCAVATORS, Excavator
+from spadework.earthworks.planning.planner import kernels
+from spadework.earthworks.planning.planner.cut import Cut
+from spadework.earthworks.planning.planner.roads import Roads
+from spadework.earthworks.planning.planner.yard import Yard
+
+LEAST_STROKE = 0.6  # metres of ground that a set-up must clear for a depth to be workable
+Cause = tuple[np.ndarray, str, str]
+"""The cells, a few words, and the cause in full."""
+
+
+def stroke(job: Job, machine: Excavator, depth: np.ndarray | float) -> np.ndarray:
+    """Metres between the nearest and the furthest ground that a machine on top digs at this depth."""
+    clearances = job.clearances
+    deep = np.maximum(depth, clearances.from_deep_work(machine.weight))
+    return (
+        machine.reach_at(depth)
+        - machine.width / 2
+        - np.where(depth > clearances.shallow, deep, clearances.track_to_pit)
+    )
+
+
+def beyond_the_machine(yard: Yard, cut: Cut) -> Iterator[Cause]:
+    """What is plain before any search. A batter goes with its floor, so that no island is left in a moat."""
+    job, machine, depths = yard.job, yard.machine, yard.cells.work.floor_depth
+    if (deep := cut.open & (stroke(job, machine, depths) < LEAST_STROKE)).any():
+        needs = float(depths[deep].max())
+        trials = np.arange(0, machine.depth, 0.01)
+        most = trials[stroke(job, machine, trials) >= LEAST_STROKE].max(initial=0)
+        able = [name for name, other in EXCAVATORS.items() if stroke(job, other, needs) >= LEAST_STROKE]
+        remedy = (
+            f"the {able[0]} class would do it"
+            if able
+            else "it needs benches and a ramp, or a long-reach machine"
+        )
+        detail = (
+            f"it needs {needs:.3g} m, and the {machine.name} machine digs {machine.depth:g} m, or {most:.1f} m "
+            f"from safely behind the edge; {remedy}"
+        )
+        yield deep, "too deep", detail
+    gate = np.array([[*yard.gate, *job.ground.levels(yard.gate[None]), 0, 0, 0, 0]])
+    widest = max(each.width for each in (machine, job.carrier) if each) / 2 + 1.5 * yard.lattice.spacing
+    around = cut.hazards.copy()
+    around[:, kernels.SLOP] += widest
+    from_deep = max(job.clearances.from_deep_work(each.weight) for each in (machine, job.carrier) if each)
+    in_way = kernels.fits(gate, np.zeros(1), around, np.array([0, 0, 0, from_deep, job.clearances.shallow]))[
+        1
+    ]
+    if (in_way := in_way & cut.open & ~deep).any():
+        yield (
+            in_way,
+            "at the gate",
+            "digging it would shut the machine in; dig it from outside, or move the gate",
+        )
+
+
+def out_of_reach(yard: Yard, cut: Cut) -> Iterator[Cause]:
+    """Open cells that no set-up could dig or have hauled, even with all other ground untouched."""
+    from scipy.ndimage import distance_transform_edt
+
+    job, lattice, machine, work = yard.job, yard.lattice, yard.machine, yard.cells.work
+    left, nodes, reach = cut.open & cut.needed, lattice.nodes(work.xy), machine.reach_at(work.depth)
+
+    def reached(roads: Roads) -> np.ndarray:
+        return np.isfinite(roads.grow(yard.gate).cost).reshape(lattice.shape)
+
+    roomy = np.where(lattice.inside & np.isfinite(lattice.levels), yard.swing, 0).astype(np.float32)
+    lattice.stamp(
+        roomy, yard.fixed.points[yard.fixed.points[:, kernels.GROUND] == kernels.NO_GROUND], yard.swing
+    )
+    stands = roomy >= machine.width / 2
+    limit, smaller = job.clearances.standing_gradient, "a smaller machine, " * (machine.weight > 3)
+    gentle = stands & (lattice.gradient <= limit)
+    steepest = 100 * np.median(lattice.gradient.ravel()[nodes[left]])
+    tests = [
+        (stands, 0.0, "no room to stand", f"the {machine.name} machine fits nowhere within reach of it; try {smaller}more of the site surveyed, or digging it by hand"),
+        (gentle, 0.0, "ground too steep", f"the ground there slopes by about {steepest:.0f}%, and a machine works on at most {100 * limit:g}%; cut a level bench first"),
+        (gentle & reached(yard.roads(machine)), 0.0, "no way from the gate", f"no way {machine.width:g} m wide and of at most {100 * job.clearances.track_gradient:g}% leads there; try {smaller}another gate, or clearing a way"),
+    ]  # fmt: skip
+    if truck := job.carrier:
+        detail = (
+            f"no way {truck.width:g} m wide and of at most {100 * job.clearances.truck_gradient:g}% leads within "
+            "reach of it; try a narrower truck, dumpers that serve a lorry bay, or spoil beside the dig"
+        )
+        tests.append((reached(yard.roads(truck)), machine.reach, "no way for a truck", detail))
+    for places, further, cause, detail in tests:
+        away = distance_transform_edt(~places).ravel()[nodes] * lattice.spacing if places.any() else np.inf
+        if (mask := left & (away > reach + further)).any():
+            left &= ~mask
+            yield mask, cause, detail
+
+
+def stuck(yard: Yard, left: np.ndarray, unserved: np.ndarray) -> Iterator[Cause]:
+    """What is still open when the search ends. Work behind cells that were not served shares their cause."""
+    job, machine = yard.job, yard.machine
+    if (left & unserved).any():
+        if truck := job.carrier:
+            depot = {
+                "truck": " or on to the bay" * bool(job.site.bay),
+                "stockpile": " or on to the stockpile",
+            }
+            detail = (
+                f"a truck of {truck.length:g} x {truck.width:g} m has nowhere to stand within reach, or no way there"
+                f"{depot[job.spoil_to]}; try a smaller one, or dumpers that serve a lorry bay"
+            )
+            yield left, "no place for a truck", detail
+        else:
+            yield left, *no_room(job)
+    elif left.any():
+        detail = (
+            f"the {machine.name} machine has no safe place from which it reaches this and can still leave; try another "
+            "size of machine, more room round the work, or digging it by hand"
+        )
+        yield left, "out of reach", detail
+
+
+def no_room(job: Job) -> tuple[str, str]:
+    height = f"{job.clearances.pile_height:g} m high"
+    if job.spoil_to == "stockpile":
+        return (
+            "no room for the spoil",
+            f"the stockpile is full at {height}; enlarge its area, or haul the spoil away",
+        )
+    return "no room for the spoil", (
+        f"heaps up to {height} fill all the ground within reach that is clear of the digs and the machine's way; "
+        "haul it with spoil.to=truck or to a stockpile, or use a longer reach"
+    )

@@ -1,0 +1,72 @@
+"""The straight runs of trench in a job, and the places from which each is dug in line."""
+
+import math
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.model.feature import Feature
+from spadework.earthworks.model.machine import Excavator
+from spadework.earthworks.planning.raster import Cells
+from spadework.earthworks.planning.planner.hazards import Nearby
+
+WIDEST = 2.5  # metres across the floor; anything wider is dug as a pit
+WIDEST_STRIP = 1.6  # the same for a narrow part of a pit, such as a strip footing drawn by its two edges
+IN_LINE = 0.55  # metres to each side of the tracks' axis that the arm digs without slewing
+STEP = 0.2  # metres between the places tried along a run
+
+
+class Run(NamedTuple):
+    start: np.ndarray
+    end: np.ndarray
+    half: float
+    """Half the width of its floor."""
+    sides: float
+
+
+def in_line_poses(
+    cells: Cells, points: Nearby, depths: np.ndarray, machine: Excavator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Poses on the axis of each run and facing along it, with no level yet; and which `points` lie in a run."""
+    narrow, poses = np.zeros(len(depths), bool), [np.zeros((0, 7))]
+    nose = machine.length / 2
+    for start, end, half, sides in (run for feature in cells.job.features for run in _runs(feature)):
+        length = math.dist(start, end)
+        ahead = (end - start) / length
+        found = points.indices((start + end) / 2, length / 2 + half + sides * depths.max(initial=0) + 1)
+        along, aside = ((points.points[found, :2] - start) @ [[ahead[0], ahead[1]], [ahead[1], -ahead[0]]]).T
+        top = half + sides * depths[found] + cells.size
+        own = (np.abs(aside) <= top) & (along >= -top) & (along <= length + top)
+        if not own.any():
+            continue
+        narrow[found[own]], half = True, max(top[own].max(), IN_LINE)
+        for origin, way in ((start, ahead), (end, -ahead)):
+            steps = np.arange(nose + 1 - machine.reach, length - nose, STEP)
+            columns = 0, math.atan2(*way), half, np.maximum(-half - steps, nose), length + half - steps
+            poses.append(np.column_stack([origin + steps[:, None] * way, *np.broadcast_arrays(*columns)]))
+    return np.vstack(poses), narrow
+
+
+def _runs(feature: Feature) -> list[Run]:
+    if feature.line is not None:
+        width = feature.floor.area / feature.line.length
+        corners = shapely.get_coordinates(feature.line.simplify(0.02))
+        legs = [(a, b) for a, b in pairwise(corners) if (a != b).any()]
+        return [Run(a, b, width / 2 + 0.02, feature.sides) for a, b in legs] if width <= WIDEST else []
+    if feature.fills:
+        return []
+    runs, floor = list[Run](), shapely.orient_polygons(feature.floor.simplify(0.02))
+    for ring in shapely.get_rings(shapely.get_parts(floor)):
+        for a, b in pairwise(shapely.get_coordinates(ring)):
+            if (length := math.dist(a, b)) > 1:
+                inward = (b - a)[::-1] * (-1, 1) / length
+                feet = a + np.array([[0.2], [0.5], [0.8]]) * (b - a)
+                across = shapely.linestrings(np.stack([feet, feet + 2 * WIDEST_STRIP * inward], axis=1))
+                width = float(np.median(shapely.length(shapely.intersection(across, floor))))
+                if 0 < width <= min(WIDEST_STRIP, length / 2):
+                    runs.append(
+                        Run(a + inward * width / 2, b + inward * width / 2, width / 2 + 0.02, feature.sides)
+                    )
+    return runs

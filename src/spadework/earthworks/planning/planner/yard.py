@@ -1,0 +1,105 @@
+"""All that the search knows of a job and never changes: the lattice, the fixed hazards and the machine's size."""
+
+import math
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.model.machine import Excavator, Truck
+from spadework.earthworks.planning.raster import Cells
+from spadework.earthworks.planning.limits import driving_area, working_area
+from spadework.earthworks.planning.planner import hazards, kernels
+from spadework.earthworks.planning.planner.hazards import Nearby
+from spadework.earthworks.planning.planner.lattice import Lattice
+from spadework.earthworks.planning.planner.roads import Roads
+
+
+class SetUp(NamedTuple):
+    """One place to dig from, and what is dug there."""
+
+    position: np.ndarray
+    bearing: float
+    """Radians clockwise from north."""
+    level: float
+    cells: np.ndarray
+
+
+class Yard:
+    def __init__(self, cells: Cells, surroundings: float, stockpile: shapely.Geometry | None) -> None:
+        """Only ground within `surroundings` metres of the work, the gate and the ways between them is used."""
+        self.cells, self.job, self.stockpile = cells, cells.job, stockpile
+        job, clearances = self.job, self.job.clearances
+        self.machine, self.gate = job.plant.excavators[0], np.array(job.site.gate)
+        machine, tail = self.machine, clearances.tail(self.machine.tail)
+        self.setbacks = clearances.from_deep_work(machine.weight), clearances.shallow
+        self.body = np.array([machine.length / 2, machine.width / 2, tail, *self.setbacks])
+        """As `kernels.fits` takes it."""
+        self.corner = math.hypot(machine.length, machine.width) / 2
+        self.swing = max(self.corner, tail)
+        """The radius that a working machine fills."""
+        self.influence = max(float(cells.work.depth.max(initial=0)) + 1, self.setbacks[0], 2.0) + 0.5
+        """No hazard of the work keeps a vehicle further off than this."""
+
+        places = [*cells.design.extents, shapely.Point(self.gate), stockpile, job.site.bay]
+        self.region = shapely.GeometryCollection(list(filter(None, places))).convex_hull.buffer(surroundings)
+        self.lattice = Lattice(job, driving_area(job).intersection(self.region), cells.size)
+        self.walls = Nearby(
+            hazards.along(self.shapes("obstacles"), clearances.track_to_structure, solid=True)
+        )
+        self.edge = self.outline(working_area(job), 0, solid=True)
+        banks = self.lattice.banks()
+        self._banks = hazards.at_points(
+            self.lattice.points(banks), clearances.track_to_pit, self.lattice.spacing
+        )
+        self._banks[:, kernels.GROUND] = self.lattice.levels.ravel()[banks]
+        self._heap = hazards.along([stockpile] if stockpile else [], 0.1, solid=True)
+        self.utilities = self.solid(self.shapes("utilities"), clearances.utility_buffer)
+        bay = self.solid([job.site.bay] if job.site.bay else [], 0)
+        self.fixed = Nearby(
+            np.vstack([self.walls.points, self.edge, self._banks, self._heap, self.utilities, bay])
+        )
+        """What standing tracks keep away from, digs aside."""
+
+    def shapes(self, kind: Literal["obstacles", "no_spoil", "utilities"]) -> list[shapely.Geometry]:
+        """As much of them as lies in the region."""
+        shapes = np.array([shape.geometry for shape in self.job.site.near(kind, self.region, 2)], object)
+        large = shapely.length(shapes) > 100
+        shapes[large] = shapely.intersection(shapes[large], self.region.buffer(10))
+        return list(shapes)
+
+    def outline(self, area: shapely.Geometry, keep: float, solid: bool = False) -> np.ndarray:
+        return hazards.along([area.boundary.intersection(self.region.buffer(10))], keep, solid)
+
+    def solid(self, shapes: list[shapely.Geometry], keep: float) -> np.ndarray:
+        """Hazards along these shapes, and all over those that are areas."""
+        inside = self.lattice.points(np.flatnonzero(self.lattice.mask(*shapes)))
+        return np.vstack([hazards.along(shapes, keep), hazards.at_points(inside, keep, 0.01)])
+
+    def roads(self, vehicle: Excavator | Truck) -> Roads:
+        """On untouched ground, with no tree yet."""
+        clearances, tracked = self.job.clearances, isinstance(vehicle, Excavator)
+        gradient = clearances.track_gradient if tracked else clearances.truck_gradient
+        cap = (self.corner if tracked else vehicle.width / 2) + 2 * self.lattice.spacing
+        setbacks = clearances.from_deep_work(vehicle.weight), clearances.shallow
+        return Roads(self.lattice, self._in_the_way, vehicle.width, gradient, setbacks, cap)
+
+    def in_sight(self, position: np.ndarray, points: np.ndarray) -> np.ndarray:
+        walls = self.walls.within(position, self.machine.reach + 1)
+        return kernels.in_sight(position, points, walls) if len(walls) else np.ones(len(points), bool)
+
+    def under_tracks(self, position: np.ndarray, bearing: float) -> tuple[float, float]:
+        """The level and the gradient of the plane that best fits the ground there. NaN off the survey."""
+        offsets = np.mgrid[-0.8:0.81:0.4, -0.8:0.81:0.4].reshape(2, -1).T * self.body[:2]
+        sin, cos = math.sin(bearing), math.cos(bearing)
+        levels = self.job.ground.levels(position + offsets @ [[sin, cos], [cos, -sin]])
+        slopes = (levels - levels.mean()) @ offsets / (offsets**2).sum(axis=0)
+        return float(levels.mean()), math.hypot(*slopes)
+
+    @cached_property
+    def _in_the_way(self) -> np.ndarray:
+        walls = self.walls.points.copy()
+        walls[:, kernels.KEEP] = 0.1
+        utilities = self.utilities[: 0 if self.job.clearances.cross_utilities else None]
+        return np.vstack([walls, self.outline(driving_area(self.job), 0), self._banks, self._heap, utilities])

@@ -1,0 +1,195 @@
+"""Seeded jobs of several families, turned and placed on a map grid, for tests and benchmarks."""
+
+import numpy as np
+import shapely
+from scipy.spatial import Delaunay
+from shapely import affinity
+
+from spadework.earthworks.model.feature import Feature
+from spadework.earthworks.model.job import Job, Plant, Shape, SiteLayout
+from spadework.earthworks.model.machine import DUMPER, EXCAVATORS, SKIP_LOADER, Truck
+from spadework.earthworks.model.soil import SOILS, Soil
+from spadework.earthworks.model.surface import Level, Tin
+
+SOIL = Soil(**SOILS["earth"] | {"repose": 34})
+
+
+def trench(name, points, width, depth, **more):
+    line = shapely.LineString(points)
+    floor = line.buffer(width / 2, cap_style="flat", join_style="mitre")
+    return Feature(
+        name=name, kind="trench", floor=floor, line=line, depth=np.broadcast_to(depth, 2).tolist(), **more
+    )
+
+
+def pit(name, floor, depth=None, level=None, **more):
+    formation = {"depth": (depth, depth)} if level is None else {"level": (level, level)}
+    return Feature(name=name, kind="pit", floor=floor, **formation, **more)
+
+
+def job(features, size, gate, machine="8t", ground=None, site=None, **more):
+    site = {
+        kind: [Shape(geometry=each) for each in x] if isinstance(x, list) else x
+        for kind, x in (site or {}).items()
+    }
+    return Job(
+        ground=ground or Level(),
+        features=features,
+        site=SiteLayout(boundary=shapely.box(0, 0, *size), gate=gate, **site),
+        plant=Plant(excavators=[EXCAVATORS[machine]] if machine else []),
+        **{"soil": SOIL} | more,
+    )
+
+
+def survey(size, level, rng=None, step=5.0):
+    """A triangulated survey, a little larger than the site, of the ground `level(x, y)`."""
+    points = (
+        np.mgrid[-2 * step : size[0] + 3 * step : step, -2 * step : size[1] + 3 * step : step]
+        .reshape(2, -1)
+        .T
+    )
+    points = points + (rng.uniform(-0.3, 0.3, points.shape) * step if rng else 0)
+    return Tin(points=np.column_stack([points, level(*points.T)]), faces=Delaunay(points).simplices)
+
+
+def rolling(rng, size, slope):
+    turn, (a, b) = rng.uniform(0, 2 * np.pi), rng.uniform(0, 2 * np.pi, 2)
+
+    def level(x, y):
+        along = (x - size[0] / 2) * np.cos(turn) + (y - size[1] / 2) * np.sin(turn)
+        return 50 + slope * along + 0.3 * np.sin(x / 9 + a) * np.cos(y / 11 + b)
+
+    return survey(size, level, rng)
+
+
+def footings(x, y, width, length, rng, name="Footings"):
+    split, cross = y + length * rng.uniform(0.4, 0.6), x + width * rng.uniform(0.4, 0.6)
+    walls = (
+        shapely.box(x, y, x + width, y + length).exterior.coords,
+        [(x, split), (x + width, split)],
+        [(cross, y), (cross, split)],
+    )
+    return [trench(name, wall, 0.6, 1.0) for wall in walls]
+
+
+def house(rng):
+    width, length, left, right, front = rng.uniform([8, 10, 1.5, 3.5, 6], [11, 14, 4, 6, 9])
+    size, back, x = (
+        (left + width + right, front + length + rng.uniform(19, 24)),
+        front + length,
+        left + width / 2,
+    )
+    features = [
+        pit("Soakaway", shapely.box(x - 1, back + 13, x + 1, back + 15), 1.8, shored=True),
+        trench("Drain", [(x, back + 1.5), (x, back + 13)], 0.45, (0.6, 1.2)),
+        *footings(left, front, width, length, rng),
+    ]
+    neighbours = [shapely.box(-10, front, -1, back), shapely.box(size[0] + 1, front, size[0] + 10, back)]
+    trucks = SKIP_LOADER.model_copy(update={"round_trip_minutes": 4})
+    machine, site = rng.choice(["3t", "8t"]), {"obstacles": neighbours}
+    return job(features, size, (size[0] - 3, 0), machine, site=site, spoil_to="truck", trucks=trucks)
+
+
+def drain(rng):
+    turns = np.cumsum(rng.uniform(-0.5, 0.5, 3))
+    legs = rng.uniform(20, 45, (3, 1)) * np.column_stack([np.cos(turns), np.sin(turns)])
+    points = np.vstack([(0, 0), legs.cumsum(axis=0)])
+    points += 14 - points.min(axis=0)
+    size, line = points.max(axis=0) + 14, shapely.LineString(points)
+    tree, kerb = (
+        line.offset_curve(side * rng.choice([-1, 1])).interpolate(rng.uniform(0.2, 0.8), normalized=True)
+        for side in (rng.uniform(3.5, 6), rng.uniform(5, 7))
+    )
+    site = {"obstacles": [tree.buffer(1.2)], "no_spoil": [kerb.buffer(4)]}
+    ground = rolling(rng, size, rng.uniform(0, 0.07))
+    return job([trench("Drain", points, 0.6, (0.8, 1.2))], size, (rng.uniform(5, 20), 0), "8t", ground, site)
+
+
+def basement(rng):
+    width, length, margin = rng.uniform([15, 14, 13], [27, 20, 16])
+    size, floor = (
+        (width + 2 * margin, length + 2 * margin),
+        shapely.box(margin, margin, margin + width, margin + length),
+    )
+    if rng.random() < 0.4:
+        floor -= shapely.box(0, 0, margin + width / 3, margin + length / 2)
+    ground, site = (
+        rolling(rng, size, rng.uniform(0, 0.03)),
+        {"obstacles": [shapely.box(size[0] - 8, size[1] - 5, size[0] - 1, size[1] - 1)]},
+    )
+    features = [pit("Basement", floor, level=50 - rng.uniform(2.3, 3.1), sides=1)]
+    return job(
+        features,
+        size,
+        (6, 0),
+        "21t",
+        ground,
+        site,
+        spoil_to="truck",
+        trucks=Truck(count=4, round_trip_minutes=40),
+    )
+
+
+def pond(rng):
+    turns, size = np.linspace(0, 2 * np.pi, 48, endpoint=False), (100, 55)
+    radii = rng.uniform(7, 11) * (1 + sum(0.1 * np.sin(k * turns + rng.uniform(0, 6)) for k in (2, 3)))
+    floor = shapely.Polygon(np.column_stack([28 + radii * np.cos(turns), 28 + radii * np.sin(turns)]))
+    ground = rolling(rng, size, rng.uniform(0, 0.02))
+    features = [
+        pit("Pond", floor, level=ground.levels(np.array([[28.0, 28]]))[0] - rng.uniform(1.1, 1.7), sides=3)
+    ]
+    trucks, site = (
+        DUMPER.model_copy(update={"count": 2, "round_trip_minutes": 6}),
+        {"stockpile": shapely.box(60, 5, 96, 50)},
+    )
+    return job(features, size, (30, 0), "14t", ground, site, spoil_to="stockpile", trucks=trucks)
+
+
+def raft(rng):
+    """A shallow slab with its spoil cast beside it."""
+    width, length = rng.uniform([7, 9], [11, 16])
+    features = [pit("Raft", shapely.box(15, 15, 15 + width, 15 + length), rng.uniform(0.5, 1.1))]
+    return job(features, (width + 30, length + 30), (8, 0), "14t")
+
+
+def estate(rng):
+    """Twelve houses on both sides of a road."""
+    plots = [(12 + 22 * column, y) for column in range(6) for y in (14, 52)]
+    features = [
+        wall
+        for i, plot in enumerate(plots)
+        for wall in footings(*plot, *rng.uniform([8, 10], [11, 13]), rng, f"House {i + 1}")
+    ]
+    size = 150, 80
+    return job(
+        features, size, (0, 40), "8t", rolling(rng, size, 0.03), {"no_spoil": [shapely.box(0, 36, 150, 44)]}
+    )
+
+
+FAMILIES = {make.__name__: make for make in (house, drain, basement, pond, raft, estate)}
+
+
+def generate(family, seed):
+    rng = np.random.default_rng([seed, *family.encode()])
+    return placed(FAMILIES[family](rng), rng.uniform(0, 360), rng.uniform([3e5, 1e6], [7e5, 7e6]).round())
+
+
+def placed(job, degrees, corner):
+    def moved(shape):
+        return shape and affinity.translate(affinity.rotate(shape, degrees, origin=(0, 0)), *corner)
+
+    def changed(record, *names):
+        return record.model_copy(update={name: moved(getattr(record, name)) for name in names})
+
+    site, ground = job.site, job.ground
+    if isinstance(ground, Tin):
+        points = shapely.get_coordinates(moved(shapely.MultiPoint(ground.points)), include_z=True)
+        ground = Tin(points=points, faces=ground.faces)
+    shapes = {
+        kind: [changed(each, "geometry") for each in getattr(site, kind)]
+        for kind in ("obstacles", "no_spoil", "utilities")
+    }
+    areas = {name: moved(getattr(site, name)) for name in ("boundary", "stockpile", "bay")}
+    site = SiteLayout(gate=moved(shapely.Point(site.gate)).coords[0], **shapes, **areas)
+    features = tuple(changed(feature, "floor", "line") for feature in job.features)
+    return job.model_copy(update={"site": site, "ground": ground, "features": features})
