@@ -1,8 +1,10 @@
 """Columns of lengths from users' text tables, as people, spreadsheets and GIS programs save them."""
 
+import contextlib
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,10 +12,124 @@ from spadework.core.errors import InputError
 
 MAX_TITLE = 100  # lines that are neither blank nor points
 MAX_LINE = 10_000  # characters
+MAX_VALUE = 1e11
+NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's error is a bad value, not a comment
-_NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
+_HASH_NAME = re.compile(r"#[^\s#]")
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _METRES = re.compile(r"[ _]?[(\[]m[)\]]$|[ _]m$")
+_WORD = re.compile(r'(?:"[^"]*"|\S+)(?: [(\[]\S+[)\]](?!\S))?')  # a unit in brackets stays with its heading
+
+HeaderOf = Callable[[list[str], bool], list[str] | None]
+"""From a row's cells to its columns' names, if it is a header. The flag says that it may be a sentence."""
+
+
+class Rows(NamedTuple):
+    lines: np.ndarray
+    values: np.ndarray
+    """[row, column]"""
+    labels: list[str]
+
+
+class Table:
+    """A text table whose title, header, separator and first row have been found.
+
+    `hint` says what a point needs, for errors.
+    """
+
+    def __init__(self, data: bytes, header_of: HeaderOf, hint: str) -> None:
+        if b"\0" in data:
+            raise InputError("not UTF-8 text; save it as CSV")
+        self._data, self._hint = data.splitlines(), hint
+        self.header: list[str] | None = None
+        self.title: dict[int, str] = {}
+        """The lines above the header or the first row, by number."""
+        self.separator, self.start = "", 0
+        """`start` is the number of the header's line, or of the last line above the first row."""
+        for number, line in self._lines(0):
+            self.separator = _separator(line)
+            cells, comment = _cells(line, self.separator), bool(_COMMENT.match(line))
+            self.header = header_of(_trimmed(cells), comment and self.separator == " ")
+            if not self.header and not _is_title(cells) and (not comment or _HASH_NAME.match(cells[0])):
+                self.separator = self._row_separator(number - 1)
+                return
+            self.start = number
+            if self.header:
+                return
+            self.title[number] = line
+            self._check_skipped(number, len(self.title))
+        raise InputError(f"no points; {hint}")
+
+    def _row_separator(self, start: int) -> str:
+        rows = (line for _, line in self._lines(start) if not _COMMENT.match(line))
+        return _separator(next(rows, self.separator))
+
+    def _check_skipped(self, number: int, skipped: int) -> None:
+        if skipped > MAX_TITLE:
+            raise InputError(f"line {number}: over {MAX_TITLE} lines are not points; {self._hint}")
+
+    def _lines(self, start: int) -> Iterator[tuple[int, str]]:
+        """Those that are not blank, with their numbers."""
+        for number, line in enumerate(self._data[start:], start + 1):
+            if len(line) > MAX_LINE:
+                raise InputError(f"line {number}: over {MAX_LINE:,} characters")
+            if line and (text := line.decode(errors="replace").removeprefix("\ufeff")).strip(' \t,;|"'):
+                yield number, text
+
+    def sample(self, count: int) -> list[list[str]]:
+        """The cells of the first rows."""
+        lines = (line for _, line in self._lines(self.start) if not _COMMENT.match(line))
+        return [_trimmed(_cells(line, self.separator)) for _, line in zip(range(count), lines, strict=False)]
+
+    def read(
+        self,
+        places: dict[str, int],
+        most: int,
+        width: int | None,
+        label: int | None = None,
+        optional: str | None = None,
+    ) -> Rows:
+        """The numbers at `places` in up to `most` rows, and the text at `label`.
+
+        A row has at most `width` values. An empty one in the column named `optional` is NaN.
+        """
+        wanted, last = list(places.values()), max(places.values())
+        lines: list[int] = []
+        cells: list[str] = []
+        labels: list[str] = []
+        skipped = 0
+        for number, line in self._lines(self.start):
+            row = _cells(line, self.separator)
+            if "#" in line and _COMMENT.match(line) and not self._is_named(number, row, wanted, lines):
+                self._check_skipped(number, (skipped := skipped + 1) - len(lines))
+                continue
+            if len(row) <= last or (width and len(row) > width and any(row[width:])):
+                found, few = len(_trimmed(row)), len(row) <= last
+                advice = self._hint if few else "with commas between values, write decimals with a point"
+                raise InputError(f"line {number}: {found} values for {width or last + 1} columns; {advice}")
+            if len(lines) == most:
+                raise InputError(f"line {number}: past the limit of {most:,} points")
+            lines.append(number)
+            cells += [row[place] for place in wanted]
+            if label is not None:
+                labels.append(row[label] if label < len(row) else "")
+        if not lines:
+            raise InputError(f"no points; {self._hint}")
+        return Rows(np.array(lines), _numbers(cells, lines, list(places), self.separator, optional), labels)
+
+    def _is_named(self, number: int, row: list[str], wanted: list[int], above: list[int]) -> bool:
+        """Whether a row that starts with # is a point with a name such as #1, and not a comment."""
+        if 0 in wanted or len(row) <= max(wanted) or not _HASH_NAME.match(row[0]):
+            return False
+        if not all(NUMBER.fullmatch(row[place]) for place in wanted):
+            return False
+        # Among names that are plain numbers, #1 may as well be point 1, commented out.
+        if row[0][1].isdigit() and not (above and self._data[above[-1] - 1].lstrip(b' "')[:1].isdigit()):
+            return True
+        raise InputError(
+            f"line {number}: {row[0]!r:.30} may be a point's name or a comment; "
+            "remove the # to keep the point, or put a space after it to skip it"
+        )
 
 
 def read_columns(data: bytes, columns: Sequence[str], most: int, hint: str) -> tuple[np.ndarray, np.ndarray]:
@@ -23,94 +139,87 @@ def read_columns(data: bytes, columns: Sequence[str], most: int, hint: str) -> t
     row holds just these. A title may stand above. `hint` says what a point needs, for errors.
     """
     names = [_name(column) for column in columns]
-    places, width, separator = list(range(len(names))), len(names), ""
-    rows: dict[int, list[str]] = {}
-    skipped, unknown_header = 0, 0
-    for number, line in _lines(data):
-        mark = separator or _separator(line)
-        cells, comment = _cells(line, mark), _COMMENT.match(line)
-        if not separator and (header := _header(cells, names, loose=bool(comment) and mark == " ")):
-            if absent := [column for column, name in zip(columns, names, strict=True) if name not in header]:
-                raise InputError(f"line {number}: the header has no {' or '.join(absent)}; {hint}")
-            if twice := [name for name in names if header.count(name) > 1]:
-                raise InputError(f"line {number}: two columns are named {twice[0]}")
-            places, width, separator = list(map(header.index, names)), len(header), mark
-        elif comment or (not separator and _is_title(cells)):
-            if not separator and not comment and mark != " " and len(cells) == len(names):
-                unknown_header = number
-            if (skipped := skipped + 1) > MAX_TITLE + len(rows):
-                raise InputError(f"line {number}: over {MAX_TITLE} lines are not points; {hint}")
-        elif unknown_header and not separator:
-            raise InputError(f"line {unknown_header}: the header does not name {', '.join(columns)}")
-        elif not max(places) < len(cells) <= width:
-            few = len(cells) < width
-            advice = hint if few else "with commas between values, write decimals with a point"
-            raise InputError(f"line {number}: {len(cells)} values for {width} columns; {advice}")
-        elif len(rows) == most:
-            raise InputError(f"line {number}: past the limit of {most:,} points")
-        else:
-            rows[number], separator = [cells[place] for place in places], mark
-    if not rows:
-        raise InputError(f"no points; {hint}")
-    return np.array(list(rows)), _numbers(rows, columns, separator)
 
+    def header_of(cells: list[str], loose: bool) -> list[str] | None:
+        header = [_name(cell) for cell in (cells[1:] if loose and cells[0] == "#" else cells)]
+        sentence = loose and len(header) > len(names)
+        return header if {*names[:2]} <= {*header} and not sentence else None
 
-def _lines(data: bytes) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
-    if b"\0" in data:
-        raise InputError("not UTF-8 text; save it as CSV")
-    for number, line in enumerate(data.splitlines(), 1):
-        if len(line) > MAX_LINE:
-            raise InputError(f"line {number}: over {MAX_LINE:,} characters")
-        if line and (text := line.decode("utf-8-sig", "replace")).strip(' \t,;|"'):
-            yield number, text
+    table = Table(data, header_of, hint)
+    header = table.header or names
+    if absent := [column for column, name in zip(columns, names, strict=True) if name not in header]:
+        raise InputError(f"line {table.start}: the header has no {' or '.join(absent)}; {hint}")
+    if twice := [name for name in names if header.count(name) > 1]:
+        raise InputError(f"line {table.start}: two columns are named {twice[0]}")
+    for number, line in () if table.header else reversed(table.title.items()):
+        mark = _separator(line)
+        if mark != " " and not _COMMENT.match(line) and len(_trimmed(_cells(line, mark))) == len(names):
+            raise InputError(f"line {number}: the header does not name {', '.join(columns)}")
+    return table.read(dict(zip(columns, map(header.index, names), strict=True)), most, len(header))[:2]
 
 
 def _separator(line: str) -> str:
+    """Spaces separate only if no other mark does, or if that mark is inside the values."""
     unquoted = "".join(line.strip().split('"')[::2])
-    return next((mark for mark in ";\t|," if mark in unquoted), " ")
+    marks = [mark for mark in ";\t|," if mark in unquoted]
+    usual = marks[0] if marks else " "
+    if not _is_title(_cells(line, usual)):
+        return usual
+    return next((mark for mark in [*marks, " "] if _count_numbers(_cells(line, mark)) >= 3), usual)
 
 
 def _cells(line: str, mark: str) -> list[str]:
+    if '"' not in line and (mark != " " or not ("(" in line or "[" in line)):
+        return line.split() if mark == " " else [cell.strip() for cell in line.split(mark)]
+    cells = (
+        _WORD.findall(line)
+        if mark == " "
+        else next(csv.reader([line], delimiter=mark, skipinitialspace=True))
+    )
+    return [cell.strip().strip('"') for cell in cells]
+
+
+def _trimmed(cells: list[str]) -> list[str]:
     """Up to the last that is not empty."""
-    cells = line.split() if mark == " " else next(csv.reader([line], delimiter=mark, skipinitialspace=True))
-    cells = [cell.strip().strip('"') for cell in cells]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
+    return cells[: max((place + 1 for place, cell in enumerate(cells) if cell), default=1)]
 
 
 def _name(cell: str) -> str:
     return _METRES.sub("", cell.lstrip("# ").lower())
 
 
-def _header(cells: list[str], names: list[str], loose: bool) -> list[str] | None:
-    """A row that names the first two columns. A `loose` one may be a sentence, and must name no others."""
-    header = [_name(cell) for cell in (cells[1:] if loose and cells[0] == "#" else cells)]
-    sentence = loose and len(header) > len(names)
-    return header if {*names[:2]} <= {*header} and not sentence else None
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
 
 
 def _is_title(cells: list[str]) -> bool:
-    """A row that is half numbers is a damaged point."""
-    return 2 * sum(bool(_NUMBER.fullmatch(cell)) for cell in cells) < max(3, len(cells))
+    """A row that is half numbers is a damaged point, and one that starts with three numbers is a point."""
+    return 2 * _count_numbers(cells) < max(3, len(_trimmed(cells))) and _count_numbers(cells[:4]) < 3
 
 
-def _numbers(rows: dict[int, list[str]], columns: Sequence[str], separator: str) -> np.ndarray:
+def _numbers(
+    cells: list[str], lines: list[int], columns: list[str], separator: str, optional: str | None
+) -> np.ndarray:
     """A comma is a decimal mark, unless it could just as well mark thousands."""
-    values, commas, points = [], [], False
-    for number, row in rows.items():
-        for column, cell in zip(columns, row, strict=True):
-            values.append(float(cell.replace(",", ".")) if _NUMBER.fullmatch(cell) else np.inf)
-            if abs(values[-1]) > 1e9:
-                raise InputError(f"line {number}: {column} is {cell!r:.30}, not a number of metres")
-            points |= "." in cell
-            if "," in cell:
-                commas.append((number, cell))
-    if commas and (points or (separator != ";" and all(_THOUSANDS.fullmatch(cell) for _, cell in commas))):
-        number, cell = commas[0]
-        raise InputError(
-            f"line {number}: the comma in {cell!r:.30} may mark decimals or thousands; "
-            "write decimals with a point, and thousands with no mark"
+    text, values = "\n".join(cells), None
+    if not re.search(r"[^-+0-9.,eE\n]", text):
+        with contextlib.suppress(ValueError):
+            values = np.array([cell.replace(",", ".") or "nan" for cell in cells], float)
+    if values is None:
+        values = np.array(
+            [c.replace(",", ".") if NUMBER.fullmatch(c) else "inf" if c else "nan" for c in cells], float
         )
-    return np.reshape(values, (len(rows), -1))
+    values = values.reshape(len(lines), -1)
+    bad = ~(np.abs(values) <= MAX_VALUE) & ~(np.isnan(values) & [column == optional for column in columns])
+    if bad.any():
+        row, column = divmod(at := int(bad.argmax()), len(columns))
+        raise InputError(f"line {lines[row]}: {columns[column]} is {cells[at]!r:.30}, not a number")
+    commas = [at for at, cell in enumerate(cells) if "," in cell] if "," in text else []
+    if commas and (
+        "." in text or (separator != ";" and all(_THOUSANDS.fullmatch(cells[at]) for at in commas))
+    ):
+        raise InputError(
+            f"line {lines[commas[0] // len(columns)]}: the comma in {cells[commas[0]]!r:.30} may mark decimals "
+            "or thousands; write decimals with a point, and thousands with no mark"
+        )
+    return values
