@@ -15,10 +15,9 @@ from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.frame import METRES, Frame
 from spadework.earthworks.model.job import Job, Plant, Shape, SiteLayout, Title
 from spadework.earthworks.model.soil import SOILS, Soil
-from spadework.earthworks.model.surface import Heaped, Level, Surface
+from spadework.earthworks.model.surface import Dem, Heaped, Level, Surface
 from spadework.earthworks.readers.job.machines import excavator_like
 
-SURROUNDINGS = 1000.0  # metres of level ground round a site
 MAX_REACH = 40.0  # metres, which no `Excavator` passes
 
 
@@ -48,16 +47,17 @@ class SiteInMetres:
         runs = shapely.union_all(shapely.box(left, top, right, bottom)).simplify(0)
         return shapely.transform(runs, lambda corners: self._placed(corners * self.site.tile_size))
 
-    def job(self, machine: Machine, start: Start) -> Job:
-        site, drawing = self.site, self.drawing
+    def job(self, machine: Machine, start: Start, endless: bool) -> Job:
+        """Ground that is not `endless` stops with the site, as in the benchmark, so no spoil runs off."""
+        site, drawing, layout = self.site, self.drawing, self._layout(start)
         reach = min(geometry(machine, site.tile_size).max_reach * site.tile_size, MAX_REACH)
         stored = drawing.clearances.model_dump(exclude={"bulking"})
         return Job(
             title=Title(name=drawing.name),
             frame=self.frame,
-            ground=self._ground(),
+            ground=self._ground(None if endless else layout.boundary),
             soil=Soil(**SOILS["earth"] | {"swell": drawing.clearances.bulking - 1}),
-            site=self._layout(start),
+            site=layout,
             features=self.features,
             plant=Plant(excavators=(excavator_like(machine.kind, machine.length, machine.width, reach),)),
             clearances=Clearances(**stored if site.survey else {}),
@@ -93,21 +93,24 @@ class SiteInMetres:
     def _floors(self) -> shapely.STRtree:
         return shapely.STRtree([feature.floor for feature in self.features])
 
-    def _ground(self) -> Surface:
+    def _ground(self, extent: shapely.Geometry | None) -> Surface:
         """Piles stand at their bank volume, so that moving them makes and loses no soil.
 
         Where the site starts with pits, the base is their floor, and all other ground is heaped on that.
         """
         heights, depth = self.site.heights, self.drawing.depth
-        if not heights.any():
-            return Level()
-        areas = {units: self.outline(np.argwhere(heights == units)) for units in np.unique(heights).tolist()}
-        floor = -1 if -1 in areas else 0
-        areas[0] = self._whole.buffer(SURROUNDINGS).difference(areas.pop(-1, shapely.Polygon()))
+        floor = min(int(heights.min()), 0)
+        base: Level | Dem = Level(level=floor * depth)
+        if extent is not None:
+            west, south, east, north = extent.bounds
+            middle, steps = ((west + east) / 2, (south + north) / 2), ((east - west, 0), (0, north - south))
+            base = Dem(heights=np.full((1, 1), floor * depth), origin=middle, steps=steps)
+        if not (heaps := [units for units in np.unique(heights).tolist() if units > floor]):
+            return base
         return Heaped.model_construct(
-            base=Level(level=floor * depth),
-            areas=tuple(areas.values()),
-            heights=tuple((units - floor) * depth for units in areas),
+            base=base,
+            areas=tuple(self.outline(np.argwhere(heights == units)) for units in heaps),
+            heights=tuple((units - floor) * depth for units in heaps),
         )
 
     def _layout(self, start: Start) -> SiteLayout:

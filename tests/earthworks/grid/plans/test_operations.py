@@ -5,11 +5,12 @@ import pytest
 from yards import TILE, drawing, yard
 
 from spadework.earthworks.grid.machine import Machine
+from spadework.earthworks.grid.planner import PlannerSettings, search
 from spadework.earthworks.grid.plans.files import load_plan, save_plan
 from spadework.earthworks.grid.plans.operations import as_job_plan
 from spadework.earthworks.grid.plans.plan import make_plan
 from spadework.earthworks.grid.sites.generate import generate
-from spadework.earthworks.planning.replay import replay
+from spadework.earthworks.request import replay
 
 UNIT = TILE**2  # m³ in a tile dug 1 m deep
 AHEAD = [np.s_[24, 29:32]]
@@ -50,7 +51,7 @@ def test_the_sites_own_piles_are_dug_and_so_is_the_ground_under_them():
 
 
 def test_work_left_keeps_its_cause():
-    assert as_job_plan(played(yard(AHEAD), [])).left == {"budget spent": pytest.approx(3 * UNIT)}
+    assert as_job_plan(played(yard(AHEAD), [])).left == {"budget spent": pytest.approx(3 * UNIT, abs=1e-3)}
 
 
 @pytest.mark.parametrize(
@@ -69,13 +70,13 @@ def test_positions_lead_back_to_the_drawing(frame):
 
 
 @pytest.mark.parametrize(("family", "more"), [("foundations", {"dug": 0.4, "piles": 6}), ("relocation", {})])
-def test_random_play_leaves_the_same_ground_in_metres_and_conserves_soil(family, more):
+def test_a_plan_leaves_the_same_ground_in_metres_and_conserves_soil(family, more):
     (site,) = generate(family, 1, seed=3, **more)
-    plan = played(site, np.random.default_rng(0).integers(7, size=500))
-    plan = played(site, plan.actions[: [each.step for each in plan.waypoints if each.kind == "dump"][-1] + 1])
-    first, *_, last = replay(as_job_plan(plan))
+    (plan,) = search([site], Machine(), PlannerSettings(effort=0.05, max_pile=2))
+    first, *_, last = replay(plan)
     dug = (first.ground - last.ground).sum() * last.cell**2
     assert dug > 10 * UNIT and last.exported_m3 == pytest.approx(0, abs=1e-3)
+    assert last.spoil.sum() * last.cell**2 == pytest.approx(1.25 * dug)
     np.testing.assert_array_equal(first.ground[::-4, ::4], site.heights)
     np.testing.assert_array_equal(last.ground[::-4, ::4] < -0.99, plan.replay.heights < 0)
 

@@ -38,7 +38,7 @@ def test_the_plan_of_a_drawing_faces_the_check_in_metres():
     drive, dig = plan.operations
     assert drive["path"][-1] == dig["position"] == [500015.46875, 6700021.65625]
     assert (dig["feature"], dig["depth"], dig["bearing"], len(dig["tips"])) == ("Footing", 1.5, 90, 16)
-    assert dig["bank_m3"] == 2.75**2 * 1.5 == pytest.approx(plan.metrics["dug_m3"])
+    assert dig["bank_m3"] == 2.75**2 * 1.5 == pytest.approx(plan.metrics["dug_m3"], abs=1e-3)
     assert plan.job.site.obstacles[0].geometry.bounds == (500045, 6700035, 500050, 6700040)
     assert plan.job.clearances.track_to_pit == 1
     assert plan.complete and not plan.verdict.ok

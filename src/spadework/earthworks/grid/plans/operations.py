@@ -24,7 +24,7 @@ def as_job_plan(plan: Plan) -> JobPlan:
     site, in_metres = plan.site, SiteInMetres(plan.site)
     cells_per_tile = min(math.ceil(site.tile_size / CELL), MAX_CELLS // max(site.shape))
     units_left = np.maximum(plan.replay.heights, 0) + ((site.target < 0) & (plan.replay.heights >= 0))
-    job = in_metres.job(plan.machine, plan.start)
+    job = in_metres.job(plan.machine, plan.start, endless=plan.on_site)
     return JobPlan.model_construct(  # the grid allows taller piles than a job's file may hold
         job=job,
         cell=site.tile_size / cells_per_tile,
@@ -34,6 +34,7 @@ def as_job_plan(plan: Plan) -> JobPlan:
                 area=in_metres.outline(tiles),
                 bank_m3=units_left[tuple(tiles.T)].sum() * in_metres.unit_m3,
                 cause=cause,
+                detail="the plan was made on a grid of tiles",
             )
             for cause, tiles in plan.left.items()
         ),
