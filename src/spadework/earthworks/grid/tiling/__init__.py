@@ -1,15 +1,14 @@
-"""Sites from drawings: GeoJSON and DXF. The geometry libraries load only when a drawing is read."""
+"""Drawings cut into tiles, as sites to train on. The readers load only when a drawing is read."""
 
 from pathlib import Path
 
 from spadework.core.files import PathLike
 from spadework.earthworks.grid.machine import MachineLike, load_machine
 from spadework.earthworks.grid.tiling.imported import Imported
-from spadework.earthworks.readers.drawings.settings import DrawingSettings
+from spadework.earthworks.grid.tiling.settings import DrawingSettings
+from spadework.earthworks.readers.drawings import SUFFIXES
 
 __all__ = ["SUFFIXES", "DrawingSettings", "Imported", "read_drawing"]
-
-SUFFIXES = (".geojson", ".json", ".dxf", ".dwg")  # a DWG file is answered with how to convert it
 
 
 def read_drawing(
@@ -18,8 +17,8 @@ def read_drawing(
     """The site in a drawing, with a start for `machine` (default: tracked). Raises `InputError`."""
     from spadework.earthworks.grid.site import naming
     from spadework.earthworks.grid.tiling.build import build_site
-    from spadework.earthworks.readers.drawings.reading import read_features
+    from spadework.earthworks.readers.drawings.roles import read_roles
 
     settings, machine = settings or DrawingSettings(), load_machine(machine or "tracked")
     with naming(Path(path)):
-        return build_site(read_features(Path(path), settings), settings, machine)
+        return build_site(*read_roles(Path(path), settings, need_depth=False), settings, machine)

@@ -8,23 +8,30 @@ import shapely
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.earthworks.grid.site import naming
-from spadework.earthworks.readers.drawings import geojson
-from spadework.earthworks.readers.drawings.features import parts
+from spadework.earthworks.readers.drawings.features import mend, parts
+from spadework.earthworks.readers.drawings.geojson import GeoJsonDrawing
 from spadework.earthworks.readers.drawings.georeference import frame_at
-from spadework.earthworks.readers.drawings.outlines import mend
-from spadework.earthworks.readers.drawings.settings import DrawingSettings
+from spadework.earthworks.readers.drawings.settings import Reading
 
 
-def read_footprints(path: PathLike, settings: DrawingSettings | None = None) -> list[shapely.Polygon]:
-    """Every polygon in the file, whatever its role, in true metres east and north of its own middle."""
-    settings, footprints = settings or DrawingSettings(), []
+def read_footprints(path: PathLike, settings: Reading | None = None) -> list[shapely.Polygon]:
+    """Every polygon in the file, whatever its role, in metres east and north of its own middle."""
+    settings, footprints = settings or Reading(), []
     with naming(Path(path)):
-        members, crs = geojson.load(Path(path), settings)
-        for where, _, member in members:
-            for shape in geojson.geometries(member, where):
-                if shape.geom_type == "Polygon":
-                    frame = frame_at(np.reshape(shape.bounds, (2, 2)).mean(axis=0), settings.units, crs)
-                    footprints += parts(mend(frame.to_metres(shape)))
+        drawing = GeoJsonDrawing(Path(path), settings)
+        entries = [entry for layer in drawing.layers.values() for entry in layer]
+        for entry in sorted(entries, key=lambda each: int(each.where.split()[1])):
+            try:
+                polygons = [
+                    each.geometry for each in drawing.shapes(entry) if each.geometry.geom_type == "Polygon"
+                ]
+            except InputError as error:
+                raise InputError(f"{entry.where} {error}") from None
+            for polygon in polygons:
+                middle = np.reshape(polygon.bounds, (2, 2)).mean(axis=0)
+                frame = frame_at(middle, settings.units, settings.crs or drawing.crs)
+                about = frame.model_copy(update={"centre": tuple(middle)})
+                footprints += parts(mend(shapely.transform(polygon, about.to_metres)))
         if not footprints:
             raise InputError("it holds no polygon")
     return footprints

@@ -16,6 +16,8 @@ class Imported:
     """Square metres of each role on the site, as drawn."""
     ignored: dict[tuple[str, str], int]
     """Counts by (what, why)."""
+    depth: float | None
+    """Metres, if the drawing or the user gives one for every dig."""
 
     def summary(self) -> dict[str, Any]:
         site, survey = self.site, self.site.survey
@@ -31,9 +33,9 @@ class Imported:
             "size_m": [round(width, 2), round(height, 2)],
             "shape": list(site.shape),
             "tile_size": site.tile_size,
-            "depth_m": survey.depth,
+            "depth_m": self.depth,
             "dig_area_m2": round(dig_area, 2),
-            "dig_volume_m3": round(dig_area * survey.depth, 2),
+            "dig_volume_m3": self.depth and round(dig_area * self.depth, 2),
             "areas_m2": {role: round(area, 2) for role, area in self.areas.items()},
             "start": list(site.start),
             "layers": [{"name": name, "role": role, "shapes": n} for name, (role, n) in self.layers.items()],
@@ -49,8 +51,8 @@ class Imported:
             ),
             "Extent: ({}, {}) to ({}, {}), in ".format(*found["extent"])
             + ", ".join(filter(None, (found["units"], found["crs"]))),
-            f"To dig: {found['dig_area_m2']:.1f} m² of tiles, {found['depth_m']:g} m deep, "
-            f"{found['dig_volume_m3']:.1f} m³",
+            f"To dig: {found['dig_area_m2']:.1f} m² of tiles"
+            + (f", {self.depth:g} m deep, {found['dig_volume_m3']:.1f} m³" if self.depth else ""),
             "Areas as drawn: " + ", ".join(f"{role} {area:.1f} m²" for role, area in self.areas.items()),
             "Layers:",
             *(

@@ -1,16 +1,17 @@
 """One DXF entity as points, lines and polygons."""
 
+import math
 from functools import reduce
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import shapely
 from ezdxf import path as paths
 from ezdxf.math import Vec3
 
-from spadework.earthworks.grid.source_drawing import MAX_COORDINATE, Role
-from spadework.earthworks.readers.drawings.features import parts, widen
+from spadework.earthworks.model.fields import MAX_COORDINATE
+from spadework.earthworks.readers.drawings.features import mend, widen
 
 ANNOTATION = {
     *("TEXT", "MTEXT", "ATTDEF", "DIMENSION", "ARC_DIMENSION", "LARGE_RADIAL_DIMENSION", "LEADER"),
@@ -21,48 +22,81 @@ _CURVES = {"LINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "LWPOLYLINE", "POLYLINE
 _SPLINE_FRAME = 16  # flags a vertex that steers a smoothed polyline but is not on it
 
 
-def entity_shapes(
-    entity: Any, role: Role, matrix: np.ndarray, metres: float
-) -> list[tuple[shapely.Geometry, bool]] | None:
-    """(geometry, is it only an outline) in the drawing's frame, or None for a kind that has no flat shape.
+class Shape(NamedTuple):
+    """The fields mean what they do in `Drawn`."""
 
-    `matrix` is the 4 x 4 placement of the entity's block and `metres` the size of one of the block's units.
-    """
-    kind, sag, outline = entity.dxftype(), SAG / max(metres, 1e-9), False
+    geometry: shapely.Geometry
+    outline: bool = False
+    pen: float = 0.0
+    strip: shapely.Geometry | None = None
+    tapered: bool = False
+
+
+def entity_shape(entity: Any, metres: float) -> Shape | None:
+    """None for a kind that has no flat shape. `metres` is the size of one of the entity's units."""
+    kind, sag = entity.dxftype(), SAG / max(metres, 1e-9)
     if kind == "POINT":
-        geometry = shapely.Point(_finite([entity.dxf.location])[0])
-    elif kind in ("HATCH", "MPOLYGON"):
-        geometry = _hatch(entity, sag)
-    elif kind in ("SOLID", "TRACE", "3DFACE"):
-        geometry = _area(_finite(entity.wcs_vertices()))
-    elif kind in _CURVES and not (
-        kind == "POLYLINE" and (entity.is_polygon_mesh or entity.is_poly_face_mesh)
-    ):
-        geometry, outline = _curve(entity, role, sag)
-    else:
-        return None
-    placed = shapely.transform(geometry, lambda points: points @ matrix[:2, :2] + matrix[3, :2])
-    return [(part, outline) for part in parts(placed)]
+        return Shape(shapely.Point(_finite([entity.dxf.location])[0]))
+    if kind == "LINE":
+        return _line(_finite([entity.dxf.start, entity.dxf.end]), sag)
+    if kind == "CIRCLE" and entity.dxf.radius and not entity.ocs().transform:
+        return Shape(_circle(_finite([entity.dxf.center])[0], abs(entity.dxf.radius), sag), True)
+    if kind in ("HATCH", "MPOLYGON"):
+        return Shape(_hatch(entity, sag))
+    if kind in ("SOLID", "TRACE", "3DFACE"):
+        return Shape(_area(_finite(entity.wcs_vertices())))
+    if kind == "MLINE":
+        return _multiline(entity, sag)
+    if kind in _CURVES and not (kind == "POLYLINE" and (entity.is_polygon_mesh or entity.is_poly_face_mesh)):
+        return _curve(entity, sag)
+    return None
 
 
-def _curve(entity: Any, role: Role, sag: float) -> tuple[shapely.Geometry, bool]:
+def _line(points: np.ndarray, sag: float) -> Shape:
+    if len(points) < 2 or (points == points[0]).all():
+        return Shape(shapely.MultiPoint(points[:1]))
+    if len(points) > 3 and math.dist(points[0], points[-1]) <= min(sag, np.ptp(points, axis=0).max() / 1000):
+        return Shape(shapely.polygons(points[:-1]), True)
+    return Shape(shapely.linestrings(points))
+
+
+def _circle(centre: np.ndarray, radius: float, sag: float) -> shapely.Geometry:
+    """A polygon with the circle's own area."""
+    if not radius < MAX_COORDINATE:
+        raise ValueError("the radius is not a finite number")
+    step = math.tau / min(max(4 * math.ceil(math.pi / 4 * math.sqrt(radius / sag / 2)), 16), 2048)
+    turns = np.exp(1j * np.arange(0, math.tau - step / 2, step)).view(float).reshape(-1, 2)
+    return shapely.polygons(centre + turns * radius * math.sqrt(step / math.sin(step)))
+
+
+def _multiline(entity: Any, sag: float) -> Shape:
+    """The line midway between the outermost two, with their distance apart as its width."""
+    points, width = [], 0.0
+    for vertex in entity.vertices:
+        offsets = [each[0] for each in vertex.line_params if each] or [0]
+        points.append(vertex.location + vertex.miter_direction * (min(offsets) + max(offsets)) / 2)
+        width = width or np.ptp(offsets) * vertex.miter_direction.cross(vertex.line_direction).magnitude
+    return _wide(_finite(points + points[:1] * entity.is_closed), float(width), sag)
+
+
+def _curve(entity: Any, sag: float) -> Shape:
     if entity.dxftype() == "POLYLINE":
         entity.vertices[:] = [each for each in entity.vertices if not each.dxf.flags & _SPLINE_FRAME]
-    points = _flatten(paths.make_path(entity), sag)
-    if len(points) < 2 or not np.ptp(points, axis=0).any():
-        return shapely.MultiPoint(points[:1] if role in ("obstacle", "start") else []), False
-    closed = len(points) > 3 and np.hypot(*(points[0] - points[-1])) <= min(
-        sag, np.ptp(points, axis=0).max() / 1000
-    )
-    if closed:
-        points[-1] = points[0]
-    vertices = [] if role in ("boundary", "start") else _vertices(entity)
+    points, vertices = _flatten(paths.make_path(entity), sag), _vertices(entity)
+    if len(vertices) and not len(points):
+        points = _finite([entity.ocs().to_wcs(Vec3(vertices[0][:2]))])
     widths = {width for vertex, _ in pairwise(vertices) for width in vertex[2:4]}
-    if len(widths) > 1:
-        return _tapered(entity, vertices, sag), False
-    if any(widths):
-        return widen(shapely.LineString(points), abs(widths.pop())), False
-    return (shapely.Polygon(points), True) if closed else (shapely.LineString(points), False)
+    shape = _wide(points, max(widths, default=0), sag)
+    return shape._replace(strip=_tapered(entity, vertices, sag), tapered=True) if len(widths) > 1 else shape
+
+
+def _wide(points: np.ndarray, width: float, sag: float) -> Shape:
+    shape = _line(points, sag)
+    if not (0 < width < MAX_COORDINATE and shape.geometry.length):
+        return shape
+    return shape._replace(
+        pen=width, strip=widen(shape.geometry.boundary if shape.outline else shape.geometry, width)
+    )
 
 
 def _vertices(entity: Any) -> list[tuple[float, ...]]:
@@ -76,6 +110,7 @@ def _vertices(entity: Any) -> list[tuple[float, ...]]:
     else:
         return []
     rows = [(x, y, s, e, bulge) if s or e else (x, y, start, end, bulge) for x, y, s, e, bulge in rows]
+    rows = [(x, y, max(s, 0), max(e, 0), bulge) for x, y, s, e, bulge in rows]  # QGIS writes -1 for none
     return rows + rows[:1] * entity.is_closed
 
 
@@ -117,8 +152,7 @@ def _hatch(entity: Any, sag: float) -> shapely.Geometry:
 
 
 def _area(points: np.ndarray) -> shapely.Geometry:
-    polygon = shapely.Polygon(points if len(points) > 2 else None)
-    return shapely.make_valid(polygon, method="structure", keep_collapsed=False)
+    return mend(shapely.Polygon(points if len(points) > 2 else None))
 
 
 def _flatten(path: paths.Path, sag: float) -> np.ndarray:

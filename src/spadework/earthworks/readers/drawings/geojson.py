@@ -1,6 +1,5 @@
 """GeoJSON: RFC 7946, and the older `crs` member that QGIS and GDAL write for projected layers."""
 
-import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,73 +11,68 @@ from shapely.geometry import shape
 
 from spadework.core.errors import InputError
 from spadework.core.files import read_json
-from spadework.earthworks.grid.source_drawing import MAX_COORDINATE
-from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing, Feature, parts, printable
-from spadework.earthworks.readers.drawings.settings import DrawingSettings, plain
+from spadework.earthworks.model.fields import MAX_COORDINATE
+from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing, Drawn, Entry, parts
+from spadework.earthworks.readers.drawings.names import near_miss, plain, printable
+from spadework.earthworks.readers.drawings.settings import Reading
 
 LONGITUDE_LATITUDE = "OGC:CRS84"
 _MALFORMED = ShapelyError, ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError
-_MEASURES = {"dig": ("width", "depth"), "pile": ("width", "height"), "start": ("heading",), "boundary": ()}
 
 
-def read_geojson(path: Path, settings: DrawingSettings) -> Drawing:
-    members, crs = load(path, settings)
-    drawing = Drawing(printable(path.stem), crs=crs)
-    for where, properties, member in members:
-        layer = printable(properties.get(plain(settings.role_property), ""))
-        drawing.layers[layer] += 1
-        if not (role := settings.role_of(layer)):
-            drawing.ignore("feature", layer, "no role")
-            continue
-        name = printable(properties.get("name", ""))
-        label = str(Feature(role, layer, where, None, name))
-        measures: dict[str, Any] = {
-            key: _number(properties[key], key, label)
-            for key in _MEASURES.get(role, ("width",))
-            if key in properties
-        }
-        pieces = geometries(member, label)
-        if not pieces:
-            drawing.ignore("feature", layer, "no geometry")
-        drawing.features += [Feature(role, layer, where, piece, name, **measures) for piece in pieces]
-    return drawing
+class GeoJsonDrawing(Drawing):
+    """A feature's layer is the value of its `role_property`."""
+
+    def __init__(self, path: Path, settings: Reading) -> None:
+        super().__init__(path)
+        document, key = read_json(path, MAX_BYTES), plain(settings.role_property)
+        kind = document.get("type") if isinstance(document, dict) else None
+        if kind not in ("FeatureCollection", "Feature"):
+            raise InputError("not a GeoJSON FeatureCollection or Feature")
+        features = [document] if kind == "Feature" else document.get("features")
+        if not isinstance(features, list):
+            raise InputError("the FeatureCollection has no list of features")
+        crs = _crs(document.get("crs")) or LONGITUDE_LATITUDE
+        self.crs = None if settings.units and crs.endswith(("CRS84", ":4326")) else crs
+        for number, feature in enumerate(features, 1):
+            where = f"feature {number}"
+            if not isinstance(feature, dict) or not isinstance(
+                given := feature.get("properties") or {}, dict
+            ):
+                raise InputError(f"{where} is not a GeoJSON feature")
+            properties = {plain(name): value for name, value in given.items() if value not in (None, "")}
+            if key not in properties:
+                for name in given:
+                    if plain(name) in properties and near_miss(name, [key]) and not settings.ignores(name):
+                        raise InputError(
+                            f"{where} has {name!r:.40} but no {key!r}; rename it, or add it to `ignore`"
+                        )
+            layer, name = (printable(properties.get(each, "")) for each in (key, "name"))
+            self.layers[layer].append(
+                Entry("feature", layer, where, name, (properties, feature.get("geometry")))
+            )
+
+    def shapes(self, entry: Entry) -> Iterator[Drawn]:
+        properties, member = entry.source
+        if member is None:
+            return
+        try:
+            with np.errstate(invalid="ignore"):
+                geometry = shape(_flat(member))
+        except _MALFORMED as error:
+            raise InputError(f"is not a GeoJSON geometry: {error!s:.100}") from None
+        if not (np.abs(shapely.get_coordinates(geometry)) < MAX_COORDINATE).all():
+            raise InputError("has a coordinate that is not a finite number")
+        yield from (Drawn(entry, piece, properties=properties) for piece in parts(geometry))
 
 
-def load(
-    path: Path, settings: DrawingSettings
-) -> tuple[Iterator[tuple[str, dict[str, Any], Any]], str | None]:
-    """Each feature's place, its properties (plain names, blanks dropped) and geometry; and the `crs`."""
-    document = read_json(path, MAX_BYTES)
-    kind = document.get("type") if isinstance(document, dict) else None
-    if kind not in ("FeatureCollection", "Feature"):
-        raise InputError("not a GeoJSON FeatureCollection or Feature")
-    features = [document] if kind == "Feature" else document.get("features")
-    if not isinstance(features, list):
-        raise InputError("the FeatureCollection has no list of features")
-    crs = settings.crs or _crs(document.get("crs")) or LONGITUDE_LATITUDE
-    plain_units = settings.units and crs.endswith(("CRS84", ":4326")) and not settings.crs
-    return (_member(f"feature {i}", each) for i, each in enumerate(features, 1)), None if plain_units else crs
-
-
-def geometries(member: Any, label: str) -> list[shapely.Geometry]:
-    """The flat points, lines and polygons in a GeoJSON geometry."""
-    if member is None:
-        return []
-    try:
-        with np.errstate(invalid="ignore"):
-            geometry = shapely.force_2d(shape(member))
-    except _MALFORMED as error:
-        raise InputError(f"{label} is not a GeoJSON geometry: {error!s:.100}") from None
-    if not (np.abs(shapely.get_coordinates(geometry)) < MAX_COORDINATE).all():
-        raise InputError(f"{label} has a coordinate that is not a finite number")
-    return parts(geometry)
-
-
-def _member(where: str, feature: Any) -> tuple[str, dict[str, Any], Any]:
-    if not isinstance(feature, dict) or not isinstance(properties := feature.get("properties") or {}, dict):
-        raise InputError(f"{where} is not a GeoJSON feature")
-    given = {plain(key): value for key, value in properties.items() if value not in (None, "")}
-    return where, given, feature.get("geometry")
+def _flat(value: Any) -> Any:
+    """A geometry without heights and measures, which programs give to some positions and not to others."""
+    if isinstance(value, dict):
+        return {key: _flat(inner) for key, inner in value.items()}
+    if not isinstance(value, list):
+        return value
+    return list(map(_flat, value)) if value and isinstance(value[0], list | dict) else value[:2]
 
 
 def _crs(member: Any) -> str | None:
@@ -90,15 +84,3 @@ def _crs(member: Any) -> str | None:
         case {"properties": {"code": code}}:
             return f"EPSG:{code}"
     raise InputError("the crs member names no coordinate system")
-
-
-def _number(value: Any, key: str, label: str) -> float:
-    try:
-        number = math.nan if isinstance(value, bool) else float(value)
-    except (TypeError, ValueError, OverflowError):
-        number = math.nan
-    low, high = {"heading": (-360, 360), "depth": (0.01, 30)}.get(key, (0, 100))
-    if not low <= number <= high:
-        unit = "degrees" if key == "heading" else "metres"
-        raise InputError(f"{label}: {key} must be a number from {low} to {high} {unit}, not {value!r:.40}")
-    return number

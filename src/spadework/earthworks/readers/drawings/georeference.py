@@ -5,33 +5,18 @@ matrix, measured on the ellipsoid at the site. The way back to the drawing is th
 """
 
 import math
-from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import numpy as np
-import shapely
 
 from spadework.core.errors import InputError
-from spadework.earthworks.grid.source_drawing import Unit
-from spadework.earthworks.readers.drawings.features import METRES
+from spadework.earthworks.model.frame import METRES, Frame, Unit
 
 if TYPE_CHECKING:
     from pyproj import CRS, Transformer
 
-
-@dataclass(frozen=True)
-class Frame:
-    """True metres east and north of `centre`."""
-
-    centre: np.ndarray
-    matrix: np.ndarray
-    """[2, 2]: metres = (drawing - centre) @ matrix."""
-    units: Unit | Literal["degrees"]
-    crs: str | None = None
-
-    def to_metres(self, geometry: shapely.Geometry) -> shapely.Geometry:
-        return shapely.transform(geometry, lambda points: (points - self.centre) @ self.matrix)
+TRUE_SCALE = 0.002  # a map grid this near to true lengths keeps its own coordinates
 
 
 def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
@@ -41,7 +26,7 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
             raise InputError(
                 f"the drawing does not state its units; add --set units=m (or {', '.join(METRES)})"
             )
-        return Frame(centre, np.eye(2) * METRES[units], units)
+        return _scaled(METRES[units], units, None)
     system, to_degrees, name = _system(crs)
     scale, unit = 1.0, system.axis_info[0].unit_conversion_factor
     if system.is_projected:
@@ -57,7 +42,16 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
     bearing, _, distance = geod.inv(lon[[0, 0]], lat[[0, 0]], lon[1:], lat[1:])
     bearing = np.radians(bearing - (bearing[1] if abs(bearing[1]) < 45 else 0))
     matrix = np.column_stack([np.sin(bearing), np.cos(bearing)]) * distance[:, None] / step
-    return Frame(centre, matrix, units if system.is_projected and units else "degrees", name)
+    if units and system.is_projected and np.abs(matrix / (scale * unit) - np.eye(2)).max() < TRUE_SCALE:
+        return _scaled(scale * unit, units, name)
+    named = units if units and system.is_projected else "degrees"
+    return Frame.model_validate(
+        {"centre": centre.tolist(), "matrix": matrix.tolist(), "units": named, "crs": name}
+    )
+
+
+def _scaled(metres: float, units: Unit, crs: str | None) -> Frame:
+    return Frame(matrix=((metres, 0.0), (0.0, metres)), units=units, crs=crs)
 
 
 def looks_swapped(outlines: list[np.ndarray], centre: np.ndarray) -> bool:

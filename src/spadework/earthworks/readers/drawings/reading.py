@@ -1,16 +1,28 @@
 """Opening a drawing: the checks that come before any parsing, and the choice of reader."""
 
 import codecs
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from spadework.core.errors import InputError
 from spadework.core.files import check_file
 from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing
-from spadework.earthworks.readers.drawings.settings import DrawingSettings
+from spadework.earthworks.readers.drawings.settings import Reading
 
 
-def read_features(path: Path, settings: DrawingSettings) -> Drawing:
-    """Shapes in the drawing's own coordinates."""
+@contextlib.contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before errors that lack it."""
+    try:
+        yield
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from None
+
+
+def open_drawing(path: Path, settings: Reading) -> Drawing:
     with check_file(path, MAX_BYTES).open("rb") as file:
         start, suffix = file.read(8), path.suffix.lower()
     if suffix == ".dwg" or start.startswith(b"AC10"):
@@ -19,13 +31,13 @@ def read_features(path: Path, settings: DrawingSettings) -> Drawing:
             "or convert it with the ODA File Converter or LibreDWG's dwg2dxf"
         )
     if suffix == ".dxf":
-        from spadework.earthworks.readers.drawings.dxf import read_dxf
+        from spadework.earthworks.readers.drawings.dxf import DxfDrawing
 
-        return read_dxf(path, settings, start.startswith(codecs.BOM_UTF8))
+        return DxfDrawing(path, settings, start.startswith(codecs.BOM_UTF8))
     if suffix in (".geojson", ".json"):
-        from spadework.earthworks.readers.drawings.geojson import read_geojson
+        from spadework.earthworks.readers.drawings.geojson import GeoJsonDrawing
 
-        return read_geojson(path, settings)
+        return GeoJsonDrawing(path, settings)
     raise InputError(
         "a drawing's name must end in .geojson, .json or .dxf; QGIS or ogr2ogr converts other formats"
     )

@@ -1,21 +1,14 @@
 """What a user can say about a drawing that the drawing does not say itself."""
 
-import re
-import typing
 from collections.abc import Iterator, Mapping
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from spadework.core.settings import Settings
-from spadework.earthworks.grid.clearances import Clearances
-from spadework.earthworks.grid.geometry import TILE_SIZE
-from spadework.earthworks.grid.source_drawing import Role, Unit
+from spadework.earthworks.model.frame import Unit
+from spadework.earthworks.readers.drawings.names import ROLE_NAMES, ROLES, Role, matches, named_role, plain
 
-ROLES: tuple[Role, ...] = typing.get_args(Role)
-_ROLE_NAMES = {
-    name.replace("_", ""): role for role in ROLES for name in (role, f"{role}s".replace("ys", "ies"))
-}
 _SPELLINGS = {
     "millimetre": "mm",
     "centimetre": "cm",
@@ -30,25 +23,32 @@ _SPELLINGS = {
 }
 
 
-class DrawingSettings(Settings):
+def _names(value: Any) -> Any:
+    names = value if isinstance(value, list | tuple) else [value]
+    return [str(name) if type(name) in (int, float) else name for name in names]
+
+
+Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
+"""One name or a list of them. A layer may be called 0."""
+
+
+class Reading(Settings):
+    """For any drawing."""
+
     units: Unit | None = Field(None, description="of the coordinates, in place of the file's own")
     crs: str | None = Field(None, description="coordinate system, such as EPSG:3067, in place of the file's")
-    layers: dict[str, Role | Literal["ignore"]] = Field({}, description="roles of other names: NAME=ROLE")
     role_property: str = Field("role", description="the GeoJSON property that names a feature's layer")
-    depth: float | None = Field(None, ge=0.01, le=30, description="metres; default the drawing's, else 1")
-    trench_width: float | None = Field(None, gt=0, le=100, description="metres, for dig lines with no width")
-    pile_height: float = Field(1.0, gt=0, le=100, description="metres, for piles with no height")
-    tile_size: float = Field(TILE_SIZE, ge=0.05, le=10, description="metres")
-    margin: float | None = Field(
-        None, gt=0, le=5000, description="metres of ground kept round the work; default all of the boundary"
-    )
     gap: float = Field(0.05, ge=0, le=5, description="metres: line ends this close are joined")
-    clearances: Clearances = Field(default_factory=Clearances)
+    pen_width: float | None = Field(
+        None, ge=0, le=100, description="metres: a DXF polyline up to this wide is only drawn bold"
+    )
+    ignore: Names = Field((), description="layers, kinds of entity, shapes or properties to leave out")
+
+    def ignores(self, *names: str) -> bool:
+        return any(matches(pattern, name) for pattern in self.ignore for name in names)
 
     def role_of(self, layer: str) -> Role | None:
-        name = plain(layer)
-        given = next((role for key, role in self.layers.items() if plain(key) == name), name)
-        return _ROLE_NAMES.get(given.replace("_", ""))
+        return None if self.ignores(layer) else named_role(layer)
 
     @field_validator("units", mode="before")
     @classmethod
@@ -62,15 +62,33 @@ class DrawingSettings(Settings):
     def _epsg_number(cls, value: Any) -> Any:
         return f"EPSG:{value}" if str(value).isdigit() else value
 
+
+class RoleSettings(Reading):
+    """For a drawing that has no job file, so that its roles say what each shape is."""
+
+    layers: dict[str, Role | Literal["ignore"]] = Field({}, description="roles of other names: NAME=ROLE")
+    depth: float | None = Field(None, ge=0.01, le=30, description="metres, in place of the drawing's")
+    trench_width: float | None = Field(None, gt=0, le=100, description="metres, for dig lines with no width")
+    pile_height: float | None = Field(None, gt=0, le=100, description="metres, for piles with no height")
+    margin: float | None = Field(
+        None, gt=0, le=5000, description="metres of ground kept round the work; default all of the boundary"
+    )
+
+    def ignores(self, *names: str) -> bool:
+        return super().ignores(*names) or any(self._given(name) == "ignore" for name in names)
+
+    def role_of(self, layer: str) -> Role | None:
+        return None if self.ignores(layer) else named_role(self._given(layer) or layer)
+
+    def _given(self, layer: str) -> str | None:
+        """A whole name counts before a wildcard."""
+        found = [key for key in self.layers if matches(key, layer)]
+        return self.layers[min(found, key=lambda key: plain(key) != plain(layer))] if found else None
+
     @field_validator("layers", mode="before")
     @classmethod
     def _names_to_roles(cls, value: Any) -> Any:
         return dict(_pairs(value)) if isinstance(value, Mapping) else value
-
-
-def plain(name: str) -> str:
-    """Names match in any letter case, with spaces, hyphens and underscores alike."""
-    return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
 def _pairs(layers: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
@@ -79,7 +97,7 @@ def _pairs(layers: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, s
         name = f"{prefix}{key}"
         if isinstance(value, Mapping):
             yield from _pairs(value, f"{name}.")
-        elif plain(name) in ROLES and plain(str(value)) not in (*ROLES, "ignore"):
+        elif plain(name) in ROLES and plain(str(value)) not in (*ROLE_NAMES, "ignore"):
             yield from ((str(each), plain(name)) for each in (value if isinstance(value, list) else [value]))
         else:
-            yield name, plain(str(value))
+            yield name, named_role(str(value)) or plain(str(value))
