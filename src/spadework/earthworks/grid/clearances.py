@@ -1,11 +1,12 @@
-"""The margins that a real site needs on top of the benchmark rules."""
+"""The clearances that a tiled site's record of its drawing holds.
 
-import math
+The benchmark's rules ignore them. `bulking` gives piles their heights, and the check in metres holds a plan
+that is `on_site` to the rest.
+"""
 
 from pydantic import Field
 
 from spadework.core.settings import Settings
-from spadework.earthworks.grid.machine import Machine
 
 
 class Clearances(Settings):
@@ -18,7 +19,7 @@ class Clearances(Settings):
     spoil_to_structure: float = Field(1.0, ge=0, le=20, description="from spoil to a structure")
     spoil_to_pit: float = Field(1.0, ge=0, le=20, description="from spoil to a pit's edge")
     tail_swing: float | None = Field(
-        None, ge=0, le=20, description="radius kept free of structures and piles; default half the length"
+        None, ge=0, le=20, description="radius kept free of structures and piles"
     )
     utility_buffer: float = Field(
         1.0, ge=0, le=20, description="no digging, spoil or tracks this near a utility"
@@ -26,10 +27,3 @@ class Clearances(Settings):
     cross_utilities: bool = Field(False, description="let the machine drive inside a utility's buffer")
     pile_height: float = Field(3.0, gt=0, le=1000, description="the highest pile, after bulking")
     bulking: float = Field(1.25, ge=1, le=3, description="loose volume over volume in the ground")
-
-    def tail_radius(self, machine: Machine) -> float:
-        return machine.length / 2 if self.tail_swing is None else self.tail_swing
-
-    def pile_units(self, depth: float) -> int:
-        """The highest pile, in units of one tile dug to `depth` metres."""
-        return math.floor(self.pile_height / (depth * self.bulking) + 1e-9)

@@ -23,7 +23,7 @@ def find_lane(
     board = roads.grid.board(work)
     for shunned in (roads.grid.board(site.obstacles), 0):  # sectors with no obstacle in them come first
         aims = roads.grid.masks([roads.near(board, each) & ~roads.near(shunned, each) for each in sectors])
-        if way := _through_piles(window, heights, pose, aims.any(axis=0)):
+        if way := _through_piles(window, heights, pose, aims.max(axis=0)):
             break
     else:
         return lane

@@ -18,7 +18,6 @@ class Roads:
         self.tables = geometry(machine, site.tile_size)
         self.grid = reach(self.tables, site.shape)
         self.whole = self.grid.board(np.ones(site.shape, bool))
-        self.no_spoil = 0
 
     def mask(self, board: int) -> np.ndarray:
         return self.grid.masks([board & self.whole])[0]
