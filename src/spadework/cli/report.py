@@ -26,7 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> Reply:
     from spadework.core.files import check_output
     from spadework.earthworks.grid.plans.files import read_plan
-    from spadework.earthworks.reports import REPORTS, statement, write_plan, write_report
+    from spadework.earthworks.reports import REPORTS, statement, write
     from spadework.earthworks.reports.protect import check_replaceable
     from spadework.earthworks.reports.report import Report
 
@@ -37,14 +37,10 @@ def run(args: argparse.Namespace) -> Reply:
     if args.out.exists() and args.plan.exists() and args.out.samefile(args.plan):
         raise InputError(f"{args.out} is the plan itself; choose another name")
     check_replaceable(args.out, args.format or "plan")
-    plan, fault = read_plan(args.plan)
-    if suffix in REPORTS:
-        write_report(plan, args.out, args.steps, args.overlay_only, fault=fault)
-    else:
-        write_plan(plan, args.out, args.format, fault=fault)
-    report = Report(plan, fault)
+    report = Report(*read_plan(args.plan))
+    write(report, args.out, args.format or suffix[1:], args.steps, args.overlay_only)
     data = report.verdict.summary() | report.totals | {"verdict": report.headline}
-    notes = [f"  {note}" for note in statement.notes(report, by_step=False) if note.kind != "verdict"]
+    notes = [f"  {note}" for note in statement.notes(report) if note.kind != "verdict"]
     return Reply(
         {"out": str(args.out), **data, **({"notice": report.notice} if report.notice else {})},
         [f"Wrote {args.out}: {statement.outcome(report)}", *notes],

@@ -10,8 +10,7 @@ from spadework.core.settings import unknown
 from spadework.earthworks.reports.protect import check_replaceable
 
 if TYPE_CHECKING:
-    from spadework.earthworks.grid.plans.check import Fault
-    from spadework.earthworks.reports.report import AnyPlan
+    from spadework.earthworks.reports.report import AnyPlan, Report
 
 __all__ = ["FORMATS", "REPORTS", "save_plan", "write_plan", "write_report"]
 
@@ -28,52 +27,47 @@ def save_plan(plan: "AnyPlan", path: PathLike) -> None:
     files.save_plan(plan, path)
 
 
-def write_plan(
-    plan: "AnyPlan", path: PathLike, format: str | None = None, *, fault: "Fault | None" = None
-) -> None:
-    """Write one of `FORMATS`: by default the one that `path`'s suffix names.
-
-    `fault` is one that was found in the file of a plan on the grid. The plan itself is checked anyway.
-    """
+def write_plan(plan: "AnyPlan", path: PathLike, format: str | None = None) -> None:
+    """Write one of `FORMATS`: by default the one that `path`'s suffix names."""
     format = check_plan_output(path, format)
     if format == "json":
         return save_plan(plan, path)
     from spadework.earthworks.reports.report import Report
 
-    report = Report(plan, fault)
+    write(Report(plan), path, format)
+
+
+def write_report(
+    plan: "AnyPlan", path: PathLike, steps: tuple[int, int] | None = None, overlay_only: bool = False
+) -> None:
+    """Write a page, or sheets as PNG or PDF. `steps` limits the sheets' panels to a first and a last step."""
+    from spadework.earthworks.reports.report import Report
+
+    format = check_output(path, *REPORTS).suffix.lower()[1:]
+    check_replaceable(path, "plan")
+    write(Report(plan), path, format, steps, overlay_only)
+
+
+def write(
+    report: "Report",
+    path: PathLike,
+    format: str,
+    steps: tuple[int, int] | None = None,
+    overlay_only: bool = False,
+) -> None:
+    """Any report or export, to a path that has been checked."""
     if format == "terra" and report.grid is None:
         raise InputError(
             "Terra's format holds only plans on the benchmark's grid, and this plan is in metres; "
             "for one, run `spadework sites import DRAWING -o sites.npz` and plan sites.npz"
         )
-    writer = importlib.import_module(f"{__name__}.{format}_file")
+    name = {"html": "page", "png": "panels", "pdf": "panels"}.get(format, f"{format}_file")
+    writer = importlib.import_module(f"{__name__}.{name}")
     with atomic(path) as partial:
-        writer.write(plan if format == "terra" else report, partial)
-
-
-def write_report(
-    plan: "AnyPlan",
-    path: PathLike,
-    steps: tuple[int, int] | None = None,
-    overlay_only: bool = False,
-    *,
-    fault: "Fault | None" = None,
-) -> None:
-    """Write a page, or sheets as PNG or PDF. `steps` limits the sheets' panels to a first and a last step."""
-    from spadework.earthworks.reports.report import Report
-
-    suffix = check_output(path, *REPORTS).suffix.lower()
-    check_replaceable(path, "plan")
-    report = Report(plan, fault)
-    with atomic(path) as partial:
-        if suffix == ".html":
-            from spadework.earthworks.reports.page import render_page
-
-            partial.write_text(render_page(report), encoding="utf-8")
+        if name == "panels":
+            writer.write(report, partial, steps, overlay_only)
         else:
-            from spadework.earthworks.reports.panels import write_panels
-
-            write_panels(report, partial, steps, overlay_only)
+            writer.write(report.grid.plan if report.grid and format == "terra" else report, partial)
 
 
 def check_plan_output(path: PathLike, format: str | None) -> str:

@@ -1,6 +1,7 @@
 """What reports take from a plan's own tiles and actions, where it is a plan on the benchmark's grid."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import numpy as np
 import shapely
@@ -8,7 +9,6 @@ import shapely
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.plans.plan import Plan, Waypoint
 from spadework.earthworks.grid.site_job import SiteInMetres
-from spadework.earthworks.model.job import Shape
 from spadework.earthworks.planning.check.verdict import Heap
 from spadework.earthworks.reports.steps import Step
 
@@ -27,10 +27,6 @@ class GridPlan:
 
     def steps(self) -> Iterator[Step]:
         plan, stations, operations = self.plan, dict[tuple[int, int], int](), self.plan.operations
-        named = {
-            kind: [each for each in self.site._drawn(role) if each.name] for kind, role in _WORKED_ON.items()
-        }
-        trees = {kind: shapely.STRtree([each.geometry for each in named[kind]]) for kind in named}
         covered = range(0)
         for actions, work, leads_to_work in self._spans():
             row, col, base, cabin, _ = plan.route[actions.stop].tolist()
@@ -53,7 +49,7 @@ class GridPlan:
                 volume=volume,
                 pile=max(int(work.change.max()), 0) * self.unit_height if work else 0.0,
                 depth=self.site.drawing.depth if work and work.kind == "dig" else 0.0,
-                name=self._name(work, named[work.kind], trees[work.kind]) if work else "",
+                name=self._name(work) if work else "",
                 tile=(row, col),
                 actions=actions,
             )
@@ -101,7 +97,13 @@ class GridPlan:
                 yield range(first, last + 1), work, True
                 first = last + 1
 
-    def _name(self, work: Waypoint, shapes: list[Shape], tree: shapely.STRtree) -> str:
-        points = shapely.points(self.site.centres(work.tiles))
-        _, hits = tree.query(points, "dwithin", self.plan.site.tile_size / 2)
-        return "; ".join(list(dict.fromkeys(shapes[i].name for i in np.unique(hits)))[:3])
+    def _name(self, work: Waypoint) -> str:
+        """That of the drawn shape that is dug, cleared or dumped on."""
+        size, shapes = self.plan.site.tile_size, self.site.drawing.shapes
+        _, hits = self._drawn.query(shapely.points((work.tiles[:, ::-1] + 0.5) * size), "dwithin", size / 2)
+        names = (shapes[i].name for i in np.unique(hits) if shapes[i].role == _WORKED_ON[work.kind])
+        return "; ".join(list(dict.fromkeys(filter(None, names)))[:3])
+
+    @cached_property
+    def _drawn(self) -> shapely.STRtree:
+        return shapely.STRtree([shape.geometry() for shape in self.site.drawing.shapes])

@@ -88,5 +88,5 @@ def _work(step: Step) -> Iterator[MapFeature]:
     sizes = {"dump": {"height_m": step.pile}, "dig": {"depth_m": step.depth}}.get(step.kind, {})
     area = step.area.geoms[0] if len(getattr(step.area, "geoms", ())) == 1 else step.area
     yield MapFeature(step.kind, area, facts | sizes | {"name": step.name})
-    if step.truck and step.kind in ("load", "dump"):
+    if step.truck and step.unloads:
         yield MapFeature("truck", line_through(step.truck["path"] + step.truck.get("haul", [])), facts)

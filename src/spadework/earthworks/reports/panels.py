@@ -27,14 +27,14 @@ from spadework.earthworks.reports.views import ASPECT, View
 MAX_PANELS = {".png": 40, ".pdf": 600}
 MARGIN, GAP, TOP, CAPTION = 0.45, 0.1, 0.85, 0.3  # inches
 SPAN = WIDTH - 2 * MARGIN
-COLUMNS = 3
+OVERLAY, COLUMNS = 2.2, 3
 CHANGED = Style(fill="#b3341f55")
 _TONES = {"good": palette.GOOD, "bad": palette.BAD, "benchmark": "#8a5a00"}
 _THIS_STEP = "digging", "lifting", "dumping"
 _PLANT = "driving", "truck-way", "reach", "truck", "tracks", "machine"
 
 
-def write_panels(report: Report, path: Path, only: tuple[int, int] | None, overlay_only: bool) -> None:
+def write(report: Report, path: Path, only: tuple[int, int] | None, overlay_only: bool) -> None:
     suffix = path.suffix.lower()
     groups = group_steps(report.steps, only, MAX_PANELS[suffix])
     sheets = Sheets(report).all([] if overlay_only else groups)
@@ -53,7 +53,7 @@ def group_steps(steps: list[Step], only: tuple[int, int] | None, most: int) -> l
     first, last = only or (1, len(steps))
     groups: list[list[Step]] = []
     for step in (each for each in steps[first - 1 : last] if each.kind != "drive"):
-        if not (groups and step.kind in ("dump", "load")):
+        if not (groups and step.unloads):
             groups.append([])
         groups[-1].append(step)
     if only and not groups:
@@ -63,43 +63,67 @@ def group_steps(steps: list[Step], only: tuple[int, int] | None, most: int) -> l
 
 
 class Sheets:
+    """Lays the report out from the top down, and gives up each sheet once it is full."""
+
     def __init__(self, report: Report) -> None:
         self.report, self.map, self.notes = report, SiteMap(report), statement.notes(report)
         self.colour, self.count = _TONES[statement.tone(report)], 0
-        self.footer = _wrapped(statement.on_each_sheet(self.notes), 5.5)
-        self.bottom = HEIGHT - MARGIN - _height(self.footer, 5.5) - GAP
+        self.footer = _wrapped(statement.on_each_sheet(self.notes), 6)
+        self.bottom = HEIGHT - MARGIN - _height(self.footer, 6) - GAP
         self._tree = shapely.STRtree([mark.shape for mark in self.map.marks])
+        self.sheet, self.y = self._new(), TOP
 
     def all(self, groups: list[list[Step]]) -> Iterator[Sheet]:
-        sheet, y = self._new(), TOP
-        if warning := statement.warning(self.report):
-            sheet.text(MARGIN, y, words := _wrapped(warning, 9), 9, color=self.colour, weight="bold")
-            y += _height(words, 9) + GAP / 2
-        y = self._overview(sheet, y)
-        for words, colour, weight in self._paragraphs():
-            for line in _wrapped(words, 7.5).split("\n"):
-                if y > self.bottom - _height(line, 7.5):
-                    yield sheet
-                    sheet, y = self._new(), TOP
-                sheet.text(MARGIN, y, line, 7.5, color=colour, weight=weight)
-                y += _height(line, 7.5)
+        report = self.report
+        yield from self._write(statement.warning(report), 9, self.colour, "bold")
+        for note in (each for each in self.notes if each.number):
+            yield from self._write(str(note), 8, palette.BAD if note.kind == "error" else palette.INK)
+        figures = [" ".join(filter(None, row)).replace(" ", "\xa0") for row in statement.figures(report)]
+        yield from self._write(" · ".join(figures), 8, weight="bold")
+        yield from self._room((SPAN + OVERLAY) / ASPECT + 3 * GAP)
+        self._overview()
+        yield from self._write("The check", weight="bold")
+        for rule, status, worst in statement.rules(report):
+            colour = palette.BAD if status == "fails" else palette.INK
+            yield from self._write(
+                f"{rule.capitalize()}: {status}{f'; {worst}' * bool(worst)}", colour=colour
+            )
+        yield from self._write("What this plan assumes", weight="bold")
+        for label, text in statement.assumptions(report):
+            yield from self._write(f"{label}: {text}")
+        for note in (each for each in self.notes if each.kind == "defaults"):
+            yield from self._write(str(note))
+
         width = (SPAN + GAP) / COLUMNS - GAP
-        pitch, y = CAPTION + width / ASPECT + GAP, y + GAP
-        for index, steps in enumerate(groups):
-            if y + pitch > self.bottom:
-                yield sheet
-                sheet, y = self._new(), TOP
-            x = MARGIN + index % COLUMNS * (width + GAP)
-            sheet.text(x, y + 0.04, _caption(steps), 6.5)
-            self._draw(Panel(sheet, x, y + CAPTION, width, self.map.focus(steps)), steps)
-            y += pitch * (index % COLUMNS == COLUMNS - 1)
-        yield sheet
+        for row in range(0, len(groups), COLUMNS):
+            yield from self._room(pitch := CAPTION + width / ASPECT + GAP / 2)
+            for column, steps in enumerate(groups[row : row + COLUMNS]):
+                x = MARGIN + column * (width + GAP)
+                self.sheet.text(x, self.y + 0.04, _caption(steps), 6.5)
+                view = self.map.focus([step for step in steps if not (step.unloads and step.truck)] or steps)
+                self._draw(Panel(self.sheet, x, self.y + CAPTION, width, view), steps)
+            self.y += pitch
+        yield self.sheet
+
+    def _room(self, height: float) -> Iterator[Sheet]:
+        if self.y + height > self.bottom:
+            yield self.sheet
+            self.sheet, self.y = self._new(), TOP
+
+    def _write(
+        self, words: str, size: float = 7, colour: str = palette.INK, weight: str = "normal"
+    ) -> Iterator[Sheet]:
+        for line in _wrapped(words, size * (1.12 if weight == "bold" else 1)).splitlines():
+            yield from self._room(_height(line, size))
+            self.sheet.text(MARGIN, self.y, line, size, color=colour, weight=weight)
+            self.y += _height(line, size)
+        self.y += 0.02
 
     def shown(self, view: View, steps: list[Step]) -> Iterator[tuple[str, shapely.Geometry]]:
         """The site after these steps, with their changes and the plant; without any, the finished site."""
         start, end = (steps[0].number, steps[-1].number) if steps else (0, len(self.report.steps))
         # The machine is drawn as it makes the last dig.
-        pose = max((step.number for step in steps if step.kind not in ("dump", "load")), default=end)
+        pose = max((step.number for step in steps if not step.unloads), default=end)
         for index in np.sort(self._tree.query(shapely.box(*view.bounds))):
             name, shape, first, last = self.map.marks[index]
             if name in _THIS_STEP:
@@ -119,18 +143,15 @@ class Sheets:
         sheet.text(MARGIN, MARGIN + 0.13, self.report.headline, 11, color=self.colour, weight="bold")
         rule = shapely.LineString([(x, self.bottom + GAP / 2) for x in (MARGIN, WIDTH - MARGIN)])
         sheet.shape(rule, Style(edge=self.colour, width=2))
-        sheet.text(MARGIN, self.bottom + GAP, self.footer, 5.5)
+        sheet.text(MARGIN, self.bottom + GAP, self.footer, 6)
         return sheet
 
-    def _overview(self, sheet: Sheet, y: float) -> float:
-        """The finished site, and an overlay of all changes. Returns the height at which they end."""
-        figures = [" ".join(filter(None, row)).replace(" ", "\xa0") for row in statement.figures(self.report)]
-        sheet.text(MARGIN, y, words := _wrapped(" · ".join(figures), 8.5), 8.5)
-        y += _height(words, 8.5) + GAP / 2
-        self._draw(Panel(sheet, MARGIN, y, SPAN, self.map.work), [])
-        y += SPAN / ASPECT + GAP
+    def _overview(self) -> None:
+        """The finished site, and an overlay of all changes."""
+        sheet, y = self.sheet, self.y + SPAN / ASPECT + GAP
+        self._draw(Panel(sheet, MARGIN, self.y, SPAN, self.map.work), [])
         sheet.text(MARGIN, y, "All changes: darker ground is worked more often", 6.5)
-        overlay = Panel(sheet, MARGIN, y + 0.14, 2.2, self.map.whole)
+        overlay = Panel(sheet, MARGIN, y + 0.14, OVERLAY, self.map.whole)
         site = self.shown(overlay.view, [])
         overlay.shapes((STYLES[name], shape) for name, shape in site if name in ("ground", "obstacle"))
         for step in self.report.steps:
@@ -138,22 +159,7 @@ class Sheets:
                 overlay.shapes([(CHANGED, step.area)])
         overlay.frame()
         sheet.legend(MARGIN + 2.6, y + 0.14, dict.fromkeys(mark.style for mark in self.map.marks), 3)
-        return overlay.box.y1 + GAP
-
-    def _paragraphs(self) -> Iterator[tuple[str, str, str]]:
-        """Words, colour and weight."""
-        for note in self.notes:
-            if note.number or (
-                note.kind == "defaults" and str(note) not in statement.on_each_sheet(self.notes)
-            ):
-                yield str(note), palette.BAD if note.kind == "error" else palette.INK, "normal"
-        yield "The check", palette.INK, "bold"
-        for rule, status, worst in statement.rules(self.report):
-            colour = palette.BAD if status == "fails" else palette.INK
-            yield f"{rule.capitalize()}: {status}{f'; {worst}' * bool(worst)}", colour, "normal"
-        yield "What this plan assumes", palette.INK, "bold"
-        for label, text in statement.assumptions(self.report):
-            yield f"{label}: {text}", palette.INK, "normal"
+        self.y = overlay.box.y1 + GAP
 
     def _draw(self, panel: Panel, steps: list[Step]) -> None:
         panel.shapes((STYLES[name], shape) for name, shape in self.shown(panel.view, steps))
@@ -165,9 +171,10 @@ class Sheets:
 def _caption(steps: list[Step]) -> str:
     first, last = steps[0], steps[-1]
     numbers = f"Step {first.number}" if first is last else f"Steps {first.number}-{last.number}"
-    if sum(step.kind not in ("dump", "load") for step in steps) > 1:
+    if sum(not step.unloads for step in steps) > 1:
         dug, lifted = (sum(each.volume for each in steps if each.kind == kind) for kind in ("dig", "lift"))
-        return f"{numbers}, set-ups {first.station} to {last.station}\n{dug:,.1f} m³ dug, {lifted:,.1f} m³ lifted"
+        soil = f"{dug:,.1f} m³ dug" + f", {lifted:,.1f} m³ lifted" * bool(lifted)
+        return f"{numbers}, set-ups {first.station} to {last.station}\n{soil}"
     work = f"{first.action} {first.volume:,.1f} m³" + f", {first.depth:.2f} m deep" * bool(first.depth)
     work += f"; pile {last.pile:.2f} m" * bool(last.pile) + "; to the truck" * (last.kind == "load")
     return f"{numbers}, set-up {first.station}, tracks at {first.tracks}°\n{work}"

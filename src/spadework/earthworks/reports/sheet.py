@@ -50,7 +50,7 @@ class Sheet:
             for points, ring in lines
             if len(points) > 1
         ]
-        paths += [Path(points + [(0, 0), (1e-3, 0)]) for points, _ in lines if len(points) == 1]
+        paths += [Path(np.r_[points, points + 1e-3]) for points, _ in lines if len(points) == 1]
         patch = PathPatch(
             Path.make_compound_path(*paths),
             facecolor=style.fill,
@@ -59,6 +59,7 @@ class Sheet:
             linestyle=(0, (3.5, 2.5)) if style.dashed else "solid",
             capstyle="round",
             joinstyle="round",
+            snap=False,
             transform=self.inches,
         )
         self.figure.add_artist(patch)
@@ -67,7 +68,8 @@ class Sheet:
     def legend(self, x: float, y: float, names: Iterable[str], columns: int) -> None:
         for index, style in enumerate(STYLES[name] for name in names if STYLES[name].key):
             left, top = x + index % columns * 1.45, y + index // columns * 0.16
-            line = shapely.LineString([(left, top + 0.05), (left + 0.18 * (style.width < 5), top + 0.05)])
+            line = shapely.LineString([(left, top + 0.05), (left + 0.18, top + 0.05)])
+            line = line.centroid if style is STYLES["station"] else line
             self.shape(
                 line if style.fill == "none" else shapely.box(left, top, left + 0.18, top + 0.1), style
             )
@@ -96,6 +98,7 @@ class Panel:
             fits = inner.contains(x, y) and self.box.x0 < x - half and x + half < self.box.x1
             if fits and label.room > PIXEL / 72 / self.scale:
                 fill, edge, colour = _PLATES[label.kind]
+                y -= 0.1 * (label.kind in ("error", "warning"))  # clear of what it marks
                 plate = {"boxstyle": "round,pad=0.2", "facecolor": fill, "edgecolor": edge, "linewidth": 0.6}
                 self.sheet.text(
                     x, y, label.text, 12 * PIXEL, color=colour, ha="center", va="center", bbox=plate

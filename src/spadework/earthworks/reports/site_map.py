@@ -66,7 +66,9 @@ class SiteMap:
 
     def _site(self) -> Iterator[Mark]:
         site, grid = self.job.site, self.report.grid
-        zone = grid.site.outline(np.argwhere(grid.plan.site.target > 0)) if grid else site.stockpile
+        zone = site.stockpile
+        if grid and len(tiles := np.argwhere(grid.plan.site.target > 0)):
+            zone = grid.site.outline(tiles)
         yield from (Mark("ground", site.boundary), Mark("boundary", site.boundary))
         yield from (Mark("stockpile", zone), Mark("bay", site.bay))
         yield from (Mark("contour", line) for _, line in self._contours)
@@ -85,8 +87,9 @@ class SiteMap:
         for step in self.steps:
             if step.kind in ("dig", "fill"):
                 yield Mark("dug" if step.kind == "dig" else "filled", step.area, step.number)
-            if step.kind in _CHANGING:
-                yield Mark(_CHANGING[step.kind], step.area, step.number, step.number)
+            if step.kind in _CHANGING:  # a dig stands out until its soil is tipped or loaded
+                last = step.number + any(each.unloads for each in self.steps[step.number : step.number + 1])
+                yield Mark(_CHANGING[step.kind], step.area, step.number, last)
 
     def _spoil(self) -> Iterator[Mark]:
         """Each dump, less what is later lifted; and at the end the heaps as the check found them."""
@@ -123,14 +126,14 @@ class SiteMap:
         """The drive, the truck and the machine's cab and boom."""
         half, side, carrier = self.machine.length / 2, self.machine.width / 2, self.job.carrier
         yield "driving", line_through(step.path)
-        target = step.area.centroid
+        target = step.area
         if step.truck and carrier:
             path = step.truck["path"]
             length, width = carrier.length / 2, carrier.width / 2
             yield "truck-way", line_through(path + step.truck.get("haul", []))
             yield "truck", _box(path[-1], bearing(path[-2:][0], path[-1]), -length, length, -width, width)
-            target = shapely.Point(path[-1]) if step.kind in ("load", "dump") else target
-        arm = 1.4 * half if target.is_empty else max(math.dist(step.position, target.coords[0]), half)
+            target = shapely.Point(path[-1]) if step.unloads else target
+        arm = np.fmax(target.distance(shapely.Point(step.position)), 1.3 * half)  # so as not to hide the work
         cab = _box(step.position, step.arm, -min(self.machine.tail, half), half / 2, -side * 0.7, side * 0.7)
         yield "machine", cab | _box(step.position, step.arm, 0, arm, -side / 9, side / 9)
 
@@ -142,9 +145,9 @@ class SiteMap:
         if ground.kind == "level" or not spacing:
             return
         x, y = np.arange(west, east + 2 * spacing, spacing), np.arange(south, north + 2 * spacing, spacing)
-        points = np.stack(np.meshgrid(x, y), axis=-1)
-        levels = ground.levels(points.reshape(-1, 2)).reshape(len(y), len(x))
-        if not (known := levels[np.isfinite(levels) & shapely.intersects_xy(boundary, points)]).size:
+        points = np.stack(np.meshgrid(x, y))
+        levels = ground.levels(points.reshape(2, -1).T).reshape(len(y), len(x))
+        if not (known := levels[np.isfinite(levels) & shapely.intersects_xy(boundary, *points)]).size:
             return
         interval = round_down(max(2.5 * np.ptp(known) / MAX_CONTOURS, 0.1))
         tracer = contourpy.contour_generator(x, y, levels, line_type="Separate")
@@ -163,7 +166,6 @@ class SiteMap:
         named = [(feature.name, feature.floor) for feature in self.job.features]
         shapes = [each for kind in ("utilities", "obstacles", "no_spoil") for each in self._near(kind)]
         named += [(each.name, each.geometry) for each in shapes if each.name]
-        named += [(f"{heap.height_m:.1f} m high", heap.toe) for heap in self.report.verdict.heaps]
         frame = shapely.box(*self.whole.bounds)
         for name, shape in named[:MAX_NAMES]:
             if name and not (shape := shape & frame).is_empty:

@@ -46,19 +46,18 @@ class Note(NamedTuple):
 
 
 def notes(report: Report, by_step: bool = True) -> list[Note]:
-    """All that must leave with the plan. Findings name their step or else, as `check` does, their operation."""
+    """All that must leave with the plan. A finding names its step or, as `check` does, its operation."""
     verdict, job = report.verdict, report.job
     found = [Note("verdict", "Verdict", f"{report.headline}. {_stop(report)}".strip())]
     found += [Note("notice", "", report.notice)] * bool(report.notice)
     for number, finding in enumerate(verdict.findings, 1):
         step = report.step_of(finding) if by_step else None
-        where = [finding.rule]
+        where = [f"{finding.severity.capitalize()} {number} ({finding.rule})"]
         if finding.operation is not None:
             where.append(f"step {step.number}" if step else f"operation {finding.operation}")
-        if finding.place and (place := job.frame.label(finding.place)) not in finding.message:
-            where.append(f"at {place}")
+        where += _at(report, finding.place, finding.message)
         kind = "hand dig" if finding.rule == "hand dig" and finding.severity != "error" else finding.severity
-        label = f"{finding.severity.capitalize()} {number} ({', '.join(where)})"
+        label = ", ".join(where)
         text = _sentence(finding.message)
         found.append(Note(kind, label, text, finding.place, step and step.number, finding.rule, number))
     if job.defaults:
@@ -89,7 +88,7 @@ def tone(report: Report) -> str:
 def rules(report: Report) -> list[tuple[str, str, str]]:
     """(rule, status, its worst value and where)."""
     return [
-        (rule, status, worst + (f", at {report.job.frame.label(place)}" if place else ""))
+        (rule, status, ", ".join([worst.rstrip("."), *_at(report, place, worst)]))
         for rule, status, worst, place in report.verdict.rules
     ]
 
@@ -150,8 +149,14 @@ def assumptions(report: Report) -> list[tuple[str, str]]:
         rows.append(("Trucks", f"{truck.count} of {body}"))
     return [
         *rows,
-        ("Coordinates", "the drawing's: " + ", ".join(filter(None, (job.frame.units, job.frame.crs)))),
+        ("Coordinates", ", ".join(filter(None, (f"the drawing's, in {job.frame.units}", job.frame.crs)))),
     ]
+
+
+def _at(report: Report, place: Point | None, message: str) -> list[str]:
+    """The place in the drawing, unless the message gives it."""
+    label = place and report.job.frame.label(place)
+    return [f"at {label}"] if label and label not in message else []
 
 
 def _stop(report: Report) -> str:

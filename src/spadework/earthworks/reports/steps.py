@@ -19,7 +19,7 @@ ACTIONS = {
     "lift": "Lift spoil",
     "fill": "Fill",
     "dump": "Dump",
-    "load": "Load the truck",
+    "load": "Load truck",
 }
 
 
@@ -62,10 +62,15 @@ class Step:
         return float(np.hypot(*np.diff(self.path, axis=0).T).sum())
 
     @property
+    def unloads(self) -> bool:
+        """It disposes of the soil of the step before."""
+        return self.kind in ("dump", "load")
+
+    @property
     def action(self) -> str:
         if self.kind == "drive":
             return f"Drive {self.metres:.1f} m" if self.metres else "Turn on the spot"
-        return "Haul to the stockpile" if self.kind == "dump" and self.truck else ACTIONS[self.kind]
+        return "To stockpile" if self.kind == "dump" and self.truck else ACTIONS[self.kind]
 
 
 def bearing(start: ArrayLike, end: ArrayLike) -> int:

@@ -7,6 +7,7 @@ import json
 from collections import defaultdict
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 
 import numpy as np
@@ -26,13 +27,13 @@ _COLOURS = "PAPER", "INK", "DUG", "PILE_LOW", "MACHINE", "SECTOR", "ROUTE", "TRU
 PRINTED_WIDTH = 700  # pixels, for which labels are sized until the script has measured the map
 
 
-def render_page(report: Report) -> str:
+def write(report: Report, path: Path) -> None:
     site_map, notes, frame = SiteMap(report), statement.notes(report), report.job.frame
     svg, work = _Svg(site_map), site_map.work
     used = dict.fromkeys(mark.style for mark in site_map.marks)
     views = [site_map.whole, work, *(site_map.focus([step]) for step in report.steps)]
     remarks = {note.kind: escape(str(note)) for note in notes}
-    return Template(_asset("page.html")).substitute(
+    page = Template(_asset("page.html")).substitute(
         stamp=stamp("plan"),
         name=escape(report.title),
         style=_style_sheet(),
@@ -51,11 +52,7 @@ def render_page(report: Report) -> str:
         labels="\n".join(map(svg.label, reversed(site_map.labels))),
         bar=f"{work.bar:g}",
         share=f"{100 * work.bar / work.width:.3f}",
-        legend="".join(
-            f'<li><svg viewBox="-2 -2 22 14"><path class="{name}" d="{_swatch(name)}"/></svg>{STYLES[name].key}'
-            for name in used
-            if STYLES[name].key
-        ),
+        legend="".join(_key(name) for name in used if STYLES[name].key),
         count=len(report.steps),
         steps_hidden=" hidden" * (not report.steps),
         axes="<th>Longitude<th>Latitude"
@@ -74,6 +71,7 @@ def render_page(report: Report) -> str:
         views=json.dumps([svg.box(view) for view in views], separators=(",", ":")),
         script=_asset("page.js"),
     )
+    path.write_text(page, encoding="utf-8")
 
 
 class _Svg:
@@ -142,8 +140,9 @@ def _style_sheet() -> str:
     return f":root{{{colours}--aspect:{ASPECT}}}\n{shapes}{_asset('page.css')}"
 
 
-def _swatch(name: str) -> str:
-    return "M9 5z" if name == "station" else "M0 5h18" if STYLES[name].fill == "none" else "M0 0h18v10H0z"
+def _key(name: str) -> str:
+    swatch = "M9 5z" if name == "station" else "M0 5h18" if STYLES[name].fill == "none" else "M0 0h18v10H0z"
+    return f'<li><svg viewBox="-2 -2 22 14"><path class="{name}" d="{swatch}"/></svg>{STYLES[name].key}'
 
 
 def _row(report: Report, step: Step) -> str:
