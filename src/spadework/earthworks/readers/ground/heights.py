@@ -1,0 +1,72 @@
+"""The unit of a survey's heights, and the values that stand for no height."""
+
+import numpy as np
+
+from spadework.core.errors import InputError
+from spadework.core.words import counted
+from spadework.earthworks.model.frame import METRES
+from spadework.earthworks.readers.ground.placing import SURVEYED_IN, Placement
+from spadework.earthworks.readers.ground.source import Survey
+
+HIGHEST = 9000.0  # metres above or below the datum
+_NULLS = -999, -999.9, -999.99, -999.999, -9999, -99999, -999999, -32767, -32768
+_CLEAR_OF_ZERO = 10  # in the file's unit
+
+
+def missing(heights: np.ndarray) -> np.ndarray:
+    """Which heights are blank or a usual null value, or are 0 where all the ground is far from 0."""
+    null = ~(np.abs(heights) < 1e10) | np.isin(heights, np.array(_NULLS, heights.dtype))
+    zero = heights == 0
+    others = heights[~null & ~zero]
+    return null | zero if len(others) > zero.sum() and np.abs(others).min() > _CLEAR_OF_ZERO else null
+
+
+def leave_out_missing(survey: Survey) -> None:
+    """A grid's reader has done this already."""
+    if survey.grid is not None:
+        return
+    if not survey.points[:, 2].any() and survey.faces is None:
+        raise InputError("all its heights are 0; export it in 3D, or for level ground give `level: 0`")
+    gone = missing(survey.points[:, 2])
+    if gone.all():
+        raise InputError("none of its points has a height")
+    if not gone.any():
+        return
+    first = int(gone.argmax())
+    which = f", such as {survey.names[first]:.40}" if survey.names else ""
+    value = survey.points[first, 2]
+    message = f"left out: {counted(int(gone.sum()), 'point')} with no height{which}"
+    survey.note(
+        f"{message} ({'blank' if np.isnan(value) else f'{value:g}'})",
+        survey.points[first],
+        gone.sum(),
+        "points",
+    )
+    survey.keep(~gone)
+
+
+def height_scale(survey: Survey, placement: Placement) -> float:
+    """The metres in one unit of height. Adds to the survey's defaults if that had to be settled."""
+    heights = (
+        survey.points[:, 2] if survey.grid is None else survey.grid.heights[~np.isnan(survey.grid.heights)]
+    )
+    low, middle, high = np.percentile(heights[:: len(heights) // 100_000 + 1], [2, 50, 98])
+    units = survey.height_units or ("m" if placement.units in ("degrees", "km") else placement.units)
+    if not survey.height_units and (large := SURVEYED_IN.get(units)):
+        across = np.hypot(*np.ptp(survey.points[:, :2], axis=0)) * METRES[units]
+        as_small = (high - low) * METRES[units] > 0.02
+        as_large = (high - low) * METRES[large] < across / 2 and abs(middle) * METRES[large] < HIGHEST
+        if as_small == as_large or (low == high and middle):
+            raise InputError(
+                f"its coordinates are in {units}, but its heights of {low:g} to {high:g} may be in {units} or "
+                f"{large}; give `height_units`"
+            )
+        units = units if as_small else large
+    if not survey.height_units and not (units == survey.units and units not in SURVEYED_IN):
+        survey.defaults.append(f"heights are in {units} (height_units)")
+    if abs(middle) * METRES[units] > HIGHEST:
+        raise InputError(
+            f"its heights of about {middle:,.0f} cannot be in {units}; "
+            f"check its {'`columns`, ' * bool(survey.columns)}`units` and `height_units`"
+        )
+    return METRES[units]
