@@ -12,18 +12,25 @@ from support import chromium, command
 
 from spadework import InputError, compare
 from spadework.core.figures import LINES
+from spadework.runs.compare.groups import Group, Member
+from spadework.runs.compare.influence import influences
 
 NAME = "<img src=x onerror=alert(1)></svg>$x^$"
 
 
-def write_run(path, score, seed=0, reached=100, **settings):
+def write_run(path, score, seed=0, reached=100, task="t", spread=None, **settings):
     """Its return rises in a line to `score`."""
     path.mkdir(parents=True)
-    nested = {"ppo": {"rate": settings.pop("rate", 0.1)}, "run": {"keep": seed}, **settings}
-    about = {"format": 1, "task": "t", "algo": "ppo", "seed": seed, "steps": 100, "settings": nested}
+    nested = {
+        "ppo": {"rate": settings.pop("rate", 0.1)},
+        "run": {"keep": seed, "eval_episodes": 10},
+        **settings,
+    }
+    about = {"format": 1, "task": task, "algo": "ppo", "seed": seed, "steps": 100, "settings": nested}
     about["finished"] = reached == 100
     (path / "run.json").write_text(json.dumps(about))
     rows = [{"steps": steps, "eval/return_mean": score * steps / 100} for steps in (10 + seed, 40, reached)]
+    rows = [row | {"eval/return_std": spread} if spread else row for row in rows]
     (path / "metrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows) + '{"steps": 1')
 
 
@@ -69,11 +76,76 @@ def test_in_a_grid_a_strong_setting_does_not_hide_a_weak_one(tmp_path):
     }
 
 
-def test_returns_under_different_rewards_get_a_warning(tmp_path):
-    for weight in (1, 2):
-        write_run(tmp_path / str(weight), weight, rewards={"move": weight})
+def ranked(folder, **options):
+    return [(row["name"], row["rank"]) for row in compare(folder, **options).data()["groups"]]
+
+
+def test_returns_under_different_rewards_are_ranked_apart(tmp_path):
+    for weight, rate in (1, 1), (1, 2), (9, 1), (9, 2):
+        write_run(tmp_path / f"{weight}{rate}", weight * rate, rate=rate, rewards={"move": weight})
+    assert ranked(tmp_path) == [("12", 1), ("11", 2), ("92", 1), ("91", 2)]
+    assert "rewards.move" not in [each.setting for each in compare(tmp_path).influences]
+
+
+def test_so_are_tasks(tmp_path):
+    for name, score in {"a1": -80, "b1": -150, "a2": -500, "b2": -120}.items():
+        write_run(tmp_path / name, score, task=name[0], rate=int(name[1]))
+    assert ranked(tmp_path) == [("a1", 1), ("a2", 2), ("b2", 1), ("b1", 2)]
+    page = compare(tmp_path, tmp_path / "c.html") and (tmp_path / "c.html").read_text(encoding="utf-8")
+    assert re.findall("<h2>(.): 2 runs, highest", page) == ["a", "b"]
+
+
+def test_a_cost_is_ranked_lowest_first(tmp_path):
+    for spread in (1, 2):
+        write_run(tmp_path / str(spread), 0, spread=spread, rate=spread)
+    assert ranked(tmp_path, metric="return_std") == [("1", 1), ("2", 2)]
+
+
+def test_seeds_that_agree_on_ten_episodes_do_not_narrow_the_interval(tmp_path):
+    for seed, noise in enumerate([-0.8, -0.4, 0, 0.4, 0.8]):
+        write_run(tmp_path / f"sac{seed}", -120.6 + noise, seed, spread=80, rate=1)
+        write_run(tmp_path / f"td3{seed}", -122.9 + noise, seed, spread=80, rate=2)
     found = compare(tmp_path)
-    assert ("rewards.move differs" in found.warning, found.influences) == (True, [])
+    expected = stats.t.interval(0.95, 9, -120.6, 80 / 10**0.5)
+    assert found.data()["groups"][0]["return_mean_interval"] == pytest.approx(expected, abs=0.01)
+    assert not found.influences[0].clear
+
+
+def simulated(rng, gap, rates):
+    """Two learners of five seeds on the same ten episodes, some of which suit each learner better."""
+    groups, episodes = [], rng.normal(0, 3, 10)
+    for learner in range(2):
+        scores = gap * learner + episodes + rng.normal(0, 4, 10) + rng.normal(0, 0.5, (5, 1))
+        rows = [
+            {
+                "eval/return_mean": x.mean(),
+                "eval/return_std": x.std(ddof=1),
+                "eval/success_rate": (x > 0).mean(),
+            }
+            for x in scores + rng.normal(0, 0.5, (5, 10))
+        ]
+        members = [
+            Member(None, "", n, {"algo": learner}, [x], "complete", episodes=10) for n, x in enumerate(rows)
+        ]
+        groups.append(Group(members))
+    metric, truth = ("eval/success_rate", 0.5) if rates else ("eval/return_mean", 0)
+    low, high = groups[0].estimate(metric)[1]
+    return low <= truth <= high, any(each.clear for each in influences(groups, ["algo"], metric))
+
+
+@pytest.mark.parametrize("rates", [False, True])
+def test_in_simulation_intervals_cover_and_only_real_gaps_are_beyond_chance(rates):
+    rng = np.random.default_rng(0)
+    covered, alarms = np.mean([simulated(rng, 0, rates) for _ in range(300)], 0)
+    assert 0.93 < covered < 0.995
+    assert alarms < 0.05
+    assert np.mean([simulated(rng, 12, rates)[1] for _ in range(50)]) > 0.6
+
+
+def test_a_seed_that_was_evaluated_once_does_not_cut_the_curve_to_a_dot():
+    rows = [{"steps": 30, "eval/return_mean": 1.0}, {"steps": 100, "eval/return_mean": 5.0}]
+    group = Group([Member(None, "", seed, {}, rows[seed:], "complete") for seed in range(2)])
+    assert group.curve("eval/return_mean")[:2].tolist() == [[30, 100], [1, 5]]
 
 
 @pytest.fixture(scope="module")

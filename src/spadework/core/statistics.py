@@ -1,7 +1,7 @@
 """95% intervals."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 Z = 1.959964
 
 
-def rate_interval(successes: int, trials: int) -> list[float]:
+def rate_interval(successes: float, trials: int) -> list[float]:
     """Wilson's score interval, which stays honest at 0% and 100%."""
     middle = successes + Z**2 / 2
     half = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
@@ -26,6 +26,32 @@ def half_width(values: ArrayLike) -> Any:
 
     count = len(np.asarray(values))
     return stdtrit(count - 1, 0.975) * np.std(np.asarray(values), 0, ddof=1) / math.sqrt(count)
+
+
+def episode_margins(figures: Mapping[str, float], name: str, episodes: int) -> tuple[float, float]:
+    """How far the interval of a figure of one evaluation reaches below and above it; 0 if that is unknown."""
+    from scipy.special import stdtrit
+
+    value, spread = figures[name], figures.get(f"{name.removesuffix('_mean')}_std")
+    if spread is not None and episodes > 1:
+        half = float(stdtrit(episodes - 1, 0.975)) * spread / math.sqrt(episodes)
+        return half, half
+    if name.endswith("_rate") and episodes and 0 <= value <= 1:
+        low, high = rate_interval(value * episodes, episodes)
+        return value - low, high - value
+    return 0.0, 0.0
+
+
+def seeds_interval(seeds: ArrayLike) -> np.ndarray:
+    """The mean and the ends of its interval, from [seed, 3]: each seed's value and its `episode_margins`.
+
+    Seeds that play the same episodes agree on their luck, so more seeds do not narrow those margins. They
+    add in quadrature to Student's over the seeds (Zou and Donner's method of variance estimates recovery).
+    """
+    values, *margins = np.transpose(np.asarray(seeds))
+    half = half_width(values) if len(values) > 1 else 0
+    below, above = np.sqrt(half**2 + np.mean(np.square(margins), 1))
+    return values.mean() + np.array([0, -below, above])
 
 
 def describe(name: str, values: Sequence[float], mean: str | None = None) -> dict[str, object]:

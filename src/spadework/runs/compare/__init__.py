@@ -8,7 +8,7 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic, check_output
 from spadework.runs.compare.comparison import Comparison
 from spadework.runs.compare.groups import gather
-from spadework.runs.sweeps.plan import Metric
+from spadework.runs.sweeps.plan import Metric, implied_goal
 
 
 def compare(
@@ -20,20 +20,15 @@ def compare(
 ) -> Comparison:
     """Compare runs, sweeps or folders of them, and write a page or a PNG to `out`.
 
-    They are ranked by `metric`: by default a sweep's own, or the success rate, or else the return.
+    Each task's runs are ranked by `metric`: by default a sweep's own, the success rate or the return.
     """
     path = check_output(out, ".html", ".png") if out else None
     paths = [Path(runs)] if isinstance(runs, str | os.PathLike) else list(map(Path, runs))
     if not paths:
         raise InputError("name at least one run or sweep")
-    members, own = gather(paths)
-    asked = Metric(name=metric, goal="maximize") if metric else None
+    asked = Metric.read({"name": metric, "goal": implied_goal(metric) or "maximize"}) if metric else None
     title = ", ".join(map(str, paths[:3])) + f" and {len(paths) - 3} more" * (len(paths) > 3)
-    comparison = Comparison(
-        title, members, own if not asked or (own and own.name == asked.name) else asked, goal
-    )
-    if asked:
-        comparison.check_metric()
+    comparison = Comparison(title, gather(paths), asked, goal)
     if path:
         from spadework.runs.compare import charts, page
 

@@ -10,13 +10,15 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 
 from spadework.core import figures
 from spadework.core.figures import INK, LINES
-from spadework.runs.compare.comparison import Comparison, short
+from spadework.runs.compare.comparison import INTERVALS, Comparison
 from spadework.runs.compare.influence import LEVELS, Influence, is_number
+from spadework.runs.compare.ranking import Ranking, short
 from spadework.runs.records import brief
 
 MUTED, FAINT = figures.FAINT, "#c9ccd3"
 WIDTH = 12  # inches
 MOST_CURVES, MOST_BARS, MOST_SCATTERS, MOST_ROWS = 100, 12, 4, 10
+MOST_TASKS = 6  # whose charts one picture has
 STYLE: Any = {
     "svg.fonttype": "none",
     "font.size": 9.5,
@@ -36,16 +38,15 @@ STYLE: Any = {
 CURVES_HEIGHT = 3.9
 
 
-def draw_curves(figure: Any, comparison: Comparison) -> None:
-    """The best groups are in colour, each with the 95% interval of its mean over seeds."""
-    groups, panels = comparison.groups[:MOST_CURVES], {}
-    for name in comparison.curves:
-        if name in comparison.logged:
-            panels[name] = [group.curve(name) for group in groups]
-    lines = {name: curves for name, curves in panels.items() if any(x.shape[1] > 1 for x in curves)}
-    panels = lines or panels
+def draw_curves(figure: Any, ranking: Ranking) -> None:
+    """The ranked figure comes first. The best groups are in colour, each with its 95% interval."""
+    groups, panels = ranking.groups[:MOST_CURVES], {}
+    for name in ranking.curves:
+        curves = [group.curve(name) for group in groups]
+        if name == ranking.metric.name or any(curve.shape[1] > 1 for curve in curves):
+            panels[name] = curves
     for axes, (name, curves) in zip(
-        figure.subplots(1, len(panels) or 1, squeeze=False)[0], panels.items(), strict=False
+        figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=False
     ):
         for place, (steps, mean, *_) in reversed(list(enumerate(curves))):
             marker = "o" if len(steps) < 12 else ""
@@ -54,15 +55,19 @@ def draw_curves(figure: Any, comparison: Comparison) -> None:
             )
         low, high = axes.get_ylim()
         for place, (steps, _, *interval) in enumerate(curves[: len(LINES)]):
-            axes.fill_between(
-                steps, *interval, color=colour(place), alpha=0.18 if len(curves) < 5 else 0.1, lw=0
-            )
-        room = 0.15 * (high - low)  # the interval of two seeds would flatten every curve
-        axes.set_ylim(np.clip(axes.get_ylim(), low - room, high + room))
-        axes.set(title=name.replace("eval/", "evaluation: ").replace("train/", "training: "), xlabel="steps")
+            if len(steps) == 1:
+                axes.vlines(steps, *interval, color=colour(place), alpha=0.35, lw=4)
+            else:
+                shade = 0.18 if len(curves) < 5 else 0.1
+                axes.fill_between(steps, *interval, color=colour(place), alpha=shade, lw=0)
+        if any(curve.shape[1] > 1 for curve in curves):
+            room = 0.15 * (high - low)  # the interval of two seeds would flatten every curve
+            axes.set_ylim(np.clip(axes.get_ylim(), low - room, high + room))
+        title = name.replace("eval/", "evaluation: ").replace("train/", "training, while exploring: ")
+        axes.set(title=title + " (ranked)" * (name == ranking.metric.name), xlabel="steps")
         axes.set_xlim(left=0)
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    labels = [_cut(comparison.label(group), 48) for group in groups[: len(LINES)]]
+    labels = [_cut(ranking.label(group), 64) for group in groups[: len(LINES)]]
     labels += ["the rest"] * (len(groups) > len(LINES))
     handles = [Line2D([], [], color=colour(place), lw=2) for place in range(len(labels))]
     columns = min(len(labels), 155 // (8 + max(map(len, labels))))
@@ -73,13 +78,13 @@ def colour(place: int) -> str:
     return LINES[place] if place < len(LINES) else FAINT
 
 
-def influence_height(comparison: Comparison) -> float:
-    return 2.6 if len(comparison.influences) <= 2 else 4.0
+def influence_height(ranking: Ranking) -> float:
+    return 2.6 if len(ranking.influences) <= 2 else 4.0
 
 
-def draw_influence(figure: Any, comparison: Comparison) -> None:
+def draw_influence(figure: Any, ranking: Ranking) -> None:
     """A bar for each setting, and for the strongest the metric against their values."""
-    shown, scattered = comparison.influences[:MOST_BARS], comparison.influences[:MOST_SCATTERS]
+    shown, scattered = ranking.influences[:MOST_BARS], ranking.influences[:MOST_SCATTERS]
     left, right = figure.subfigures(1, 2, width_ratios=(2, 3))
     axes, places = left.subplots(), range(len(shown))
     bars = axes.barh(
@@ -97,7 +102,7 @@ def draw_influence(figure: Any, comparison: Comparison) -> None:
     for axes in grid.flat[len(scattered) :]:
         axes.remove()
     for axes in grid[:, 0]:
-        axes.set_ylabel(short(comparison.metric.name))
+        axes.set_ylabel(short(ranking.metric.name))
 
 
 def _scatter(axes: Any, influence: Influence) -> None:
@@ -117,8 +122,8 @@ def _scatter(axes: Any, influence: Influence) -> None:
     axes.set_title(_cut(influence.setting, 40))
 
 
-def _draw_table(figure: Any, comparison: Comparison) -> None:
-    cells = [[_cut(cell, 26) for cell in row] for row in comparison.cells(MOST_ROWS)]
+def _draw_table(figure: Any, ranking: Ranking) -> None:
+    cells = [[_cut(cell, 26) for cell in row] for row in ranking.cells(MOST_ROWS)]
     edges = np.cumsum([3 + max(map(len, column)) for column in zip(*cells, strict=True)]) / 150
     axes = figure.subplots()
     axes.set(xlim=(0, 1), ylim=(len(cells) - 0.5, -0.5))
@@ -134,21 +139,21 @@ def _draw_table(figure: Any, comparison: Comparison) -> None:
 
 
 def write_png(comparison: Comparison, path: Path) -> None:
-    rows = len(comparison.groups)
-    best = f" The table has the best {MOST_ROWS}." * (rows > MOST_ROWS)
-    heading = f"{_cut(comparison.title, 50)}: {comparison.summary}{best} {comparison.warning or ''}"
-    parts = [
-        (heading, _draw_table, 0.75 + 0.24 * min(rows, MOST_ROWS)),
-        ("Learning curves, with 95% intervals over seeds", draw_curves, CURVES_HEIGHT),
-    ]
-    if comparison.influences:
-        parts.append((comparison.verdict, draw_influence, influence_height(comparison) + 0.3))
-    heights = [height for *_, height in parts]
+    parts: list[tuple[str, Any, float, Ranking]] = []
+    for place, ranking in enumerate(comparison.rankings):
+        rows = len(ranking.groups)
+        best = f" The table has the best {MOST_ROWS}." * (rows > MOST_ROWS)
+        parts.append((ranking.summary + best, _draw_table, 0.75 + 0.24 * min(rows, MOST_ROWS), ranking))
+        if place < MOST_TASKS:
+            parts.append((f"Learning curves. {INTERVALS}", draw_curves, CURVES_HEIGHT, ranking))
+        if place < MOST_TASKS and ranking.influences:
+            parts.append((ranking.verdict, draw_influence, influence_height(ranking) + 0.3, ranking))
+    heights = [height for _, _, height, _ in parts]
     with figures.figure(path, WIDTH, sum(heights), STYLE) as figure:
         pieces: Any = figure.subfigures(len(parts), height_ratios=heights, hspace=0.03)
-        for piece, (title, draw, _) in zip(pieces, parts, strict=True):
+        for piece, (title, draw, _, ranking) in zip(pieces, parts, strict=True):
             piece.suptitle(_cut(title, 130), x=0.005, ha="left", size=11, weight="bold")
-            draw(piece, comparison)
+            draw(piece, ranking)
 
 
 def _cut(text: str, length: int) -> str:

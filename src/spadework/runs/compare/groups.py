@@ -3,18 +3,17 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.statistics import half_width
+from spadework.core.statistics import episode_margins, seeds_interval
 from spadework.runs.records import Row, read_description, read_metrics
 from spadework.runs.sweeps.folder import SweepFolder
-from spadework.runs.sweeps.plan import Metric
+from spadework.runs.sweeps.plan import Metric, ranking
 
 POINTS = 150  # of a curve, at most
 
@@ -30,11 +29,22 @@ class Member:
     """Of a long run, only enough to draw it."""
     state: str
     error: str | None = None
+    task: str = ""
+    episodes: int = 0
+    """In each evaluation."""
+    metric: Metric | None = None
+    """Its sweep's."""
 
-    def final(self, metric: str) -> float | None:
-        """A figure of the last evaluation, which may lack it, or the last one logged in training."""
+    def point(self, row: Row, metric: str) -> np.ndarray:
+        """A logged figure, and how far below and above it other episodes might have put it."""
+        episodes = self.episodes * metric.startswith("eval/")
+        return np.array([row[metric], *episode_margins(row, metric, episodes)])
+
+    def final(self, metric: str) -> np.ndarray | None:
+        """The `point` of the last evaluation, which may lack it, or the last one logged in training."""
         key = "eval/return_mean" if metric.startswith("eval/") else metric
-        return next((row.get(metric) for row in reversed(self.rows) if key in row), None)
+        last = next((row for row in reversed(self.rows) if key in row), {})
+        return self.point(last, metric) if metric in last else None
 
 
 @dataclass
@@ -59,30 +69,48 @@ class Group:
         states = {member.state for member in self.members}
         return "stopped" if "stopped" in states else self.counted[0].state
 
-    def finals(self, metric: str) -> list[float]:
+    def finals(self, metric: str) -> list[np.ndarray]:
+        """A `point` for each seed."""
         return _by_seed((member.seed, member.final(metric)) for member in self.counted)
 
+    def estimate(self, metric: str) -> tuple[float | None, list[float] | None]:
+        """The mean at the end and its interval, as far as they are known."""
+        if not (seeds := self.finals(metric)):
+            return None, None
+        mean, *interval = _interval(metric, seeds).tolist()
+        return mean, interval if len(seeds) > 1 or seeds[0][1:].any() else None
+
     def curve(self, metric: str) -> np.ndarray:
-        """[4, points]: steps, the mean over seeds, and its interval, over the steps that all runs cover."""
-        found: list[tuple[Any, ...]] = []
+        """[4, points]: steps, the mean over seeds, and its interval.
+
+        It spans the steps that all runs cover. If that is no span, each point is of the runs that cover it.
+        """
+        found = []
         for member in self.counted:
-            if points := [(row["steps"], row[metric]) for row in member.rows if metric in row]:
-                found.append((member.seed, *np.transpose(points)))
+            if rows := [row for row in member.rows if metric in row]:
+                points = np.transpose([member.point(row, metric) for row in rows])
+                found.append((member.seed, np.array([row["steps"] for row in rows]), points))
         if not found:
             return np.zeros((4, 0))
         first, last = max(x[0] for _, x, _ in found), min(x[-1] for _, x, _ in found)
-        steps = np.unique(np.concatenate([x for _, x, _ in found]).clip(min(first, last), last))
-        steps = np.linspace(steps[0], last, POINTS) if len(steps) > POINTS else steps
-        lines = _by_seed((seed, np.interp(steps, x, y)) for seed, x, y in found)
-        mean, half = np.mean(lines, 0), half_width(lines) if len(lines) > 1 else 0
-        return np.array([steps, mean, mean - half, mean + half])
+        steps = np.concatenate([x for _, x, _ in found])
+        steps = np.unique(steps.clip(first, last) if first < last else steps)
+        steps = np.linspace(steps[0], steps[-1], POINTS) if len(steps) > POINTS else steps
+        lines = [
+            (seed, np.transpose([np.interp(steps, x, y, np.nan, np.nan) for y in points]))
+            for seed, x, points in found
+        ]
+        drawn = []
+        for place, step in enumerate(steps):
+            if seeds := _by_seed((seed, line[place]) for seed, line in lines if not np.isnan(line[place, 0])):
+                drawn.append([step, *_interval(metric, seeds)])
+        return np.transpose(drawn)
 
 
-def mean_and_interval(values: Sequence[float]) -> tuple[float | None, list[float] | None]:
-    if len(values) < 2:
-        return next(iter(values), None), None
-    mean, half = fmean(values), float(half_width(values))
-    return mean, [mean - half, mean + half]
+def _interval(metric: str, seeds: Sequence[np.ndarray]) -> np.ndarray:
+    found = seeds_interval(np.array(seeds))
+    share = metric.endswith(("_rate", "/success")) and all(0 <= seed[0] <= 1 for seed in seeds)
+    return found.clip(0, 1) if share else found
 
 
 def _by_seed(pairs: Iterable[tuple[int, Any]]) -> list[Any]:
@@ -94,18 +122,16 @@ def _by_seed(pairs: Iterable[tuple[int, Any]]) -> list[Any]:
     return [sum(values) / len(values) for values in seeds.values()]
 
 
-def gather(paths: Sequence[Path]) -> tuple[list[Member], Metric | None]:
-    """The runs of these runs, sweeps and folders of them, and the metric of the first sweep."""
+def gather(paths: Sequence[Path]) -> list[Member]:
+    """The runs of these runs, sweeps and folders of them."""
     folders = list({inner.resolve(): inner for path in paths for inner in _folders(path)}.values())
-    members: list[Member] = []
-    metric = None
+    members: dict[Path, Member] = {}
     for path in folders:
-        if (sweep := SweepFolder(path)).header.exists():
-            metric = metric or sweep.about()[1]
-            members += _of_sweep(sweep, alone=len(folders) == 1)
-        else:
-            members.append(_of_run(path))
-    return list({member.path.resolve(): member for member in members}.values()), metric
+        sweep = SweepFolder(path)
+        for member in _of_sweep(sweep, alone=len(folders) == 1) if sweep.header.exists() else [_of_run(path)]:
+            if member.metric or member.path.resolve() not in members:
+                members[member.path.resolve()] = member
+    return list(members.values())
 
 
 def grouped(members: Iterable[Member]) -> list[Group]:
@@ -138,6 +164,7 @@ def _folders(path: Path) -> list[Path]:
 
 def _of_sweep(sweep: SweepFolder, alone: bool) -> Iterator[Member]:
     """Beside other runs, a trial needs all its settings, and not only those that were swept."""
+    metric = ranking(*sweep.about())
     sweep.check_listed()
     for trial in sweep.trials:
         swept = {name: value for name, value in trial.settings.items() if name != "seed"}
@@ -151,7 +178,8 @@ def _of_sweep(sweep: SweepFolder, alone: bool) -> Iterator[Member]:
                 yield Member(path, name, run.seed, swept, [], state, run.error or "failed")
             elif (path / "run.json").exists():
                 found = _of_run(path)
-                yield Member(path, name, run.seed, swept if alone else found.settings, found.rows, state)
+                settings = swept if alone else found.settings
+                yield replace(found, name=name, settings=settings, state=state, metric=metric)
 
 
 def _of_run(path: Path) -> Member:
@@ -160,7 +188,9 @@ def _of_run(path: Path) -> Member:
     settings["minutes"] = about.seconds and about.seconds / 60
     settings |= _dotted({key: value for key, value in about.settings.items() if key != "run"})
     state = "complete" if about.finished else "unfinished"
-    return Member(path, path.absolute().name, about.seed, settings, _thinned(read_metrics(path)), state)
+    rows, episodes = _thinned(read_metrics(path)), _dotted(about.settings).get("run.eval_episodes")
+    episodes = episodes if type(episodes) is int and 0 < episodes < 2**31 else 0
+    return Member(path, path.absolute().name, about.seed, settings, rows, state, None, about.task, episodes)
 
 
 def _thinned(rows: list[Row]) -> list[Row]:

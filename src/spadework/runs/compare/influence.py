@@ -3,13 +3,13 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
-from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.linalg import matrix_rank
 from scipy.special import fdtrc
 
+from spadework.core.statistics import Z
 from spadework.runs.compare.groups import Group
 
 LEVELS = 4  # a number with more values than this is fitted by a curve
@@ -44,9 +44,13 @@ def influences(groups: Sequence[Group], names: Sequence[str], metric: str) -> li
 
 
 def _influence(
-    name: str, designs: dict[str, np.ndarray], scored: list[tuple[dict, list[float]]]
+    name: str, designs: dict[str, np.ndarray], scored: list[tuple[dict, list[np.ndarray]]]
 ) -> Influence | None:
-    """Where the groups are enough to fit all settings at once, the others' effects do not count as noise."""
+    """Where the groups are enough to fit all settings at once, the others' effects do not count as noise.
+
+    The runs with one value of a setting may all be lucky in the episodes that they share, so the variance
+    of that luck is added to the error term as if each value had met one draw of episodes.
+    """
     tried = len(designs)
     mean, design = np.ones((len(scored), 1)), designs.pop(name)
     others = np.hstack([mean, *designs.values()])
@@ -55,8 +59,8 @@ def _influence(
         others = mean
     # Seeds say nothing new about a curve between the values, or about settings that cannot be told apart.
     each_seed = others is not mean and all((x.sum(1) == 1).all() for x in (design, *designs.values()))
-    points = [(i, x) for i, (_, own) in enumerate(scored) for x in (own if each_seed else [fmean(own)])]
-    rows, scores = [i for i, _ in points], np.array([x for _, x in points])
+    points = [(i, x) for i, (_, own) in enumerate(scored) for x in (own if each_seed else [np.mean(own, 0)])]
+    rows, (scores, below, above) = [i for i, _ in points], np.transpose([x for _, x in points])
     if terms >= len(scores):
         others = mean
     if not (1 < design.shape[1] < len(scores) and np.ptp(scores) > 0):
@@ -64,8 +68,11 @@ def _influence(
     (total, most), (alone, free) = _residual(mean[rows], scores), _residual(design[rows], scores)
     before, more = _residual(others[rows], scores)
     after, fewer = _residual(np.hstack([others, design])[rows], scores)
-    ratio = max(0, before - after) / (more - fewer) / max(after / fewer, 1e-12 * total)
-    share, chance = 1 - (alone / free) / (total / most), tried * fdtrc(more - fewer, fewer, ratio)
+    scatter = max(after / fewer, 1e-12 * total)
+    error = scatter + len(scores) / design.shape[1] * np.mean((np.maximum(below, above) / Z) ** 2)
+    ratio = max(0, before - after) / (more - fewer) / error
+    freedom = min(fewer * (error / scatter) ** 2, 1e6)  # Satterthwaite's
+    share, chance = 1 - (alone / free) / (total / most), tried * fdtrc(more - fewer, freedom, ratio)
     values = [scored[row][0][name] for row in rows]
     return Influence(name, max(0.0, share), min(1.0, float(chance)), values, scores.tolist())
 

@@ -10,7 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.style import context
 
 from spadework.runs.compare import charts
-from spadework.runs.compare.comparison import Comparison
+from spadework.runs.compare.comparison import INTERVALS, Comparison
+from spadework.runs.compare.ranking import FIXED_COLUMNS, Ranking
+
+MOST_SETTINGS = 3  # with a column each. More share one cell that wraps, so that paper loses none
 
 STYLE = f"""
 body {{ font: 15px/1.45 system-ui, sans-serif; color: {charts.INK}; background: #fff;
@@ -19,7 +22,7 @@ h1 {{ font-size: 1.5em; margin: 0; overflow-wrap: anywhere }}
 h2 {{ font-size: 1.15em; margin: 1.6em 0 .2em }}
 p {{ margin: .3em 0 .8em }}
 .note, thead th {{ color: {charts.MUTED}; font-weight: normal }}
-.warning {{ color: #b3261e }}
+h3 {{ font-size: 1em; margin: 1.4em 0 .2em; break-after: avoid }}
 .scroll {{ overflow: auto }}
 .table {{ max-height: 70vh }}
 svg {{ width: 100%; min-width: 720px; height: auto }}
@@ -29,38 +32,39 @@ th, td {{ padding: .25em .8em; text-align: right; white-space: nowrap; backgroun
 thead th {{ position: sticky; top: 0; z-index: 1; border-color: {charts.MUTED} }}
 tr > :first-child {{ position: sticky; left: 0; text-align: left; padding-left: 0 }}
 thead th:first-child {{ z-index: 2 }}
+td.settings {{ white-space: normal; text-align: left; min-width: 16em; overflow-wrap: anywhere }}
+td.settings span {{ display: inline-block; margin-right: .8em }}
 td:nth-child(4) {{ font-weight: 600 }}
 tr:hover td {{ background: #f4f6f9 }}
 i {{ display: inline-block; width: .7em; height: .7em; border-radius: 50%; margin-right: .6em }}
 dt {{ font-weight: 600 }}
 dd {{ margin: 0 0 .6em; white-space: pre-wrap; overflow-wrap: anywhere }}
-@media print {{ .table {{ max-height: none }} }}
+@media print {{ .scroll {{ overflow: visible; max-height: none }} svg {{ min-width: 0 }}
+  table {{ font-size: 10px }} th, td {{ white-space: normal; overflow-wrap: anywhere; padding: .2em .4em }}
+  i {{ print-color-adjust: exact }} }}
 """
 
 
 def render_page(comparison: Comparison) -> str:
-    heading, *rows = ([*map(escape, row)] for row in comparison.cells())
-    body = "\n".join(
-        f'<tr><td><i style="background:{charts.colour(place)}"></i>{"<td>".join(row)}'
-        for place, row in enumerate(rows)
-    )
     parts = [
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{escape(comparison.title)}</title>\n<style>{STYLE}</style>",
         f"<body>\n<h1>{escape(comparison.title)}</h1>",
-        f'<p class="note">{escape(comparison.summary)} Runs that differ only in their seed are one row, '
-        "and ± is the 95% interval of their mean.</p>",
-        f'<p class="warning">{escape(comparison.warning)}</p>' if comparison.warning else "",
-        f'<div class="scroll table"><table>\n<thead><tr><th>{"<th>".join(heading)}</thead>',
-        f"{body}</table></div>",
-        "<h2>Learning curves</h2>",
-        _svg(charts.draw_curves, comparison, charts.CURVES_HEIGHT, "Learning curves"),
-        f"<h2>Which settings mattered</h2>\n<p>{escape(comparison.verdict)}</p>",
+        f'<p class="note">Runs that differ only in their seed are one row. {INTERVALS}</p>',
     ]
-    if comparison.influences:
-        height = charts.influence_height(comparison)
-        parts.append(_svg(charts.draw_influence, comparison, height, "The metric against each setting"))
+    for ranking in comparison.rankings:
+        parts += [
+            f"<h2>{escape(ranking.summary)}</h2>\n{_table(ranking)}",
+            "<h3>Learning curves</h3>",
+            _svg(charts.draw_curves, ranking, charts.CURVES_HEIGHT, "Learning curves"),
+            '<p class="note">The table has the last evaluation, which takes the best action in episodes of '
+            "its own. Figures of training come from exploring, on the starts and levels being learnt.</p>",
+            f"<h3>Which settings mattered</h3>\n<p>{escape(ranking.verdict)}</p>",
+        ]
+        if ranking.influences:
+            height = charts.influence_height(ranking)
+            parts.append(_svg(charts.draw_influence, ranking, height, "The metric against each setting"))
     if comparison.failed:
         errors = (
             f"<dt>{escape(x.path.name)}</dt><dd>{escape(x.error or '')}</dd>" for x in comparison.failed
@@ -69,10 +73,26 @@ def render_page(comparison: Comparison) -> str:
     return "\n".join([*parts, "</body>\n</html>\n"])
 
 
-def _svg(draw: Callable[[Any, Comparison], None], comparison: Comparison, height: float, label: str) -> str:
+def _table(ranking: Ranking) -> str:
+    heading, *rows = ([*map(escape, row)] for row in ranking.cells())
+    shared = len(ranking.settings) > MOST_SETTINGS
+    own = len(FIXED_COLUMNS) + len(ranking.metrics) if shared else len(heading)
+    lines = [f"<thead><tr><th>{'<th>'.join(heading[:own] + ['settings'] * shared)}</thead>"]
+    for place, row in enumerate(rows):
+        pairs = (
+            f"<span>{name}={x}</span>" for name, x in zip(heading[own:], row[own:], strict=True) if x != "-"
+        )
+        rest = f'<td class="settings">{" ".join(pairs)}' * shared
+        lines.append(
+            f'<tr><td><i style="background:{charts.colour(place)}"></i>{"<td>".join(row[:own])}{rest}'
+        )
+    return "\n".join(['<div class="scroll table"><table>', *lines, "</table></div>"])
+
+
+def _svg(draw: Callable[[Any, Ranking], None], ranking: Ranking, height: float, label: str) -> str:
     """Matplotlib escapes the text in it."""
     with context(["default", {"text.parse_math": False, **charts.STYLE}]):
-        draw(figure := Figure((charts.WIDTH, height), layout="constrained"), comparison)
+        draw(figure := Figure((charts.WIDTH, height), layout="constrained"), ranking)
         metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text := io.StringIO(), format="svg", metadata=metadata)
     box, inside = re.split(r'<svg [^>]*(viewBox="[^"]*")[^>]*>', text.getvalue(), maxsplit=1)[1:]
