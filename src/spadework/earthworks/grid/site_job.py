@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import shapely
 
+from spadework.core.errors import InputError
 from spadework.earthworks.grid.geometry import geometry
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.site import Site, Start
@@ -121,9 +122,11 @@ class SiteInMetres:
             return SiteLayout(
                 boundary=whole, gate=gate, obstacles=self._tiled(site.obstacles), no_spoil=no_spoil
             )
-        boundary = shapely.union_all([each.geometry for each in self._drawn("boundary")] or [whole])
+        boundary = shapely.union_all([each.geometry for each in self._drawn("boundary")] or [whole]) & whole
+        if not boundary.area:
+            raise InputError("the site's boundary shape is damaged: it encloses none of the tiles")
         return SiteLayout(
-            boundary=boundary & whole,
+            boundary=boundary,
             gate=gate,
             obstacles=self._drawn("obstacle"),
             no_spoil=self._drawn("no_dump"),
