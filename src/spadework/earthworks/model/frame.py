@@ -42,6 +42,12 @@ class Frame(Settings):
             raise ValueError("the matrix must span a plane")
         return self
 
+    @classmethod
+    def scaled(cls, units: Unit, crs: str | None = None, metres: float | None = None) -> Self:
+        """For coordinates that only change their unit. `metres` is its length, if not the usual one."""
+        metres = metres or METRES[units]
+        return cls(matrix=((metres, 0.0), (0.0, metres)), units=units, crs=crs)
+
     def to_metres(self, points: ArrayLike) -> np.ndarray:
         return (np.asarray(points, float) - self.centre) @ np.array(self.matrix)
 

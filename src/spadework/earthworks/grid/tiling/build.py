@@ -88,8 +88,8 @@ def _extent(shapes: list[Drawn], settings: DrawingSettings, machine: Machine, no
     width, height = np.ptp(np.reshape(site.bounds, (2, 2)), axis=0)
     if max(width, height) > (limit := MAX_SIDE * settings.tile_size):
         raise InputError(
-            f"the site is {width:,.0f} x {height:,.0f} m, and the limit for tiles is {limit:g} m ({MAX_SIDE} tiles) "
-            "a side; --set margin=METRES keeps only the ground near the work, and tile_size sets larger tiles"
+            f"the site is {width:,.0f} x {height:,.0f} m, and the limit is {limit:g} m ({MAX_SIDE} tiles) "
+            "a side; --set margin=METRES keeps only the ground near the work"
         )
     return np.array(site.bounds)
 

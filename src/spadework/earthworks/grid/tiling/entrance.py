@@ -21,7 +21,7 @@ _FORWARD = np.array([facing(heading)[::-1] for heading in range(HEADINGS)])  # (
 def choose_start(
     site: Site, source: Layers, shapes: list[Drawn], machine: Machine, notes: list[str]
 ) -> Start:
-    """The pose that fits nearest the mark, and faces its way or else the work. `shapes` are in the site frame."""
+    """The pose that fits nearest the mark, facing its way or else the work. Shapes are in the site frame."""
     if not (starts := having(shapes, "start")):
         notes.append("no start is drawn, so one was chosen (to choose, draw a `start` point)")
         return start_for(site, machine)

@@ -60,8 +60,8 @@ def refuse_spare(source: Layers, spare: list[Drawn], found: list[Drawn], advice:
         if shape.geometry.length:
             ends = shapely.get_coordinates(shape.geometry)[[0, -1]]
             gap, place = np.hypot(*(ends[1] - ends[0])), source.frame.label(ends[0])
-            why = f"is an open line from {place}, with its ends {gap:.2f} m apart; close it or widen `gap`{advice}"
-            faults.append((shape.entry, why))
+            why = f"is an open line from {place}, with its ends {gap:.2f} m apart; close it or widen `gap`"
+            faults.append((shape.entry, why + advice))
         elif not len(tree.query(shape.geometry, "dwithin", source.settings.gap)):
             faults.append(
                 (shape.entry, f"is a point at {source.frame.label(shape.geometry.coords[0])}, with no area")
@@ -97,8 +97,8 @@ def trenches(source: Layers, shapes: list[Drawn], directed: bool = False) -> lis
         widest = shapely.length(gaps).max(initial=0)
         if widest > settings.gap and "gap" not in settings.model_fields_set:
             raise InputError(
-                f"{_like(group, gaps)[0]} looks like one dash of a line with gaps of up to {widest:.2f} m; to "
-                f"dig it whole add --set gap={widest + 0.01:.2f}, or to dig the pieces --set gap={settings.gap:g}"
+                f"{_like(group, gaps)[0]} looks like one dash of a line with gaps of up to {widest:.2f} m; "
+                f"to dig it whole add --set gap={widest + 0.01:.2f}, or for the pieces gap={settings.gap:g}"
             )
         if len(gaps := gaps[shapely.length(gaps) <= settings.gap]):
             lines = loose.merged(np.concatenate([lines, gaps]))
@@ -112,6 +112,10 @@ def trench_floor(source: Layers, line: Drawn, width: float | None = None) -> Dra
     if line.tapered and not width:
         return widened(source, line)._replace(line=line.geometry)
     return line._replace(geometry=widen(line.geometry, width or source.width(line)), line=line.geometry)
+
+
+def is_wide_line(source: Layers, shape: Drawn) -> bool:
+    return shape.geometry.geom_type == "LineString" and source.width(shape) > 0
 
 
 def is_ring_trench(source: Layers, shape: Drawn) -> bool:
@@ -216,8 +220,8 @@ def _report_ring(source: Layers, area: Drawn, holes: list[Drawn]) -> None:
         return
     middle = source.frame.label(holes[0].geometry.point_on_surface().coords[0]).strip("()")
     source.report(
-        f"{holes[0]} lies inside {area} and was read as a hole, which leaves a ring {width:.1f} m wide. If they "
-        f"are a pit's toe and crest, pick the floor in a job file with `at: [{middle}]`",
+        f"{holes[0]} lies inside {area} and was read as a hole, which leaves a ring {width:.1f} m wide. "
+        f"If they are a pit's toe and crest, pick the floor in a job file with `at: [{middle}]`",
         area.geometry,
         value=round(width, 2),
         unit="m",

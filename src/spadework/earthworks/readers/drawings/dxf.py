@@ -132,7 +132,7 @@ class DxfDrawing(Drawing):
             elif kind == "INSERT":
                 self._insert(entity, layer, at)
             else:
-                where = f"{kind} in INSERT #{at.handle}" if at.block else f"{kind} #{entity.dxf.handle}"
+                where = f"{kind} #{entity.dxf.handle}" + f" in INSERT #{at.handle}" * bool(at.layers)
                 entry = Entry(kind, layer, where, "" if at.block[:1] == "*" else at.block, (entity, at))
                 self.layers[layer].append(entry)
                 for host in dict.fromkeys(at.layers):

@@ -34,7 +34,12 @@ class Entry(NamedTuple):
 
     @property
     def key(self) -> str:
-        """What `ignore` calls it: `feature 3`, or a DXF handle."""
+        """What `ignore` calls it: `feature 3`, or `handle 2F`."""
+        return f"handle {self.where.split('#')[1].split()[0]}" if "#" in self.where else self.where
+
+    @property
+    def insert(self) -> str:
+        """The handle of the outermost block that holds it, or else its own."""
         return self.where.rpartition("#")[2]
 
 

@@ -1,7 +1,8 @@
 """From a drawing's coordinates to true metres.
 
 Over a building site every map projection is linear to within a part in ten thousand, so the link is one
-matrix, measured on the ellipsoid at the site. The way back to the drawing is then exact.
+matrix, measured on the ellipsoid at the site. The way back to the drawing is then exact. A map grid that
+is nearly true keeps its own lengths, as the site's surveyor does.
 """
 
 import math
@@ -26,7 +27,7 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
             raise InputError(
                 f"the drawing does not state its units; add --set units=m (or {', '.join(METRES)})"
             )
-        return _scaled(METRES[units], units, None)
+        return Frame.scaled(units)
     system, to_degrees, name = _system(crs)
     scale, unit = 1.0, system.axis_info[0].unit_conversion_factor
     if system.is_projected:
@@ -43,15 +44,11 @@ def frame_at(centre: np.ndarray, units: Unit | None, crs: str | None) -> Frame:
     bearing = np.radians(bearing - (bearing[1] if abs(bearing[1]) < 45 else 0))
     matrix = np.column_stack([np.sin(bearing), np.cos(bearing)]) * distance[:, None] / step
     if units and system.is_projected and np.abs(matrix / (scale * unit) - np.eye(2)).max() < TRUE_SCALE:
-        return _scaled(scale * unit, units, name)
+        return Frame.scaled(units, name, scale * unit)
     named = units if units and system.is_projected else "degrees"
     return Frame.model_validate(
         {"centre": centre.tolist(), "matrix": matrix.tolist(), "units": named, "crs": name}
     )
-
-
-def _scaled(metres: float, units: Unit, crs: str | None) -> Frame:
-    return Frame(matrix=((metres, 0.0), (0.0, metres)), units=units, crs=crs)
 
 
 def looks_swapped(outlines: list[np.ndarray], centre: np.ndarray) -> bool:

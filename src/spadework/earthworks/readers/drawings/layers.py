@@ -1,6 +1,7 @@
 """A drawing's layers in metres, with nothing on them lost in silence."""
 
 import math
+import shlex
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -20,7 +21,7 @@ _RANGES = {"heading": (-360, 360), "depth": (0.01, 30), "width": (0, 100), "heig
 
 
 class Layers:
-    """`used` are all the layers that have a part in the job. `findings` and `defaults` grow as they are read."""
+    """`used` are the layers that have a part in the job. `findings` and `defaults` grow as they are read."""
 
     def __init__(self, drawing: Drawing, settings: Reading, frame: Frame, used: Iterable[str]) -> None:
         self.drawing, self.settings, self.frame, self.used = drawing, settings, frame, set(used)
@@ -44,7 +45,7 @@ class Layers:
         """Valid geometries in metres. Whatever cannot be read is refused, unless the user ignores it."""
         found, unread, left = list[Drawn](), list[tuple[Entry, str]](), list[str]()
         for entry in self._entries(layers, role):
-            if self.settings.ignore and self.settings.ignores(entry.kind, entry.key, entry.where, entry.name):
+            if self._ignored(entry):
                 left.append(str(entry))
                 continue
             try:
@@ -70,8 +71,8 @@ class Layers:
                 else sorted({entry.kind for entry, _ in faults})
             )
             others = f" ({counted(len(faults) - 1, 'other shape')} cannot be used either)" * (len(faults) > 1)
-            asked = ", ".join([*self.settings.ignore, *keys[:50]])
-            raise InputError(f"{first} {why}{others}. To leave it out, add --set 'ignore=[{asked}]'")
+            asked = shlex.quote(f"ignore=[{', '.join([*self.settings.ignore, *keys[:50]])}]")
+            raise InputError(f"{first} {why}{others}. To leave it out, add --set {asked}")
 
     def measure(self, shape: Drawn, key: str) -> float | None:
         """A GeoJSON feature's width, depth, height or heading."""
@@ -83,9 +84,7 @@ class Layers:
             number = math.nan
         if not (low := _RANGES[key][0]) <= number <= (high := _RANGES[key][1]):
             unit = "degrees" if key == "heading" else "metres"
-            raise InputError(
-                f"{shape}: {key} must be a number from {low} to {high} {unit}, not {value!r:.40}"
-            )
+            raise InputError(f"{shape}: {key} must be from {low} to {high} {unit}, not {value!r:.40}")
         return number
 
     def given(self, shape: Drawn, key: str) -> object:
@@ -93,7 +92,7 @@ class Layers:
             for name in shape.properties:
                 if name not in _RANGES and near_miss(name, [key]) and not self.settings.ignores(name):
                     raise InputError(
-                        f"{shape} has {name!r:.40} but no {key!r}; rename it, or add --set 'ignore={name:.40}'"
+                        f"{shape} has {name!r:.40} but no {key!r}; rename it, or add it to `ignore`"
                     )
         return shape.properties.get(key)
 
@@ -131,16 +130,14 @@ class Layers:
         ]
         if role in HAZARDS:
             return entries + strays
-        read = {entry.key for entry in entries} | {each.key for each in guests if each.layer in self.used}
-        why = "is in a block that stands on a layer of the work, but was drawn on another; name its layer too"
-        self.refuse(
-            [
-                (each, why)
-                for each in strays
-                if each.key not in read and not self.settings.ignores(each.key, each.kind)
-            ]
-        )
+        read = {each.insert for each in entries} | {each.insert for each in guests if each.layer in self.used}
+        lost = [each for each in strays if each.insert not in read and not self._ignored(each)]
+        why = "is in a block that stands on a layer of the job, but is drawn on another; name that layer too"
+        self.refuse([(each, why) for each in lost])
         return entries
+
+    def _ignored(self, entry: Entry) -> bool:
+        return bool(self.settings.ignore) and self.settings.ignores(entry.kind, entry.key, entry.name)
 
     def _in_metres(self, shapes: list[Drawn], role: Role) -> list[Drawn]:
         scale = math.sqrt(abs(np.linalg.det(self.frame.matrix)))
@@ -159,7 +156,7 @@ class Layers:
             return shape._replace(geometry=line, outline=False)
         if not math.isclose(area.area, shape.geometry.area, rel_tol=0.01) and not shape.pen > PEN:
             self.report(
-                f"{shape} crosses itself, so its area of {area.area:,.1f} m² may not be what was meant; redraw it",
+                f"{shape} crosses itself, so its area of {area.area:,.1f} m² is in doubt; redraw it",
                 area,
                 "warning" if shape.role in HAZARDS else "error",
             )

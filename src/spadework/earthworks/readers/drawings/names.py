@@ -4,7 +4,7 @@ import difflib
 import fnmatch
 import re
 import typing
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Literal
 
 Role = Literal["boundary", "dig", "obstacle", "no_dump", "dump_zone", "pile", "utility", "start"]
@@ -36,17 +36,24 @@ def matches(pattern: str, layer: str) -> bool:
     return any(fnmatch.fnmatchcase(plain(name), pattern) for name in (layer, bare(layer)))
 
 
-def near_miss(name: str, known: Iterable[str]) -> str | None:
-    """The known word that `name` misspells or contains, as `utilty` or `Depth (m)` do."""
-    words = "_".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare(name)).casefold()))
+def near_miss(name: str, known: Collection[str]) -> str | None:
+    """The known word that `name` contains or misspells, as `Depth (m)` and `utilty` do."""
+    return next((word for word in known if f"_{word}_" in f"_{_words(name)}_"), None) or misspelt(name, known)
+
+
+def misspelt(name: str, known: Iterable[str]) -> str | None:
+    """The known word from which `name` differs by a slip of the fingers."""
+    words = _words(name)
     for word in known:
-        if f"_{word}_" in f"_{words}_" or sorted(word) == sorted(words):
-            return word
-        if word[0] == words[:1] and difflib.SequenceMatcher(None, word, words).ratio() > 0.84:
-            return word
-        if len(word) == len(words) > 4 and sum(a != b for a, b in zip(word, words, strict=True)) == 1:
+        one_wrong = len(word) == len(words) > 4 and sum(a != b for a, b in zip(word, words, strict=True)) == 1
+        alike = word[0] == words[:1] and difflib.SequenceMatcher(None, word, words).ratio() > 0.84
+        if one_wrong or alike or sorted(word) == sorted(words):
             return word
     return None
+
+
+def _words(name: str) -> str:
+    return "_".join(re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", bare(name)).casefold()))
 
 
 def printable(text: object) -> str:

@@ -87,7 +87,7 @@ def _ask_what_is_missing(
             missing.append(f"check the units too, which the file gives as {frame.units}:{units.sizes(work)}")
     except units.UnitsError as error:
         missing.append(str(error))
-        remedy.append(f"units={(units.plausible(work) or ['UNIT'])[0]}")
+        remedy.append(f"units={units.to_give(work)}")
     bare_digs = [each for each in work if each.entry.layer in digs and "depth" not in each.properties]
     if need_depth and not settings.depth and (bare_digs or not named):
         what = str(bare_digs[0]) if bare_digs and named else "the work"
@@ -128,8 +128,7 @@ def _digs(source: Layers, shapes: list[Drawn], trench_width: float | None) -> li
             source.defaults.append(
                 f"{shape} is closed and {shape.pen:.2f} m wide, so it is a ring trench (pen_width)"
             )
-        is_line = shape.geometry.length and not shape.geometry.area
-        (wide if ring or (is_line and source.width(shape)) else rest).append(shape)
+        (wide if ring or assembly.is_wide_line(source, shape) else rest).append(shape)
     found, spare = assembly.closed_areas(source, rest)
     found += [assembly.trench_floor(source, line) for line in assembly.trenches(source, wide)]
     if trench_width:

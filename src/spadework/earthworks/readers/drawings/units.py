@@ -34,9 +34,8 @@ def find_frame(drawing: Drawing, settings: Reading, work: list[Drawn], boundary:
             raise UnitsError(
                 f"as longitude and latitude, the work is {size / 1000:,.0f} km across{_choices(work)}"
             )
-        rings = [
-            shapely.get_coordinates(each.geometry.exterior) for each in work + boundary if each.geometry.area
-        ]
+        areas = [each.geometry for each in work + boundary if each.geometry.area]
+        rings = [shapely.get_coordinates(area.exterior) for area in areas]
         if looks_swapped(rings, centre):
             raise InputError(
                 "longitude and latitude look swapped: the corners are square only when read the other way "
@@ -53,9 +52,8 @@ def stated(settings: Reading, frame: Frame, work: list[Drawn]) -> list[str]:
     """For a job's defaults: units that rest on the file's word alone."""
     if settings.units or frame.crs or frame.units == "degrees":
         return []
-    return [
-        f"The drawing is in {frame.units}, as it says, so the work spans {size_in(frame.units, extent(work))} (units)"
-    ]
+    size = size_in(frame.units, extent(work))
+    return [f"The drawing is in {frame.units}, as it says, so the work spans {size} (units)"]
 
 
 def extent(shapes: list[Drawn]) -> np.ndarray:
@@ -68,6 +66,11 @@ def plausible(shapes: list[Drawn]) -> list[Unit]:
     size = extent(shapes).max()
     fitting = [unit for unit in COMMON if 1.5 <= size * METRES[unit] <= LONGEST_WORK]
     return sorted(fitting, key=lambda unit: abs(math.log(size * METRES[unit] / USUAL_WORK)))
+
+
+def to_give(shapes: list[Drawn]) -> str:
+    """The only plausible unit, or a blank for the user to fill."""
+    return fitting[0] if len(fitting := plausible(shapes)) == 1 else "UNIT"
 
 
 def size_in(unit: Unit, size: np.ndarray) -> str:

@@ -165,8 +165,8 @@ class Methods(Settings):
     """The sections that say how the work is done, which a drawing given alone takes too."""
 
     title: Title = Field(default_factory=Title)
-    ground: dict[str, Any] = {}
-    soil: dict[str, Any] = {}
+    ground: dict[str, Any] = Field(default_factory=dict)
+    soil: dict[str, Any] = Field(default_factory=dict)
     plant: PlantSection = Field(default_factory=PlantSection)
     spoil: SpoilSection = Field(default_factory=SpoilSection)
     trucks: TrucksSection | None = None

@@ -14,7 +14,7 @@ from spadework.earthworks.model.job import Job, SiteLayout
 from spadework.earthworks.readers.drawings import assembly, units
 from spadework.earthworks.readers.drawings.features import Drawing, union
 from spadework.earthworks.readers.drawings.layers import Layers
-from spadework.earthworks.readers.drawings.names import Role, listed, matches
+from spadework.earthworks.readers.drawings.names import HAZARDS, ROLE_NAMES, Role, listed, matches, misspelt
 from spadework.earthworks.readers.drawings.reading import naming, open_drawing
 from spadework.earthworks.readers.job.file import DrawingSection, JobFile
 from spadework.earthworks.readers.job.methods import read_plant, read_soil
@@ -130,6 +130,15 @@ def _measure(
     ground = file.ground.get("layer", [])
     for pattern in ground if isinstance(ground, list) else [ground]:
         used.update(name for name in drawing.layers if matches(str(pattern), name))
+    for name in drawing.layers:
+        meant = (
+            name not in used
+            and not settings.ignores(name)
+            and not settings.role_of(name)
+            and misspelt(name, ROLE_NAMES)
+        )
+        if meant and ROLE_NAMES[meant] in HAZARDS:
+            missing.append(f"{name!r} is nearly {meant!r}; name it under `site`, or in drawing.ignore")
     work = drawing.readable(name for key in layers if key.startswith("work") for name in layers[key])
     shapes = work or drawing.readable(layers["site.boundary"]) or drawing.readable(list(drawing.layers))
     if not shapes:
@@ -143,8 +152,8 @@ def _measure(
     try:
         frame = units.find_frame(drawing, settings, shapes, drawing.readable(layers["site.boundary"]))
     except InputError as error:
-        line = f"drawing: {{file: {settings.file}, units: {(units.plausible(shapes) or ['UNIT'])[0]}}}"
-        missing.append(f"{error}" + f"\n  such as `{line}`" * isinstance(error, units.UnitsError))
+        line = f"drawing: {{file: {settings.file}, units: {units.to_give(shapes)}}}"
+        missing.append(f"{error}" + f"\n  as in `{line}`" * isinstance(error, units.UnitsError))
         return None
     source = Layers(drawing, settings, frame, used)
     source.defaults += units.stated(settings, frame, shapes) + defaults

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import shapely
 
@@ -14,12 +14,13 @@ from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.model.job import Shape
 from spadework.earthworks.model.surface import Level, Surface
 from spadework.earthworks.readers.drawings.features import Drawn
-from spadework.earthworks.readers.drawings.settings import Names
+
+if TYPE_CHECKING:
+    from spadework.earthworks.readers.ground import Pipe, Surveyed
 
 
 class _Unsurveyed(Settings):
     level: Coordinate = 0.0
-    layer: Names = ()
 
 
 class Files:
@@ -39,38 +40,35 @@ class Files:
         if not given:
             self.defaults.append("The ground is level, at a height of 0 (ground)")
             return Level()
-        if sum(key in given for key in ("level", "layer", "file")) != 1:
-            other = next((key for key in given if key not in ("level", "layer", "file")), None)
-            hint = (
-                f" ({unknown('key', other, ['level', 'layer', 'file'])})" if other and len(given) == 1 else ""
-            )
-            raise InputError(f"ground needs just one of level, layer and file{hint}")
+        if not {"level", "layer", "file"} & given.keys():
+            raise InputError(f"ground: {unknown('key', next(iter(given)), ['level', 'layer', 'file'])}")
+        if "level" in given:
+            if len(given) > 1:
+                raise InputError(f"ground has {' and '.join(given)}; level ground has only a level")
+            return Level(level=_Unsurveyed.read(given).level)
         if "file" in given:
             return self.surface(given, near)
-        plain = _section(_Unsurveyed, given, "ground")
-        if not plain.layer:
-            return Level(level=plain.level)
-        if drawing is None or self.frame is None or drawing.suffix.lower() != ".dxf":
-            raise InputError("ground.layer needs a DXF drawing")
+        if drawing is None or self.frame is None:
+            raise InputError("ground.layer needs a drawing")
         from spadework.earthworks.readers.ground import read_layer_surface
 
-        return self._noted(read_layer_surface(drawing, plain.layer, self.frame, near))
+        rest = {key: value for key, value in given.items() if key not in ("layer", "frame", "near")}
+        return self._noted(read_layer_surface(drawing, given["layer"], self.frame, near, **rest))
 
     def surface(self, given: Mapping[str, Any], near: shapely.Geometry | None = None) -> Surface:
-        from spadework.earthworks.readers.ground import SurfaceSource, read_surface
+        from spadework.earthworks.readers.ground import read_surface
 
-        return self._noted(
-            read_surface(_section(SurfaceSource, given, "surface"), self.folder, self.frame, near)
-        )
+        return self._noted(read_surface(given, self.folder, self.frame, near))
 
-    def pipes(self, given: Mapping[str, Any]) -> Any:
-        from spadework.earthworks.readers.ground import SurfaceSource, read_pipes
+    def pipes(self, given: Mapping[str, Any]) -> list["Pipe"]:
+        from spadework.earthworks.readers.ground import read_pipes
 
-        found = read_pipes(_section(SurfaceSource, given, "pipes"), self.folder, self.frame)
+        found = read_pipes(given, self.folder, self.frame)
         self.frame = found.frame
+        self.defaults += found.defaults
         return found.pipes
 
-    def _noted(self, surveyed: Any) -> Surface:
+    def _noted(self, surveyed: "Surveyed") -> Surface:
         self.frame = surveyed.frame
         self.findings += surveyed.findings
         self.defaults += surveyed.defaults
@@ -84,10 +82,3 @@ def named(shapes: Iterable[Drawn]) -> tuple[Shape, ...]:
 def surroundings(shapes: Iterable[shapely.Geometry | None]) -> shapely.Geometry:
     """The area over which a job needs the ground."""
     return shapely.GeometryCollection([each for each in shapes if each is not None]).convex_hull
-
-
-def _section(kind: Any, given: Mapping[str, Any], name: str) -> Any:
-    try:
-        return kind.read(given)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None

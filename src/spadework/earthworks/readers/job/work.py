@@ -18,23 +18,27 @@ BESIDE_PIPE = 0.5  # metres by which a trench is wider than its pipe
 
 def drawn_features(item: Work, source: Layers, layers: list[str], safe: float) -> list[Feature]:
     """Those of a pit, a pad or a trench. `safe` is the soil's safe slope."""
-    shared = {"name": item.label, "kind": item.kind, **_sides(item, safe, source.defaults)}
+    shared = {"name": item.label, **_sides(item, safe, source.defaults)}
     shared |= {"depth": item.depth, "level": (0.0, 0.0) if item.balance else item.level}
     at = None if item.at is None else shapely.Point(source.frame.to_metres(item.at))
     if not (shapes := source.shapes(layers, "dig")):
         raise InputError("no shape is left on its layers")
+    lines = shapes if item.kind == "trench" else []
+    if item.kind == "pit" and not (at or item.fall):  # an open line with a width is a trench on any layer
+        lines = [each for each in shapes if assembly.is_wide_line(source, each)]
+        shapes = [each for each in shapes if not assembly.is_wide_line(source, each)]
+    features = [
+        Feature(kind="trench", floor=each.geometry, line=each.line, **shared)
+        for each in _trenches(item, source, lines, at)
+    ]
     if item.kind == "trench":
-        return [
-            Feature(floor=each.geometry, line=each.line, **shared)
-            for each in _trenches(item, source, shapes, at)
-        ]
-    east, north = item.fall or (0, 0)
+        return features
     floors = [floor.buffer(item.working_space, join_style="mitre") for floor in _floors(source, shapes, at)]
     if item.balance or item.fall:  # one plane runs through all of them
         floors = [shapely.union_all(floors)]
-    return [
-        Feature(floor=floor, balance=item.balance, fall=(0 - east, 0 - north), **shared) for floor in floors
-    ]
+    east, north = item.fall or (0, 0)
+    shared |= {"kind": item.kind, "balance": item.balance, "fall": (0 - east, 0 - north)}
+    return [Feature(floor=floor, **shared) for floor in floors] + features
 
 
 def surface_feature(item: Work, files: Files) -> Feature:
@@ -51,10 +55,8 @@ def pipe_features(item: Work, files: Files, safe: float) -> list[Feature]:
     if item.bedding is None:
         files.defaults.append(f"{item.label}: the trenches stop at the pipes' inverts (bedding)")
     for pipe in files.pipes(item.pipes or {}):
-        if not (item.width or pipe.diameter):
-            raise InputError(f"pipe {pipe.name!r} has no diameter, so give the trench's width")
         width = (item.width or pipe.diameter + BESIDE_PIPE) + 2 * item.working_space
-        if width < (pipe.diameter or 0):
+        if width < pipe.diameter:
             raise InputError(
                 f"pipe {pipe.name!r} is {pipe.diameter:g} m across, and its trench only {width:g} m"
             )
@@ -80,7 +82,9 @@ def _floors(source: Layers, shapes: list[Drawn], at: shapely.Point | None) -> li
 def _trenches(item: Work, source: Layers, shapes: list[Drawn], at: shapely.Point | None) -> list[Drawn]:
     start, end = item.depth or item.level or (0, 0)
     lines, floors = assembly.trenches(source, shapes, directed=start != end), []
-    for line in lines if at is None else [min(lines, key=lambda each: each.geometry.distance(at))]:
+    for line in (
+        lines if at is None or not lines else [min(lines, key=lambda each: each.geometry.distance(at))]
+    ):
         if not (item.width or source.width(line)):
             raise InputError(f"it needs a `width` in metres: {line} has none of its own")
         if start != end:
