@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ MAX_VALUE = 1e11
 NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 _COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's error is a bad value, not a comment
 _HASH_NAME = re.compile(r"#[^\s#]")
+_NUMBERED = re.compile(r'[\s"]*#[0-9]')
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
 _METRES = re.compile(r"[ _]?[(\[]m[)\]]$|[ _]m$")
 _WORD = re.compile(r'(?:"[^"]*"|\S+)(?: [(\[]\S+[)\]](?!\S))?')  # a unit in brackets stays with its heading
@@ -51,7 +53,8 @@ class Table:
             cells, comment = _cells(line, self.separator), bool(_COMMENT.match(line))
             self.header = header_of(_trimmed(cells), comment and self.separator == " ")
             if not self.header and not _is_title(cells) and (not comment or _HASH_NAME.match(cells[0])):
-                self.separator = self._row_separator(number - 1)
+                rows = (row for _, row in self._lines(self.start) if not _COMMENT.match(row))
+                self.separator = _separator(next(rows, line))
                 return
             self.start = number
             if self.header:
@@ -59,10 +62,6 @@ class Table:
             self.title[number] = line
             self._check_skipped(number, len(self.title))
         raise InputError(f"no points; {hint}")
-
-    def _row_separator(self, start: int) -> str:
-        rows = (line for _, line in self._lines(start) if not _COMMENT.match(line))
-        return _separator(next(rows, self.separator))
 
     def _check_skipped(self, number: int, skipped: int) -> None:
         if skipped > MAX_TITLE:
@@ -78,8 +77,9 @@ class Table:
 
     def sample(self, count: int) -> list[list[str]]:
         """The cells of the first rows."""
-        lines = (line for _, line in self._lines(self.start) if not _COMMENT.match(line))
-        return [_trimmed(_cells(line, self.separator)) for _, line in zip(range(count), lines, strict=False)]
+        lines = (line for _, line in self._lines(self.start))
+        rows = (line for line in lines if not _COMMENT.match(line) or _NUMBERED.match(line))
+        return [_trimmed(_cells(line, self.separator)) for line in itertools.islice(rows, count)]
 
     def read(
         self,
@@ -124,7 +124,7 @@ class Table:
         if not all(NUMBER.fullmatch(row[place]) for place in wanted):
             return False
         # Among names that are plain numbers, #1 may as well be point 1, commented out.
-        if row[0][1].isdigit() and not (above and self._data[above[-1] - 1].lstrip(b' "')[:1].isdigit()):
+        if _NUMBERED.match(row[0]) and not (above and self._data[above[-1] - 1].lstrip(b' "')[:1].isdigit()):
             return True
         raise InputError(
             f"line {number}: {row[0]!r:.30} may be a point's name or a comment; "

@@ -1,4 +1,4 @@
-"""Ground from surveyors' files: surfaces, point files, grids, point clouds and drawings; and pipe networks."""
+"""Ground from surfaces, point files, grids, point clouds and drawings; and pipe networks."""
 
 from spadework.earthworks.readers.ground.pipes import Pipe, Pipes, read_pipes
 from spadework.earthworks.readers.ground.reading import SUFFIXES, Surveyed, read_layer_surface, read_surface

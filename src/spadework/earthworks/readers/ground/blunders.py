@@ -13,8 +13,8 @@ from spadework.earthworks.model.surface import Dem, Tin
 from spadework.earthworks.model.triangles import doubled_areas
 from spadework.earthworks.readers.ground.source import SurfaceSource
 
-SPIKE = 1.0  # metres above or below all its neighbours
-SHARED_SPIKE = 5.0  # metres, for two or three wrong points side by side
+SPIKE = 1.5  # metres above or below all its neighbours
+SHARED_SPIKE, FELLOWS = 5.0, 3  # metres, for up to this many wrong points side by side
 ROUGHNESS = 2.0  # times the range of the neighbours' own heights
 STEEP_POINTS, STEEP_FACES = 0.25, 0.7  # gradients to the nearest neighbour; given faces may be a design's
 TWO_HEIGHTS = 0.25  # metres; less may be the top and foot of a kerb
@@ -117,7 +117,8 @@ class Inspector:
 
     def _spike(self, what: str, point: np.ndarray, excess: float) -> str:
         size = f"{abs(excess):.1f} m {'above' if excess > 0 else 'below'} its neighbours"
-        return f"{what} at {self.frame.label(point[:2])}, with the height {point[2] / self.up:.2f}, is a spike {size}"
+        where = f"{what} at {self.frame.label(point[:2])}"
+        return f"{where}, with the height {point[2] / self.up:.2f}, is a spike {size}"
 
     def _inspect_overlap(self, tin: Tin) -> None:
         doubled = np.abs(doubled_areas(tin.points[tin.faces, :2]))
@@ -170,11 +171,12 @@ class Inspector:
                 )
             away = "" if bears[at] else ", away from the work"
             more = f". There are {len(found) - LISTED:,} more like it" * (rank == LISTED - 1 < len(found) - 1)
+            remedy = f"give `drop: [{name}]`, or `accept: [{name}]` if it is right"
             self.findings.append(
                 Finding(
                     rule="ground",
                     severity="error" if bears[at] else "warning",
-                    message=f"{text}{away}; give `drop: [{name}]`, or `accept: [{name}]` if it is right{more}",
+                    message=f"{text}{away}; {remedy}{more}",
                     place=tuple(points[point, :2]),
                     value=float(sizes[point]),
                     unit="m",
@@ -207,12 +209,17 @@ def _spikes(points: np.ndarray, faces: np.ndarray, steep: float) -> np.ndarray:
     apart = np.hypot(points[point, 0] - points[other, 0], points[point, 1] - points[other, 1])
     nearest = _extremes(point, apart, count)[0]
     excess = _excess(heights, *_extremes(point, heights[other], count), np.maximum(SPIKE, steep * nearest))
-    # Wrong points side by side hide each other, so each is also judged without its fellows.
     far = np.abs(heights[point] - heights[other]) > SHARED_SPIKE
-    low, high = _extremes(point[far], heights[other[far]], count)
-    shared = _excess(
-        heights, low, high, np.maximum(SHARED_SPIKE, steep * _extremes(point[far], apart[far], count)[0])
+    if not far.any():
+        return excess
+    # Wrong points side by side hide each other, so a few that stand apart from the rest are judged together.
+    group, inner, fellow = np.arange(count), point[~far], other[~far]
+    for _ in range(FELLOWS - 1):
+        np.minimum.at(group, inner, group[fellow])
+    few = np.bincount(group, minlength=count) <= FELLOWS
+    few[group[inner[group[inner] != group[fellow]]]] = False
+    low, high = _extremes(group[point[far]], heights[other[far]], count)
+    least = np.maximum(SHARED_SPIKE, steep * _extremes(group[point[far]], apart[far], count)[0])
+    return np.where(
+        (excess == 0) & few[group], _excess(heights, low[group], high[group], least[group]), excess
     )
-    shared[3 * np.bincount(point[far], minlength=count) < 2 * np.bincount(point, minlength=count)] = 0
-    shared[point[~far & (shared[other] == 0)]] = 0
-    return np.where(excess != 0, excess, shared)

@@ -58,8 +58,8 @@ def height_scale(survey: Survey, placement: Placement) -> float:
         as_large = (high - low) * METRES[large] < across / 2 and abs(middle) * METRES[large] < HIGHEST
         if as_small == as_large or (low == high and middle):
             raise InputError(
-                f"its coordinates are in {units}, but its heights of {low:g} to {high:g} may be in {units} or "
-                f"{large}; give `height_units`"
+                f"its coordinates are in {units}, but its heights of {low:g} to {high:g} may be in {units} "
+                f"or {large}; give `height_units`"
             )
         units = units if as_small else large
     if not survey.height_units and not (units == survey.units and units not in SURVEYED_IN):

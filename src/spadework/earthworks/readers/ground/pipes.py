@@ -10,10 +10,11 @@ import shapely
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_file
 from spadework.earthworks.model.frame import METRES, Frame
+from spadework.earthworks.readers.drawings.reading import naming
 from spadework.earthworks.readers.ground.heights import height_scale
 from spadework.earthworks.readers.ground.landxml import Attributes, LandXml
 from spadework.earthworks.readers.ground.placing import place
-from spadework.earthworks.readers.ground.source import MAX_BYTES, SurfaceSource, Survey, naming, overruled
+from spadework.earthworks.readers.ground.source import MAX_BYTES, SurfaceSource, Survey, overruled
 
 _WIDTHS = {
     "CircPipe": "diameter",

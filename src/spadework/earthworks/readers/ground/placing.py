@@ -57,6 +57,8 @@ def place(survey: Survey, frame: Frame | None, near: shapely.Geometry | None) ->
         raise _ask_order(survey, "nothing says")
     options = _options(survey, hull, frame)
     chosen = options[0] if near is None else _by_overlap(survey, options, hull, near)
+    if (across := np.ptp(chosen.to_grid(hull), axis=0).max()) < 0.5 and len(hull) > 3:
+        raise InputError(f"in {chosen.units} it is only {across:.2g} m across; give its `units`")
     if not survey.units and not survey.crs and chosen.units != "degrees":
         why = (
             ""
@@ -136,7 +138,7 @@ def _on_the_map(survey: Survey, own: Frame, frame: Frame | None) -> Placement:
         accuracy = transformer.get_last_used_operation().accuracy
     except pyproj.exceptions.ProjError:
         raise InputError(
-            f"no transformation {change} is known to be right within {MAX_SHIFT:g} m; export both in one system"
+            f"no transformation {change} is right to {MAX_SHIFT:g} m; export both in one system"
         ) from None
     survey.defaults.append(f"transformed in plan {change}; heights are as they were")
     if accuracy > 0.1:

@@ -12,17 +12,20 @@ from spadework.earthworks.readers.ground.source import MAX_POINTS, SurfaceSource
 
 _HINT = "a point needs an easting, a northing and a height"
 _WORDS = {"E": "easting", "N": "northing", "Z": "height"}
-_HEADINGS = {  # of two for one coordinate, the earlier is taken
+_HEADINGS = {
     "E": "e|east|eastings?|este|est|ost|rechts(wert)?|itä|öst",
     "N": "n|north|northings?|norte|nord|hoch(wert)?|pohjoinen|norr",
-    "Z": "z|h|el|elev|elevations?|heights?|ht|levels?|lvl|rl|reduced|alt|altitude|ortho(metric)?|höhe|hoehe|cota",
+    "Z": "z|h|el|elev(ations?)?|heights?|ht|levels?|lvl|rl|reduced|alt(itude)?|ortho(metric)?|h(ö|oe)he|cota",
     "x": "x",
     "y": "y",
     "lon": "lon|long|lng|longitude",
     "lat": "lat|latitude",
     "P": "p|pt|pnt|point|id|no|nr|num|number|name|station|stn|punkt",
 }
-_FILLERS = r"coord(inate)?s?|grid|local|point|pt|pos(ition)?|ground|value|level|height|id|no|nr|num(ber)?|name|m?a?od|msl|ahd"
+_FILLERS = (  # words that may stand beside those
+    "coord(inate)?s?|grid|local|point|pt|pos(ition)?|ground|value|level|height|id|no|nr|num(ber)?|name"
+    "|m?a?od|msl|ahd"
+)
 
 
 def read_points(data: bytes, suffix: str, source: SurfaceSource) -> Survey:
@@ -92,7 +95,7 @@ def _from_header(table: Table, survey: Survey, source: SurfaceSource) -> str:
                 )
                 cause = f"{found} may each be the {word}" if found else f"no heading is known as the {word}"
                 raise InputError(
-                    f"line {table.start}: {cause}; give `columns`, such as PENZD, with D for any other"
+                    f"line {table.start}: {cause}; give `columns`, such as PENZD (D is any other)"
                 )
         letters = {east: "E", north: "N", "Z": "Z", "P": "P"}
         columns = "".join(letters.get(role, "D") for role in roles)

@@ -14,6 +14,7 @@ from spadework.earthworks.model.fields import MAX_COORDINATE
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.model.surface import Dem, Tin
+from spadework.earthworks.readers.drawings.reading import naming
 from spadework.earthworks.readers.ground import clouds, grids, landxml, point_files
 from spadework.earthworks.readers.ground.blunders import Inspector
 from spadework.earthworks.readers.ground.heights import height_scale, leave_out_missing
@@ -25,7 +26,6 @@ from spadework.earthworks.readers.ground.source import (
     SurfaceSource,
     Survey,
     Window,
-    naming,
     overruled,
 )
 from spadework.earthworks.readers.ground.triangulation import build_tin
@@ -66,6 +66,8 @@ def read_surface(
 
     with naming(path):
         survey = overruled(_read(path, source, window), source)
+        if path.suffix.lower() == ".dxf" and not (frame or survey.units or survey.crs):
+            raise InputError("the drawing does not state its units; give its `units`")
         leave_out_missing(survey)
         placement = place(survey, frame, near)
         up = height_scale(survey, placement)

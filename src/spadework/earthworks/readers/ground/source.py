@@ -1,17 +1,14 @@
 """What a user says about a survey's file, and what the file itself holds."""
 
-import contextlib
 import itertools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from pydantic import Field, field_validator
 
-from spadework.core.errors import InputError
 from spadework.core.files import MB
 from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import Point
@@ -138,7 +135,7 @@ def joined(points: np.ndarray, lines: list[np.ndarray]) -> Survey:
 
 
 def mapped(points: np.ndarray, crs: str | None) -> Survey:
-    """A survey in a system that may also give the unit of heights, or may be a local grid with only a unit."""
+    """A survey whose system may also give the unit of heights, or be a local grid with only a unit."""
     if not crs:
         return Survey(points)
     import pyproj
@@ -153,14 +150,6 @@ def mapped(points: np.ndarray, crs: str | None) -> Survey:
     return Survey(points, crs=crs, height_units=up)
 
 
-@contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(str(error) if str(error).startswith(str(path)) else f"{path}: {error}") from None
-
-
 def overruled(survey: Survey, source: SurfaceSource) -> Survey:
     """With the user's units and system in place of the file's."""
     if source.units and survey.height_units == survey.units != source.units:
@@ -169,5 +158,5 @@ def overruled(survey: Survey, source: SurfaceSource) -> Survey:
         source.units or survey.units,
         source.height_units or survey.height_units,
     )
-    survey.crs = None if str(source.crs).lower() == "none" else source.crs or survey.crs
+    survey.crs = None if (source.crs or "").lower() == "none" else source.crs or survey.crs
     return survey
