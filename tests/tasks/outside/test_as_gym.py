@@ -5,13 +5,15 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
-from gymnasium.vector import AutoresetMode
+from gymnasium.vector import AutoresetMode, SyncVectorEnv
+from gymnasium.wrappers import TimeLimit
+from gymnasium.wrappers.vector import RecordEpisodeStatistics
 from toys import Counter
 
 from spadework import InputError, tasks
 from spadework.tasks.outside.as_gym import TaskEnv, TaskVectorEnv
 
-QUICK = "quadrotor-hover"
+QUICK, COUNTER = "quadrotor-hover", Counter()
 
 
 @pytest.mark.parametrize(
@@ -84,6 +86,55 @@ def test_no_autoreset_mode_makes_a_false_transition(mode):
             after, _ = envs.reset(options={"reset_mask": ended})
         before, resetting = after, ended & (mode is AutoresetMode.NEXT_STEP)
     assert moves == {(0, 1, False), (1, 2, False), (2, 3, True)} and len(tags) >= 7
+
+
+def shown(value):
+    """What Gymnasium's masks say is there."""
+    if isinstance(value, dict):
+        masks = {key: value[f"_{key}"] for key in value if not key.startswith("_")}
+        return {
+            key: [mask.tolist(), shown(value[key] if isinstance(value[key], dict) else value[key][mask])]
+            for key, mask in masks.items()
+        }
+    return list(map(shown, value)) if isinstance(value, tuple | np.ndarray) else value
+
+
+@pytest.mark.parametrize("limit", [None, 2])
+@pytest.mark.parametrize("mode", [AutoresetMode.NEXT_STEP, AutoresetMode.SAME_STEP])
+def test_a_vector_gives_what_gymnasiums_own_would(mode, limit):
+    def play(envs):
+        envs, mask = RecordEpisodeStatistics(envs), np.array([False, True, True])
+        found = [envs.reset(seed=5), envs.step([0] * 3)]
+        found.append(envs.unwrapped.reset(seed=[1, 2**40, None], options={"reset_mask": mask}))
+        for _ in range(7):
+            found.append(envs.step([0] * 3))
+            found[-1][-1].get("episode", {}).clear()
+        return [*map(shown, found), list(envs.return_queue)]
+
+    singles = [lambda: TimeLimit(TaskEnv(COUNTER), limit or 99)] * 3
+    assert play(TaskVectorEnv(COUNTER, 3, mode, limit)) == play(SyncVectorEnv(singles, autoreset_mode=mode))
+
+
+@pytest.mark.parametrize("arguments", [{"seed": [1]}, {"seed": [1, -1]}, {"options": {"reset_mask": [0, 1]}}])
+def test_a_bad_reset_is_refused(arguments):
+    with pytest.raises(InputError, match="must be"):
+        TaskVectorEnv(COUNTER, 2).reset(**arguments)
+
+
+@pytest.mark.slow
+def test_gymnasiums_time_limit_and_lists_of_frames():
+    name = f"spadework/{QUICK}-v0"
+    envs = gymnasium.make_vec(name, 2, max_episode_steps=2)
+    envs.reset(seed=0)
+    assert [envs.step(np.zeros((2, 4)))[3].tolist() for _ in range(2)] == [[False] * 2, [True] * 2]
+    env, envs = (
+        gymnasium.make(name, render_mode="rgb_array_list"),
+        gymnasium.make_vec(name, 2, render_mode="rgb_array_list"),
+    )
+    for each, seed in (env, 1), (envs, 0):
+        each.reset(seed=seed)
+        each.step(np.zeros(each.action_space.shape, np.float32))
+    assert len(frames := env.render()) == 2 and np.array_equal(envs.render()[1], frames)
 
 
 @pytest.mark.slow

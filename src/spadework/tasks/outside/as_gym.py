@@ -1,7 +1,8 @@
 """The built-in tasks as Gymnasium environments, one or many, for other libraries to train on."""
 
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Mapping, Sequence
+from functools import lru_cache, partial, reduce
+from numbers import Integral
 from typing import Any
 
 import gymnasium
@@ -11,6 +12,7 @@ import numpy as np
 from gymnasium import Env, spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from gymnasium.wrappers import RenderCollection, TimeLimit
 
 from spadework import tasks
 from spadework.core.collect import each
@@ -21,29 +23,47 @@ from spadework.core.task import HostedTask, Step, Task
 from spadework.tasks.outside.conform import firm
 
 RATE = 25  # frames a second, for recorders; each frame is one decision
+DRAWN = {"render_modes": ["rgb_array"], "render_fps": RATE}
 
 
 def make_env(name: str, render_mode: str | None = None, **settings: Any) -> Env:
-    task = _built_in(name, settings)
-    env = task.factory() if isinstance(task, HostedTask) else TaskEnv(task)
-    if render_mode is not None:
-        if (
-            render_mode not in env.metadata["render_modes"]
-        ):  # on a TypeError, Stable-Baselines3 asks without it
-            raise TypeError(f"{name} has no render_mode {render_mode!r}; `spadework render` draws it")
-        env.unwrapped.render_mode = render_mode
-    return env
+    return _single(_built_in(name, settings), render_mode)
+
+
+# From this, Gymnasium makes the modes `rgb_array_list` and `human`.
+make_env.metadata = DRAWN  # type: ignore[attr-defined]
 
 
 def make_vector(
-    name: str, num_envs: int = 1, autoreset_mode: Any = AutoresetMode.NEXT_STEP, **settings: Any
+    name: str,
+    num_envs: int = 1,
+    autoreset_mode: Any = AutoresetMode.NEXT_STEP,
+    max_episode_steps: int | None = None,
+    render_mode: str | None = None,
+    **settings: Any,
 ) -> VectorEnv:
-    if settings.pop("render_mode", None):
-        raise InputError(f"a vector of {name} cannot be drawn; `spadework render` draws episodes in a grid")
-    task = _built_in(name, settings)
-    if isinstance(task, HostedTask):
-        return gymnasium.vector.SyncVectorEnv([task.factory] * num_envs, autoreset_mode=autoreset_mode)
-    return TaskVectorEnv(task, num_envs, autoreset_mode)
+    """Environments that draw, or that step in Python, are single ones side by side."""
+    task, limit = _built_in(name, settings), None if max_episode_steps == -1 else max_episode_steps
+    if limit is not None and not (isinstance(limit, Integral) and limit > 0):
+        raise InputError(f"max_episode_steps must be a whole number above 0, not {limit!r}")
+    if not (render_mode or isinstance(task, HostedTask)):
+        return TaskVectorEnv(task, num_envs, autoreset_mode, limit)
+
+    def single() -> Env:
+        env = _single(task, render_mode and render_mode.removesuffix("_list"))
+        env = TimeLimit(env, int(limit)) if limit else env
+        return RenderCollection(env) if render_mode == "rgb_array_list" else env
+
+    return gymnasium.vector.SyncVectorEnv([single] * num_envs, autoreset_mode=autoreset_mode)
+
+
+def _single(task: Any, render_mode: str | None) -> Env:
+    env = task.factory() if isinstance(task, HostedTask) else TaskEnv(task)
+    if render_mode is not None:
+        if render_mode not in env.metadata["render_modes"]:  # Stable-Baselines3 then asks without it
+            raise TypeError(f"{task.name} has no render_mode {render_mode!r}; `spadework render` draws it")
+        env.unwrapped.render_mode = render_mode
+    return env
 
 
 def _built_in(name: str, settings: dict[str, Any]) -> Any:
@@ -54,21 +74,40 @@ def _built_in(name: str, settings: dict[str, Any]) -> Any:
 
 
 class Batch:
-    """A JAX task's environments behind NumPy. Only what the caller sees leaves the device."""
+    """A JAX task's environments behind NumPy. Only what the caller sees leaves the device.
+
+    A slot's episodes depend on its own seed and their number alone, as a single environment's do.
+    """
 
     def __init__(self, task: Task, count: int) -> None:
         self.task, self.count, self.params = task, count, jax.device_put(task.params)
         self.now: Any = None
-        self._reset, self._restart, self._step = (
-            jax.jit(partial(f, task)) for f in (_reset, _restart, _step)
+        self.seeds = np.zeros((count, 3), np.uint32)
+        """The two halves of each slot's seed, and the number of its episode."""
+        self._reset, self._restart, self._step = _compiled(task)
+
+    def reset(self, seeds: Sequence[int | None], chosen: np.ndarray, generator: np.random.Generator) -> None:
+        """Begin episodes in the chosen slots, or at first in all. A slot with no seed yet draws one."""
+        if self.now is None:
+            self.seeds[:, :2] = generator.integers(2**32, size=(self.count, 2), dtype=np.uint32)
+            chosen = np.ones(self.count, bool)
+        seeded = chosen & [seed is not None for seed in seeds]
+        given = np.array([int(seeds[slot] or 0) % 2**64 for slot in np.flatnonzero(seeded)], np.uint64)
+        self.seeds[seeded] = np.transpose([given % 2**32, given // 2**32, 0 * given])
+        self.begin(chosen, self.now, seeded)
+
+    def begin(self, chosen: np.ndarray, last: Step | None, anew: np.ndarray | bool = False) -> None:
+        """Where the task ended `last`, the next episode follows from it, so that a curriculum goes on."""
+        self.seeds[:, 2] += chosen
+        seeds, ended = (
+            self.seeds.copy(),
+            last is not None and np.asarray(last.terminated) | np.asarray(last.truncated),
         )
-
-    def reset(self, seeds: np.ndarray) -> None:
-        self.now = self._reset(seeds, self.params)
-
-    def restart(self, seeds: np.ndarray, chosen: np.ndarray, last: Step) -> None:
-        """Begin the episodes that follow `last` in the chosen slots. A curriculum goes on."""
-        self.now = self._restart(seeds, chosen, last, self.now, self.params)
+        following = chosen & ended & np.logical_not(anew)
+        if following.any():
+            self.now = self._restart(seeds, following, last, self.now, self.params)
+        if (others := chosen & ~following).any():
+            self.now = self._reset(seeds, others, None if others.all() else self.now, self.params)
 
     def step(self, actions: Any) -> None:
         if self.now is None:
@@ -116,17 +155,12 @@ class TaskEnv(Env):
     def __init__(self, task: Task) -> None:
         self.task, self.batch = task, Batch(task, 1)
         self.observation_space, self.action_space = task.observation_space, task.action_space
-        self.ended = False
         if type(task).picture is not Task.picture:
-            self.metadata = {"render_modes": ["rgb_array"], "render_fps": RATE}
+            self.metadata = dict(DRAWN)
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> Any:
         super().reset(seed=seed)
-        seeds = _seeds(self.np_random, 1)
-        if self.ended and seed is None:
-            self.batch.restart(seeds, np.ones(1, bool), self.batch.now)
-        else:
-            self.batch.reset(seeds)
+        self.batch.reset([seed], np.ones(1, bool), self.np_random)
         observation, *_, info = self._look()
         return observation, info
 
@@ -144,7 +178,6 @@ class TaskEnv(Env):
         observation, reward, terminated, truncated, info = jax.tree.map(
             lambda rows: rows[0], self.batch.look()
         )
-        self.ended = bool(terminated or truncated)
         return observation, float(reward), bool(terminated), bool(truncated), info
 
     def action_masks(self) -> np.ndarray:
@@ -154,78 +187,99 @@ class TaskEnv(Env):
 
 
 class TaskVectorEnv(VectorEnv):
-    """All slots step in one compiled call. It has each of Gymnasium's autoreset modes."""
+    """All slots step in one compiled call. It gives what a `SyncVectorEnv` of `TaskEnv`s would."""
 
-    def __init__(self, task: Task, num_envs: int, autoreset_mode: Any = AutoresetMode.NEXT_STEP) -> None:
+    def __init__(
+        self,
+        task: Task,
+        num_envs: int,
+        autoreset_mode: Any = AutoresetMode.NEXT_STEP,
+        limit: int | None = None,
+    ) -> None:
         self.task, self.num_envs, self.batch = task, num_envs, Batch(task, num_envs)
-        self.mode = AutoresetMode(autoreset_mode)
+        self.mode, self.limit = AutoresetMode(autoreset_mode), limit or np.inf
         self.metadata = {"autoreset_mode": self.mode, "render_modes": []}
         self.single_observation_space, self.single_action_space = task.observation_space, task.action_space
         self.observation_space = batch_space(task.observation_space, num_envs)
         self.action_space = batch_space(task.action_space, num_envs)
-        self.ended = np.zeros(num_envs, bool)
+        self.ended, self.steps = np.zeros(num_envs, bool), np.zeros(num_envs, int)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> Any:
-        if isinstance(seed, list | tuple):
-            seed = int(np.random.SeedSequence(seed).generate_state(1)[0])
-        super().reset(seed=seed)
-        if (chosen := (options or {}).get("reset_mask")) is not None and self.batch.now is not None:
-            self._restart(chosen, self.batch.now)
-            self.ended &= ~chosen
-        else:
-            self.batch.reset(_seeds(self.np_random, self.num_envs))
-            self.ended[:] = False
+        seeds, chosen = slot_seeds(seed, self.num_envs), chosen_slots(options, self.num_envs)
+        super().reset(seed=int(seed) if isinstance(seed, Integral) else None)
+        self.batch.reset(seeds, chosen, self.np_random)
+        self.ended, self.steps[chosen] = self.ended & ~chosen, 0
         observation, *_, info = self.batch.look()
-        return observation, self._present(info)
+        return observation, _present(info, chosen)
 
     def step(self, actions: Any) -> Any:
-        last = self.batch.now
+        last, every = self.batch.now, np.ones(self.num_envs, bool)
         self.batch.step(actions)
+        self.steps += 1
         if self.mode is AutoresetMode.NEXT_STEP and self.ended.any():
-            self._restart(self.ended, last)
+            self._begin(last)
         observation, reward, terminated, truncated, info = self.batch.look()
-        self.ended = terminated | truncated
-        info = self._present(info)
+        truncated |= self.steps >= self.limit
+        self.ended, ending = terminated | truncated, {}
         if self.mode is AutoresetMode.SAME_STEP and self.ended.any():
             final = np.full(self.num_envs, None, object)
             for slot in np.flatnonzero(self.ended):
                 final[slot] = jax.tree.map(lambda rows, slot=slot: rows[slot], observation)
-            ending = {
-                "final_obs": final,
-                "final_info": info,
-                "_final_obs": self.ended,
-                "_final_info": self.ended,
-            }
-            self._restart(self.ended, self.batch.now)
+            ending = _present({"final_obs": final, "final_info": info}, self.ended)
+            self._begin(self.batch.now)
             observation, *_, info = self.batch.look()
-            info, self.ended = self._present(info) | ending, np.zeros_like(self.ended)
-        return observation, reward, terminated, truncated, info
+        return observation, reward, terminated, truncated, _present(info, every) | ending
 
-    def _restart(self, chosen: np.ndarray, last: Step) -> None:
-        self.batch.restart(_seeds(self.np_random, self.num_envs), np.array(chosen), last)
+    def _begin(self, last: Step) -> None:
+        self.batch.begin(self.ended, last)
+        self.steps[self.ended], self.ended = 0, np.zeros(self.num_envs, bool)
 
-    def _present(self, info: dict[str, Any]) -> dict[str, Any]:
-        """With Gymnasium's `_key` beside each key, which says that every slot has it."""
-        inner = {
-            key: self._present(value) if isinstance(value, dict) else value for key, value in info.items()
-        }
-        return inner | {f"_{key}": np.ones(self.num_envs, bool) for key in info}
+
+def slot_seeds(seed: Any, count: int) -> list[int | None]:
+    """By Gymnasium's rule: a list has one or None for each slot, and one number counts up along them."""
+    if seed is None:
+        return [None] * count
+    seeds = range(int(seed), int(seed) + count) if isinstance(seed, Integral) else seed
+    if not isinstance(seeds, Sequence | np.ndarray) or len(seeds) != count:
+        raise InputError(f"seed must be a whole number or a list of {count}, not {seed!r:.60}")
+    if not all(each is None or (isinstance(each, Integral) and each >= 0) for each in seeds):
+        raise InputError(f"seeds must be whole numbers from 0, not {seed!r:.60}")
+    return [None if each is None else int(each) for each in seeds]
+
+
+def chosen_slots(options: Mapping[str, Any] | None, count: int) -> np.ndarray:
+    """Those that a reset is for: all, or its option `reset_mask`."""
+    chosen = np.array((options or {}).get("reset_mask", np.ones(count, bool)))
+    if (chosen.shape, chosen.dtype) != ((count,), bool):
+        raise InputError(f"reset_mask must be {count} booleans, not {chosen.dtype} of shape {chosen.shape}")
+    return chosen
+
+
+def _present(info: dict[str, Any], slots: np.ndarray) -> dict[str, Any]:
+    """With Gymnasium's `_key` beside each key, which says which slots have it."""
+    inner = {key: _present(value, slots) if isinstance(value, dict) else value for key, value in info.items()}
+    return inner | {f"_{key}": slots.copy() for key in info}
 
 
 def _first_row(rows: jax.Array) -> Any:
     return rows[0] if jnp.issubdtype(rows.dtype, jax.dtypes.prng_key) else np.asarray(rows)[0]
 
 
-def _seeds(generator: np.random.Generator, count: int) -> np.ndarray:
-    return generator.integers(2**32, size=(count, 2), dtype=np.uint32)
+@lru_cache(4)
+def _compiled(task: Task) -> list[Any]:
+    """Shared by the environments of one task."""
+    return [jax.jit(partial(function, task)) for function in (_reset, _restart, _step)]
 
 
 def _keys(seeds: jax.Array) -> jax.Array:
-    return jax.vmap(lambda seed: jax.random.fold_in(jax.random.key(seed[0]), seed[1]))(seeds)
+    return jax.vmap(lambda seed: reduce(jax.random.fold_in, seed, jax.random.key(0)))(seeds)
 
 
-def _reset(task: Task, seeds: jax.Array, params: Any) -> Step:
-    return firm(each(task.reset, params, _keys(seeds)))
+def _reset(task: Task, seeds: jax.Array, chosen: jax.Array, now: Step | None, params: Any) -> Step:
+    def fresh(rows: Any) -> Step:
+        return firm(each(task.reset, params, _keys(seeds[rows])))
+
+    return fresh(...) if now is None else update_where(chosen, now, fresh, chunk=max(4, len(chosen) // 32))
 
 
 def _step(task: Task, states: Any, actions: jax.Array, params: Any) -> Step:
