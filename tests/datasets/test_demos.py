@@ -9,7 +9,7 @@ from support import command
 import spadework
 from spadework.core import snapshots
 from spadework.datasets.demos import read_demos
-from spadework.datasets.episodes import read_episodes
+from spadework.datasets.episodes import demo_settings, read_episodes
 from spadework.tasks import as_hosted
 
 h5py, minari = pytest.importorskip("h5py"), pytest.importorskip("minari")
@@ -176,6 +176,20 @@ def test_maniskill_style_files_are_rebuilt_from_their_seeds(recorded, tmp_path):
         (tmp_path / "trajectory.json").write_text(text)
         with pytest.raises(spadework.InputError, match=r"trajectory\.json(: not a list| is empty)"):
             read_demos(tmp_path, task)
+
+
+def test_maniskills_control_mode_comes_from_its_files(tmp_path):
+    for mode in ("pd_joint_pos", "pd_ee_delta_pose"):
+        maniskill_style(tmp_path, MAZE[4:], [({"control_mode": mode}, {"actions": np.zeros((2, 8))})])
+        for file in list(tmp_path.glob("trajectory.*")):
+            file.rename(tmp_path / f"{mode}{file.suffix}")
+    found = demo_settings("maniskill:PickCube-v1", tmp_path / "pd_joint_pos.h5")
+    assert (found, demo_settings(MAZE, tmp_path)) == ({"kwargs.control_mode": "pd_joint_pos"}, {})
+    [episode] = read_episodes(tmp_path, "pd_ee_delta_pose")
+    assert episode.settings == {"kwargs": {"control_mode": "pd_ee_delta_pose"}}
+    (task := spadework.make(MAZE)).control_mode = "pd_ee_delta_pose"
+    with pytest.raises(spadework.InputError, match=r"add --set kwargs\.control_mode=pd_joint_pos"):
+        read_demos(tmp_path / "pd_joint_pos.h5", task)
 
 
 def test_adroits_own_states_are_taken_up_without_a_seed(tmp_path):

@@ -33,7 +33,7 @@ def test_only_the_train_tasks_of_the_chosen_type_are_read(root):
     lists = {"train": [A, B], "test": [C]}
     assert rewards(root, lists) == [10] * 6 + [11] * 6
     assert rewards(root, lists, type="Medium-Replay-Subsampled", rows=2) == [20, 20, 21, 21]
-    with pytest.raises(InputError, match="the nearest is 'medium-replay-subsampled'"):
+    with pytest.raises(InputError, match=r"unknown type of data 'medium'.*medium-replay-subsampled"):
         rewards(root, lists, type="medium")
 
 

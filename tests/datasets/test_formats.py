@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from itertools import accumulate
 
 import h5py
 import numpy as np
@@ -18,6 +19,8 @@ from spadework.datasets.episodes import read_episodes
 from spadework.datasets.folders import about
 from spadework.datasets.minari import write_minari
 from spadework.datasets.records import Recording
+from spadework.tasks.outside.actions import Controls
+from spadework.tasks.outside.sight import Sight
 
 minari = pytest.importorskip("minari")
 SEEN, ACTIONS = spaces.Box(-99, 99, (2,)), spaces.Box(-99, 99, (1,))
@@ -37,12 +40,12 @@ def ours(tmp_path):
     return tmp_path / "ours"
 
 
-def by_minari(tmp_path, monkeypatch, observe=None, space=SEEN, **options):
+def by_minari(tmp_path, monkeypatch, observe=None, space=SEEN, act=None, actions=ACTIONS, **options):
     monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
     buffers = [
         minari.data_collector.EpisodeBuffer(
             observations=(observe or (lambda seen: seen))(episode.observations[""]),
-            actions=episode.actions,
+            actions=(act or (lambda taken: taken))(episode.actions),
             rewards=list(episode.rewards),
             terminations=[False] * (len(episode.rewards) - 1) + [episode.terminated],
             truncations=[False] * (len(episode.rewards) - 1) + [episode.truncated],
@@ -51,7 +54,7 @@ def by_minari(tmp_path, monkeypatch, observe=None, space=SEEN, **options):
     ]
     with pytest.warns(UserWarning):
         minari.create_dataset_from_buffers(
-            "theirs-v0", buffers, observation_space=space, action_space=ACTIONS, **options
+            "theirs-v0", buffers, observation_space=space, action_space=actions, **options
         )
     return tmp_path / "theirs-v0"
 
@@ -133,6 +136,79 @@ def test_images_that_minari_stored_as_jpeg_are_decoded(tmp_path, monkeypatch):
         datasets.load(rows.path)
 
 
+def images(shape):
+    """Each pixel differs, and rises with the step's number."""
+    pixels = np.random.default_rng(0).integers(200, size=shape)
+    return lambda seen: np.uint8(pixels + seen[:, 0].reshape(-1, *[1] * len(shape)))
+
+
+@pytest.mark.parametrize("frames", [1, 3])
+@pytest.mark.parametrize("shape", [(16, 20), (3, 8, 9), (4, 16, 20), (2, 3, 8, 9), (2, 8, 9, 3), (5,)])
+def test_an_environments_own_images_load_as_its_task_shows_them(shape, frames, tmp_path, monkeypatch):
+    sight, observe = Sight(space := spaces.Box(0, 255, shape, np.uint8), frames), images(shape)
+    now, after = [], []
+    for episode in recordings():
+        first, *later = observe(episode.observations[""])
+        shown = list(accumulate(later, sight.next, initial=sight.first(first)))
+        now, after = now + shown[:-1], after + shown[1:]
+    path, interface = by_minari(tmp_path, monkeypatch, observe, space), Interface.of(sight.space, ACTIONS)
+    rows = Dataset(path, DataSettings(memory=1e-5), interface, frames=frames).whole()
+    assert np.array_equal([rows.observation[""], rows.next_observation[""]], [now, after])
+
+
+def test_frames_of_a_flat_file_stop_at_the_start_of_an_episode(tmp_path):
+    interface = Interface.of(spaces.Box(-9, 9, (2,)), ACTIONS)
+    rows = Dataset(write_flat(tmp_path / "d.h5", 6, 1), DataSettings(), interface, frames=2).whole()
+    assert rows.observation[""].tolist() == [[0, 0], [1, 1], [1, 2], [3, 3], [3, 4], [4, 5]]
+
+
+@pytest.mark.parametrize("form", ["hdf5", "arrow", "parquet"])
+@pytest.mark.parametrize("jpeg", [False, True], ids=["0.5.2", "0.5.3"])
+def test_images_load_from_versions_that_do_not_say_how_they_are_stored(jpeg, form, tmp_path, monkeypatch):
+    def observe(seen):
+        return np.broadcast_to(np.uint8(seen[:, :1, None]), (len(seen), 32, 40))
+
+    if form != "hdf5":
+        pytest.importorskip("pyarrow")
+    space = spaces.Box(0, 255, (32, 40), np.uint8)
+    path = by_minari(tmp_path, monkeypatch, observe, space, data_format=form, jpeg_encoding=jpeg)
+    metadata = json.loads((file := path / "data" / "metadata.json").read_text())
+    file.write_text(json.dumps({key: value for key, value in metadata.items() if key != "jpeg_encoding"}))
+    rows = Dataset(path, DataSettings(), Interface.of(Sight(space).space, ACTIONS)).whole()
+    np.testing.assert_allclose(rows.next_observation[""].mean((1, 2, 3)), NEXT, atol=1)
+
+
+@pytest.mark.parametrize("form", ["hdf5", "arrow"])
+def test_actions_in_a_dictionary_load_as_the_vector_that_the_task_splits(form, tmp_path, monkeypatch):
+    def act(taken):
+        return {"grip": (taken, taken + 9), "arm": -np.tile(taken[:, None], (2, 2))}
+
+    if form != "hdf5":
+        pytest.importorskip("pyarrow")
+    space = spaces.Dict({"grip": spaces.Tuple([ACTIONS] * 2), "arm": spaces.Box(-9, 9, (2, 2))})
+    path, controls = (
+        by_minari(tmp_path, monkeypatch, act=act, actions=space, data_format=form),
+        Controls(space),
+    )
+    rows = Dataset(path, DataSettings(), Interface.of(SEEN, controls.space)).whole()
+    native = controls.native(rows.action[4])
+    assert (native["arm"].tolist(), native["grip"]) == ([[-4, -4]] * 2, (4, 13))
+    assert np.array_equal(datasets.load(path).action, rows.action)
+    assert np.array_equal(list(read_episodes(path))[2].actions, rows.action[3:])
+
+
+@pytest.mark.parametrize("memory", [1, 1e-5])
+def test_without_timeouts_episodes_are_cut_at_the_limit_or_where_observations_jump(memory, tmp_path):
+    def cuts(time_limit, **more):
+        path = write_flat(tmp_path / "d.h5", 12, terminals=np.isin(range(12), (1, 7)), timeouts=None, **more)
+        rows = Dataset(path, DataSettings(memory=memory), time_limit=time_limit).whole()
+        return np.flatnonzero(rows.truncated).tolist(), np.flatnonzero(~rows.followed).tolist()
+
+    assert (cuts(3), cuts(None)) == (([4, 10], [1, 4, 7, 10, 11]), ([], [1, 7, 11]))
+    after = np.tile(np.c_[1:13], 2) + 50 * np.isin(np.c_[0:12], (1, 5))
+    assert cuts(3, next_observations=after) == ([5], [])
+
+
 def poisoned(shape, value):
     array = np.zeros(shape)
     array[4] = value
@@ -142,10 +218,7 @@ def poisoned(shape, value):
 @pytest.mark.parametrize(
     "key, value, problem",
     [
-        *(
-            (key, None, "is missing")
-            for key in ("observations", "actions", "rewards", "terminals", "timeouts")
-        ),
+        *((key, None, "is missing") for key in ("observations", "actions", "rewards", "terminals")),
         ("actions", np.zeros((5, 1)), "has 5 rows, but should have 6"),
         ("observations", np.zeros((7, 2)), "has 7 rows"),
         ("next_observations", np.zeros((5, 2)), "has 5 rows"),

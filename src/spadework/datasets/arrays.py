@@ -11,6 +11,7 @@ import numpy as np
 from spadework.core.errors import InputError
 from spadework.core.files import MB
 from spadework.core.spaces import Actions, Part
+from spadework.datasets.fitting import axis_order
 
 FLAG = Part(shape=(), dtype="bool")
 NUMBER = Part(shape=())
@@ -59,10 +60,12 @@ class Arrays(ABC):
 
     def read(self, key: str, length: int, start: int, stop: int, kind: Part | Actions) -> np.ndarray:
         """Rows `start` to `stop` of an array that must have `length` rows, in the type that learners take."""
-        width = self._row_shape(key, length)
-        if width != kind.shape and not (math.prod(width) == math.prod(kind.shape) == 1):
+        keys = self.pieces(key) if isinstance(kind, Actions) else [key]
+        width = self._row_shape(keys, length)
+        flattened = keys != [key] and (math.prod(width),) == kind.shape
+        if not (order := axis_order(width, width if flattened else kind.shape)):
             raise self.error(key, f"has rows of shape {list(width)}, but should have {list(kind.shape)}")
-        rows = self.rows(key, start, stop).reshape(stop - start, *kind.shape)
+        rows = self._joined(keys, start, stop).transpose(order).reshape(stop - start, *kind.shape)
         dtype = kind.dtype if isinstance(kind, Part) else "int32" if kind.choices else "float32"
         with np.errstate(over="ignore", invalid="ignore"):
             values = rows.astype(dtype, copy=False)
@@ -77,10 +80,11 @@ class Arrays(ABC):
         return values
 
     def whole(self, key: str, length: int) -> np.ndarray:
-        """An array that must have `length` rows, in its own type."""
-        self._row_shape(key, length)
-        self.check_size(key, *self.describe(key))
-        rows = self.rows(key, 0, length)
+        """An array that must have `length` rows, in its own type. Those of a group are joined."""
+        self._row_shape(keys := self.pieces(key), length)
+        for piece in keys:
+            self.check_size(piece, *self.describe(piece))
+        rows = self._joined(keys, 0, length)
         self._check(key, np.isfinite(rows), rows, 0, "finite")
         return rows
 
@@ -88,10 +92,24 @@ class Arrays(ABC):
         if (size := math.prod(shape) * dtype.itemsize) > MAX_BYTES:
             raise self.error(key, f"needs {size // MB:,} MB at once, and the limit is {MAX_BYTES // MB:,} MB")
 
-    def _row_shape(self, key: str, length: int) -> tuple[int, ...]:
-        if (shape := self.shape(key))[0] != length:
-            raise self.error(key, f"has {shape[0]:,} rows, but should have {length:,} to match the others")
-        return shape[1:]
+    def pieces(self, key: str) -> list[str]:
+        """The arrays of an action. A task joins a dictionary's or a tuple's in the order of their names."""
+        return [key + rest for rest in self.parts(key).values()] or [key]
+
+    def row_shape(self, keys: list[str]) -> tuple[int, ...]:
+        """Of an array, or of several that are flattened and joined."""
+        shapes = [self.shape(key)[1:] for key in keys]
+        return shapes[0] if len(keys) == 1 else (sum(map(math.prod, shapes)),)
+
+    def _joined(self, keys: list[str], start: int, stop: int) -> np.ndarray:
+        read = [self.rows(key, start, stop) for key in keys]
+        return read[0] if len(keys) == 1 else np.hstack([rows.reshape(stop - start, -1) for rows in read])
+
+    def _row_shape(self, keys: list[str], length: int) -> tuple[int, ...]:
+        for key in keys:
+            if (rows := self.shape(key)[0]) != length:
+                raise self.error(key, f"has {rows:,} rows, but should have {length:,} to match the others")
+        return self.row_shape(keys)
 
     def _check(self, key: str, good: np.ndarray, rows: np.ndarray, start: int, what: str) -> None:
         if not good.all():

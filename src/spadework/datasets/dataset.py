@@ -13,6 +13,8 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, unknown
 from spadework.core.spaces import Interface, Parts
+from spadework.datasets.arrays import Arrays
+from spadework.datasets.fitting import one_frame, with_frames
 from spadework.datasets.folders import find
 from spadework.datasets.records import Transitions
 from spadework.datasets.source import Segment, Source
@@ -52,6 +54,8 @@ class Block(NamedTuple):
     stop: int
     wanted: np.ndarray | None
     """By `Selection.identify`'s answer, whether to take a step."""
+    frames: int
+    """That are still to be stacked."""
 
 
 class Dataset:
@@ -64,8 +68,14 @@ class Dataset:
         interface: Interface | None = None,
         selection: Selection | None = None,
         successors: bool = True,
+        frames: int = 1,
+        time_limit: int | None = None,
     ) -> None:
-        """Without `successors`, next observations are left out, which halves the memory."""
+        """Without `successors`, next observations are left out, which halves the memory.
+
+        `frames` and `time_limit` are the task's, for files that hold single frames or no time-outs.
+        """
+        self.frames, self.time_limit = frames, time_limit
         self.path, self.settings = Path(path), settings
         self.selection, self.successors = selection, successors
         self.blocks: list[Block] = []
@@ -107,7 +117,7 @@ class Dataset:
         for source, members in groupby((self.blocks[n] for n in sorted(blocks)), lambda block: block.source):
             with source.open() as arrays:
                 for block in members:
-                    yield self._sift(block, source.read(arrays, *block[1:4], self.interface))
+                    yield self._sift(block, self._read(arrays, block))
 
     def check_tasks(self) -> None:
         """Once all is read: a task without data would be reported as one that was trained on."""
@@ -117,6 +127,14 @@ class Dataset:
                 f"{self.path} has no steps of {len(missing)} of the {len(tasks)} tasks to train"
                 f" on, such as {missing[0]}; choose another split, or name them with --set lists.train=[...]"
             )
+
+    def _read(self, arrays: Arrays, block: Block) -> Transitions:
+        source, segment, start, stop, _, frames = block
+        if frames == 1:
+            return source.read(arrays, segment, start, stop, self.interface)
+        early = min(start, frames - 1)
+        steps = source.read(arrays, segment, start - early, stop, one_frame(self.interface, frames))
+        return mapped(lambda array: array[early:], with_frames(steps, frames))
 
     def _choose(self) -> list[tuple[list[Source], np.ndarray | None]]:
         """The files of the chosen type and those of the expert type, with the tasks wanted from each."""
@@ -155,13 +173,15 @@ class Dataset:
         return self._positions[task]
 
     def _add(self, source: Source, wanted: np.ndarray | None) -> None:
+        source.time_limit = self.time_limit
         with source.open() as arrays:
             if not (segments := source.index(arrays)):
                 return
             if not hasattr(self, "interface"):
                 self.interface = source.infer(arrays, segments[0])
             source.check_parts(arrays, self.interface)
-            first = source.read(arrays, segments[0], 0, 1, self.interface)
+            frames = 1 if source.fits(arrays, segments[0], self.interface) else self.frames
+            first = self._read(arrays, Block(source, segments[0], 0, 1, wanted, frames))
         row = sum(array.nbytes for array in arrays_of(first))
         most = int(self.settings.memory * 1e9) // BLOCKS_IN_MEMORY // row
         size = max(1, min(max(source.grain, BLOCK_BYTES // row), most))
@@ -172,7 +192,8 @@ class Dataset:
             if self._total > MAX_ROWS:
                 raise InputError(f"{source.path}: over {MAX_ROWS:,} steps; take fewer with ALGO.data.rows")
             self.blocks += [
-                Block(source, segment, at, min(at + size, rows), wanted) for at in range(0, rows, size)
+                Block(source, segment, at, min(at + size, rows), wanted, frames)
+                for at in range(0, rows, size)
             ]
 
     def _sift(self, block: Block, steps: Transitions) -> Transitions:

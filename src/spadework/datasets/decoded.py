@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +23,16 @@ class Decoded(Arrays):
         super().__init__(path)
         self._stored, self._group, self._held = stored, "", dict[str, np.ndarray]()
         EpsImagePlugin.gs_binary = False  # or Pillow would run an image that turns out to be PostScript
-        read, storages = need("minari.serialization", "data"), need("minari.dataset._storages", "data")
-        with self._failing():  # not `MinariStorage.read`, which may build an environment that the file names
-            kinds = [read.deserialize_space(metadata[key]) for key in ("observation_space", "action_space")]
-            storage = storages.get_minari_storage(metadata.get("data_format", "hdf5"))
-            self._storage = storage(path, *kinds, jpeg_encoding=metadata.get("jpeg_encoding", True))
+        storages, kinds = need("minari.dataset._storages", "data"), spaces_of(path, metadata)
+        with _failing(path):  # not `MinariStorage.read`, which may build an environment that the file names
+            storage = storages.get_minari_storage(form := metadata.get("data_format", "hdf5"))
+            jpeg = bool(stored) or metadata.get("jpeg_encoding")
+            if jpeg is None:  # Minari 0.5.3 encoded images without saying so, and earlier ones did not
+                tables = import_module("pyarrow.dataset").dataset(
+                    path / "0", format=form, ignore_prefixes=["meta"]
+                )
+                jpeg = "binary" in str(tables.schema.field("observations").type)
+            self._storage = storage(path, *kinds, jpeg_encoding=jpeg)
 
     def under(self, key: str) -> list[str]:
         return [name for name in self._episode(key) if f"{name}/".startswith(f"{key}/")]
@@ -42,7 +48,7 @@ class Decoded(Arrays):
     def notes(self, group: str, *starts: str) -> Mapping[str, Any]:
         if self._stored:
             return self._stored.notes(group, *starts)
-        with self._failing():
+        with _failing(self.path):
             [notes] = self._storage.get_episode_metadata([_number(group)])
             return {name: value for name, value in parts(notes).items() if name.startswith(starts)}
 
@@ -51,20 +57,28 @@ class Decoded(Arrays):
             if stored := self._stored:
                 for inner in stored.under(group):
                     stored.check_size(inner, *stored.describe(inner))
-            with self._failing():
+            with _failing(self.path):
                 [episode] = self._storage.get_episodes([_number(group)])
                 self._held = {name: np.asarray(rows) for name, rows in parts(episode, group).items()}
             self._group = group
         return self._held
 
-    @contextmanager
-    def _failing(self) -> Iterator[None]:
-        try:
-            yield
-        except SpadeworkError:
-            raise
-        except Exception as error:
-            raise InputError(f"{self.path}: Minari cannot read it: {error!r:.160}") from None
+
+def spaces_of(path: Path, metadata: Mapping[str, Any]) -> list[Any]:
+    """Of the observations and the actions."""
+    read = need("minari.serialization", "data").deserialize_space
+    with _failing(path):
+        return [read(metadata[key]) for key in ("observation_space", "action_space")]
+
+
+@contextmanager
+def _failing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except SpadeworkError:
+        raise
+    except Exception as error:
+        raise InputError(f"{path}: Minari cannot read it: {error!r:.160}") from None
 
 
 def _number(group: str) -> int:

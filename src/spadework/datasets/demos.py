@@ -17,6 +17,7 @@ from spadework.core.files import PathLike
 from spadework.core.snapshots import SUCCESS, Snapshot
 from spadework.core.spaces import Parts, parts
 from spadework.datasets.episodes import StoredEpisode, read_episodes
+from spadework.datasets.fitting import fitted, one_frame, stacked_frames
 
 TAIL = 10  # successful steps that a demonstration keeps, from its first
 TOLERANCE = 1e-4  # of a replay: absolute, and as a share of the value
@@ -62,7 +63,7 @@ def read_demos(path: PathLike, task: Any, count: int | None = None, most: int = 
     with (
         redirect_stdout(sys.stderr),
         closing(task.factory()) as env,
-        closing(read_episodes(Path(path))) as episodes,
+        closing(read_episodes(Path(path), getattr(task, "control_mode", None))) as episodes,
     ):
         for episode in _learned(episodes, task, path):
             try:
@@ -135,6 +136,11 @@ def _check_task(episode: StoredEpisode, task: Any) -> None:
 
     if episode.task and task.name and stem(episode.task) != stem(task.name):
         raise InputError(f"it is from another task: {episode.task}, not {task.name}")
+    ours, theirs = getattr(task, "control_mode", None), parts(episode.settings).get("kwargs/control_mode")
+    if ours and theirs and ours != theirs:
+        raise InputError(
+            f"its actions are {theirs!s:.60}, not {ours}; add --set kwargs.control_mode={theirs!s:.60}"
+        )
     if (given := list(episode.actions.shape[1:])) != (wanted := list(task.action_space.shape)):
         raise InputError(f"it is from another task: its actions are {given}, not {wanted}")
 
@@ -161,9 +167,15 @@ def _steps(
         raise InputError("it has no states, nor a seed to rebuild them from")
     if native or (own and _news(episode, 0, snapshot())):
         observation, _ = env.reset(options={"start": snapshots.row(episode.states, 0) if own else snapshot()})
-    shapes = {name: part.shape for name, part in task.interface.observations.items()}
-    comparable = shapes == {name: rows.shape[1:] for name, rows in episode.observations.items()}
-    if episode.observations and not (comparable or own or native):
+    frames = getattr(task.settings, "frames", 1)
+    recorded = fitted(episode.observations, task.interface)
+    if (
+        not recorded
+        and frames > 1
+        and (single := fitted(episode.observations, one_frame(task.interface, frames)))
+    ):
+        recorded = {name: stacked_frames(rows, frames) for name, rows in single.items()}
+    if episode.observations and not (recorded or own or native):
         raise InputError("it has no states, and its observations are not this task's")
     cause = (
         "the replay diverges" if own or native else "it has no states, and a replay from its seed diverges"
@@ -181,7 +193,7 @@ def _steps(
             )
         elif not native:
             seen = {key: part for key, part in state.items() if key.startswith("observation")}
-            _compare(shown, episode.observations if comparable else {}, step, TOLERANCE, cause)
+            _compare(shown, recorded or {}, step, TOLERANCE, cause)
             _compare(seen, episode.states if own else {}, step, TOLERANCE, cause)
         if own and (news := _news(episode, step, state)):
             env.reset(options={"resume": (state := state | news)})

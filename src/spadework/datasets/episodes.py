@@ -1,13 +1,14 @@
 """Recorded episodes as files hold them: Minari datasets, and ManiSkill's `NAME.h5` beside `NAME.json`."""
 
 from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.files import parse_json, read_json
+from spadework.core.files import PathLike, parse_json, read_json
 from spadework.core.snapshots import Snapshot, under
 from spadework.core.spaces import Parts
 from spadework.datasets.arrays import Arrays
@@ -16,6 +17,7 @@ from spadework.datasets.hdf5 import opened
 from spadework.datasets.minari import MAIN, MAX_JSON, METADATA, STATES, Minari
 
 SUFFIXES = ".h5", ".hdf5"
+MEANING = ("control_mode", "robot_uids")  # the arguments of a ManiSkill task that say what its actions are
 
 
 class StoredEpisode(NamedTuple):
@@ -37,15 +39,51 @@ class StoredEpisode(NamedTuple):
     """It was recorded as one."""
 
 
-def read_episodes(path: Path) -> Generator[StoredEpisode, None, None]:
-    """`path` is a Minari dataset, either of ManiSkill's two files, or a folder of those."""
+def read_episodes(path: Path, control_mode: str | None = None) -> Generator[StoredEpisode, None, None]:
+    """`path` is a Minari dataset, either of ManiSkill's two files, or a folder of those.
+
+    ManiSkill publishes a file for each control mode side by side, so those in this mode are preferred.
+    """
     files = _maniskill_files(path)
+    if control_mode:
+        files = [file for file in files if _arguments(file).get("control_mode") == control_mode] or files
     for file in files:
         yield from _from_maniskill(file, f" of {file.name}" * (len(files) > 1))
     for source in () if files else (source for sources in find(path).values() for source in sources):
         if not isinstance(source, Minari):
             raise InputError(f"{source.path}: it has no states, nor seeds to rebuild them from")
         yield from _from_minari(source)
+
+
+def demo_settings(task: str, path: PathLike) -> dict[str, Any]:
+    """For a ManiSkill task, the settings that gave the actions of these demonstrations their meaning."""
+    files = _maniskill_files(Path(path)) if task.startswith("maniskill:") else []
+    found = _arguments(files[0]) if files else {}
+    return {f"kwargs.{name}": found[name] for name in MEANING if isinstance(found.get(name), str)}
+
+
+def _arguments(file: Path) -> dict[str, Any]:
+    """That made a ManiSkill recording's task. If its control mode was the default, only episodes name it."""
+    index = _index(file)
+    with _understanding(file):
+        named = {k: x for entry in index["episodes"][:1] for k, x in entry.items() if k == "control_mode"}
+        return {k: x for k, x in (index["env_info"].get("env_kwargs") or {}).items() if x is not None} | named
+
+
+def _index(file: Path) -> Any:
+    if not (beside := file.with_suffix(".json")).exists():
+        raise InputError(f"{file}: demonstrations need {beside.name} beside them, or a Minari dataset")
+    return read_json(beside, MAX_JSON)
+
+
+@contextmanager
+def _understanding(file: Path) -> Iterator[None]:
+    try:
+        yield
+    except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise InputError(
+            f"{file.with_suffix('.json')}: not a list of ManiSkill's episodes: {error!r:.80}"
+        ) from None
 
 
 def _from_minari(source: Minari) -> Iterator[StoredEpisode]:
@@ -88,15 +126,10 @@ def _maniskill_files(path: Path) -> list[Path]:
 
 
 def _from_maniskill(file: Path, suffix: str) -> Iterator[StoredEpisode]:
-    if not (beside := file.with_suffix(".json")).exists():
-        raise InputError(f"{file}: demonstrations need {beside.name} beside them, or a Minari dataset")
-    index = read_json(beside, MAX_JSON)
+    index, settings = _index(file), {"kwargs": _arguments(file)}
+    with _understanding(file):
+        task, episodes = str(index["env_info"]["env_id"]), [_entry(entry) for entry in index["episodes"]]
     with opened(file) as arrays:
-        try:
-            task, episodes = str(index["env_info"]["env_id"]), [_entry(entry) for entry in index["episodes"]]
-            settings = {"kwargs": dict(index["env_info"].get("env_kwargs") or {})}
-        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
-            raise InputError(f"{beside}: not a list of ManiSkill's episodes: {error!r:.80}") from None
         for number, seed, options, success in episodes:
             group = f"traj_{number}/"
             rows = arrays.shape(f"{group}actions")[0]

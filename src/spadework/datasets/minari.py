@@ -34,19 +34,40 @@ class Minari(Source):
         self.folder = folder
         self.metadata = _read_metadata(folder / METADATA) if (folder / METADATA).exists() else {}
         self.tables = self.metadata.get("data_format", "hdf5") != "hdf5"
-        images = '"uint8"' in str(self.metadata.get("observation_space"))
-        self.encoded = self.tables or (images and self.metadata.get("jpeg_encoding", True))
+        self._jpeg: bool | None = None
         super().__init__(folder if self.tables else folder / MAIN)
 
     @contextmanager
     def open(self) -> Iterator[Arrays]:
         with nullcontext() if self.tables else opened(self.path) as stored:
-            if stored and not self.encoded:
+            if stored and not self._has_jpeg(stored):
                 yield stored
             else:
                 from spadework.datasets.decoded import Decoded
 
                 yield Decoded(self.folder, self.metadata, stored)
+
+    def _has_jpeg(self, stored: Arrays) -> bool:
+        """Minari 0.5.3 began to encode images, and only later ones say whether they did. So the file tells.
+
+        An encoded image is one row of bytes, of a length that may vary, where the space has two axes or more.
+        """
+        if self._jpeg is None:
+            self._jpeg = False
+            if self.metadata.get("jpeg_encoding", True) and '"uint8"' in str(
+                self.metadata.get("observation_space")
+            ):
+                from spadework.datasets.decoded import spaces_of
+
+                axes = {
+                    name: len(x.shape or ())
+                    for name, x in parts(spaces_of(self.path, self.metadata)[0]).items()
+                }
+                found = stored.parts(key := "episode_0/observations").items()
+                self._jpeg = any(
+                    len(stored.describe(key + rest)[0]) <= axes.get(name, 0) for name, rest in found
+                )
+        return self._jpeg
 
     def segments(self, arrays: Arrays) -> list[Segment]:
         groups: Iterator[str] = (f"episode_{number}" for number in itertools.count())

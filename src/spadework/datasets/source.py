@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from spadework.core.spaces import Actions, Interface, Part
 from spadework.datasets.arrays import Arrays
+from spadework.datasets.fitting import axis_order
 from spadework.datasets.hdf5 import opened
 from spadework.datasets.records import Transitions
 
@@ -32,6 +33,8 @@ class Source(ABC):
     """After `index`: it holds action masks."""
     grain: int = 1
     """After `index`: the fewest rows that are worth reading at once."""
+    time_limit: int | None = None
+    """Before `index`: the task's, for a file that does not say where episodes were cut."""
     metadata: Mapping[str, Any] = {}
 
     def __init__(self, path: Path, task: str | None = None) -> None:
@@ -62,13 +65,19 @@ class Source(ABC):
         """The file's own shapes, for reading it without a task."""
         keys = {name: f"{segment.prefix}observations{rest}" for name, rest in self.observations.items()}
         parts = {name: Part(shape=arrays.shape(key)[1:]) for name, key in keys.items()}
-        return Interface(
-            observations=parts, actions=Actions(shape=arrays.shape(f"{segment.prefix}actions")[1:])
-        )
+        actions = Actions(shape=arrays.row_shape(arrays.pieces(f"{segment.prefix}actions")))
+        return Interface(observations=parts, actions=actions)
 
     def check_parts(self, arrays: Arrays, kinds: Interface) -> None:
         for name in kinds.observations.keys() - self.observations.keys():
             raise arrays.error(f"observations/{name}".rstrip("/"), "is missing, or is not an array")
+
+    def fits(self, arrays: Arrays, segment: Segment, kinds: Interface) -> bool:
+        """Whether its observations have these shapes, but for the order of an image's axes."""
+        keys = {
+            f"{segment.prefix}observations{self.observations[k]}": x for k, x in kinds.observations.items()
+        }
+        return all(axis_order(arrays.shape(key)[1:], part.shape) for key, part in keys.items())
 
     def mask_part(self, kinds: Interface) -> Part | None:
         """A row of the masks, if there are any and the actions are discrete."""

@@ -17,6 +17,7 @@ class ManiSkill(Hosted):
         with foreign("cannot import ManiSkill"):
             if settings.id not in sapien.specs():
                 raise unknown("ManiSkill task", settings.id, sapien.specs())
+        self.control_mode = (sapien.DEFAULTS | settings.kwargs)["control_mode"]
         super().__init__(settings, partial(sapien.make, settings.id, **settings.kwargs))
 
     @classmethod
