@@ -160,6 +160,22 @@ def car(port, **settings):
     return contextlib.closing(spadework.make(f"scr:{LOOPBACK}:{port}", settings).factory())
 
 
+@pytest.mark.parametrize(("last", "success"), [(999.7, True), (990, False), (0.2, False)])
+def test_a_race_that_torcs_ends_on_its_last_line_is_a_finished_lap(last, success):
+    """The car starts 25 m behind the line of a lap of 1 km, and drives at 20 m/s."""
+
+    def at(metres):
+        text = written((metres + 25) / 20).decode().replace("(speedX 0)", "(speedX 72)")
+        return text.replace("2032.56)(distRaced 0", f"{metres % 1000})(distRaced {metres + 25}").encode()
+
+    replies = [HELLO[0], at(-25)], [at(-0.2)], [at(0.2)], [at(last)], [b"***shutdown***\0"]
+    with scripted(*replies) as (client, _), car(client.port, timeout=30) as env:
+        env.reset()
+        *_, (_, _, terminated, truncated, info) = (env.step(np.float32([0, 1, 0])) for _ in range(4))
+    assert (info["success"], terminated, truncated) == (success, success, not success)
+    assert info["metrics"]["lap_time"] == pytest.approx(1025 / 20 * success)
+
+
 def test_a_served_episode_equals_the_simulators_and_restarts_afresh(server):
     actions = np.random.default_rng(0).uniform([-0.1, 0.5, 0], [0.3, 1, 0.1], (500, 3)).astype(np.float32)
     expected = play(on(TRACK), actions)

@@ -253,6 +253,16 @@ def test_saved_settings_notice_a_changed_or_missing_file(tmp_path, monkeypatch):
     assert spadework.make("driving", saved, track="generated").settings.track is None
 
 
+def test_torcs_own_folders_are_read_without_their_editors_files(tmp_path):
+    for name in ("alpine", "ring"):
+        (folder := tmp_path / name).mkdir()
+        (folder / f"{name}.xml").write_text(torcs(OVAL))
+        (folder / f"{name}.prj.xml").write_text("<project/>")
+    for path, names in (tmp_path / "ring", ["ring"] * 2), (tmp_path, ["alpine", "ring"]):
+        (trial,) = spadework.make("driving", track=path).trials(2, 0)
+        assert [trial.track_of(episode).name for episode in range(2)] == names
+
+
 def test_a_folder_gives_its_tracks_in_turn(tmp_path):
     with pytest.raises(InputError, match=r"holds no \.csv"):
         spadework.make("driving", track=tmp_path)

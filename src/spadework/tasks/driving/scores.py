@@ -18,7 +18,11 @@ def summarise(episodes: list[Episode]) -> dict[str, Any]:
 
     return {
         **describe("lap_time", [metrics["lap_time"] for metrics in found if metrics["success"]]),
-        **{name: mean(name) for name in ("speed", "distance", "collisions")},
+        **{
+            key: figure
+            for name in ("speed", "distance", "collisions")
+            for key, figure in describe(name, [metrics[name] for metrics in found]).items()
+        },
         **describe_rate([bool(m["success"] and not m["collisions"]) for m in found], "clean_lap"),
         **{f"ended_{reason}_rate": mean(f"ended_{reason}") for reason in REASONS},
     }

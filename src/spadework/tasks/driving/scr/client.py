@@ -5,11 +5,16 @@ import socket
 import time
 from collections.abc import Iterator
 
+import numpy as np
+
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.tasks.driving.scr import wire
 from spadework.tasks.driving.scr.wire import Fields
+from spadework.tasks.driving.sim.observe import KMH, TICK
 
 _BACKLOG = 100_000  # datagrams dropped at once, at most
+_SHORTEST_LAP = 50  # m. A greater fall in distFromStart is a crossing of the line
+_UNSEEN_TICKS = 3  # that may pass between the last sensors and the end of a race
 _PAUSE = 0.05  # s between greetings to a port that is closed
 
 
@@ -24,6 +29,8 @@ class Client:
         self.racing = False
         self.latest: Fields = {}
         self.fault = ""
+        self.length: float | None = None
+        """Of a lap, once the car has crossed the line. In TORCS it starts just behind it."""
 
     def start(self) -> Fields:
         """Begin a new race, ending the one under way. Returns its first sensors."""
@@ -48,6 +55,20 @@ class Client:
         self._send(command)
         return self._await(command)
 
+    def at_finish(self, length: float | None) -> Fields | None:
+        """After `RaceOver`, the sensors as they stood on the line, if the car was just completing a lap.
+
+        TORCS ends a race as its last line is crossed, and sends no sensors that show that lap.
+        """
+        now, length = self.latest, self.length or length
+        if not (length and now and (speed := now["speedX"] / KMH) > 0):
+            return None
+        left = max(0, length - now["distFromStart"])
+        if left > _UNSEEN_TICKS * TICK * speed or now["distRaced"] < (now["laps"] + 0.5) * length:
+            return None
+        lap, raced = now["curLapTime"] + left / speed, now["distRaced"] + left
+        return now | {"laps": now["laps"] + 1, "lastLapTime": np.float32(lap), "distRaced": np.float32(raced)}
+
     def close(self) -> None:
         """Leave the server ready for another client."""
         self._leave(wait=False)
@@ -61,7 +82,7 @@ class Client:
             self.link.connect(address)
         except (OSError, UnicodeError) as error:
             raise InputError(f"cannot reach {self.host}:{self.port}: {error}") from None
-        self.latest = {}
+        self.latest, self.length = {}, None
         while time.monotonic() < deadline:
             self._send(wire.greeting(self.angles))
             for datagram in self._arriving():
@@ -109,6 +130,8 @@ class Client:
                 fields["laps"] += 1
             elif passed < 0 or lap != known:
                 return False
+            if (fall := self.latest["distFromStart"] - fields["distFromStart"]) > _SHORTEST_LAP:
+                self.length = float(fall + fields["distRaced"] - self.latest["distRaced"])
         self.latest = fields
         return True
 

@@ -22,7 +22,7 @@ NO_FOCUS = 360
 
 
 class ScrEnv(gymnasium.Env):
-    """It connects at the first reset. A race that the server ends is a truncated episode."""
+    """It connects at the first reset. A race that the server ends short of the line is truncated."""
 
     def __init__(self, settings: ScrSettings, evaluating: bool = False) -> None:
         self.settings, race = settings, settings.race(evaluating)
@@ -63,12 +63,15 @@ class ScrEnv(gymnasium.Env):
         for _ in range(self.settings.ticks):
             command, self.loops = self._command(action.astype(np.float32), self.loops, self.now)
             try:
-                self.now = wire.readings(self.client.drive(self._controls(command)))
+                sensors: wire.Fields | None = self.client.drive(self._controls(command))
             except RaceOver:
-                self.log = self.log._replace(ended=np.int32(len(REASONS)))
-            else:
+                sensors = self.client.at_finish(self.settings.track_length)
+            if sensors:
+                self.now = wire.readings(sensors)
                 self.log, reward = self._judge(self.log, self.now)
                 total += float(reward)
+            if not (self.client.racing or self.log.ended):
+                self.log = self.log._replace(ended=np.int32(len(REASONS)))
             if ended := int(self.log.ended):
                 break
         info: dict[str, Any] = {}

@@ -14,7 +14,7 @@ BUFFER = 4096
 SENSORS = {  # those that the client needs, with how many values each has
     "angle": 1, "curLapTime": 1, "damage": 1, "distRaced": 1, "lastLapTime": 1, "opponents": SECTORS,
     "racePos": 1, "rpm": 1, "speedX": 1, "speedY": 1, "speedZ": 1, "track": len(RAYS), "trackPos": 1,
-    "wheelSpinVel": 4,
+    "wheelSpinVel": 4, "distFromStart": 1,
 }  # fmt: skip
 CONTROLS = {"accel": 1, "brake": 1, "gear": 1, "steer": 1, "clutch": 1, "focus": 1, "meta": 1}
 READINGS = {

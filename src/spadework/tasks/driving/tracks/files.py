@@ -28,15 +28,26 @@ def load_track(path: PathLike) -> Track:
 
 
 def pin(name: PathLike) -> list[str]:
-    """`PATH#DIGEST` of a track file, or of each .csv and .xml file in a folder."""
+    """`PATH#DIGEST` of a track file, or of each track in a folder."""
     if _PINNED.fullmatch(str(name)):
         return [str(name)]
     paths = [Path(os.path.expanduser(name))]  # noqa: PTH111  Path's own raises for an unknown user
     if paths[0].is_dir():
-        paths = sorted(path for path in paths[0].glob("[!.]*") if path.suffix.lower() in (".csv", ".xml"))
+        paths = _tracks_in(paths[0])
         if not paths:
             raise InputError(f"{name} holds no .csv or .xml file")
     return [f"{path.absolute()}#{load_track(path).digest}" for path in paths]
+
+
+def _tracks_in(folder: Path) -> list[Path]:
+    """TORCS keeps a track as `NAME/NAME.xml`, often beside its editor's `NAME.prj.xml`, which is no track."""
+
+    def own(folder: Path) -> Path:
+        return folder / f"{folder.resolve().name}.xml"
+
+    entries = sorted(path for path in folder.glob("[!.]*") if not path.name.lower().endswith(".prj.xml"))
+    files = [path for path in entries if path.suffix.lower() in (".csv", ".xml") and not path.is_dir()]
+    return files or [own(inner) for inner in entries if own(inner).is_file()]
 
 
 def load_pinned(pinned: str) -> Track:
