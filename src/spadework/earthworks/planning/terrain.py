@@ -56,6 +56,11 @@ class Window:
     def inside(self, area: shapely.Geometry) -> np.ndarray:
         return shapely.contains_xy(area, *np.broadcast_arrays(self.x, self.y))
 
+    def at(self, name: str, points: np.ndarray) -> np.ndarray:
+        """A layer's values at [n, 2] points in the window."""
+        cols, rows = np.rint((points - (self.x[0, 0], self.y[0, 0])) / self.terrain.cells.size).astype(int).T
+        return getattr(self, name)[rows.clip(0, len(self.rows) - 1), cols.clip(0, len(self.cols) - 1)]
+
     def points(self, mask: np.ndarray) -> np.ndarray:
         rows, cols = np.nonzero(mask)
         return np.column_stack([self.x[0, cols], self.y[rows, 0]])
@@ -115,7 +120,7 @@ class Cone:
         ridge = np.maximum.accumulate(self.covers[rows, cols], axis=1)
         ray = np.rint(np.arctan2(north, east) / (2 * np.pi) * _RAYS).astype(int) % _RAYS
         self.reaches = np.maximum(
-            self.covers, ridge[ray, (self.away / size - 2).astype(int).clip(0, steps[-1])]
+            self.covers, ridge[ray, (self.away / size - 0.5).astype(int).clip(0, steps[-1])]
         )
         """That at which soil first gets there: it falls into a hole only once it has crossed the ground between."""
 
@@ -200,13 +205,13 @@ class Terrain:
         window.store("dug", "drop")
         return window, worked
 
+    def clearing(self, area: shapely.Geometry) -> float:
+        """The bank m³ of spoil that must be lifted from `area` to bare it."""
+        _, _, top, depth, within = self._skimming(area)
+        return float(np.clip(top - (top - depth)[within].min(initial=np.inf), 0, depth).sum()) * self.bank_per_loose
+
     def _lift(self, area: shapely.Geometry, bank_m3: float) -> tuple[Window, np.ndarray]:
-        """Skim the spoil in `area` from the top down. Spoil round it slides in, and so stays at its repose."""
-        window = self.window(area.bounds, 2 * self.job.clearances.pile_height / self.repose)
-        heaped = (window.spoil > 0) & np.isfinite(window.firm)
-        away = shapely.distance(area, shapely.points(window.points(heaped)))
-        depth = window.spoil[heaped]
-        top = window.firm[heaped] + depth - self.repose * away
+        window, heaped, top, depth, _ = self._skimming(area)
         low, high = (top - depth).min(initial=0), top.max(initial=0)
         for _ in range(50):
             level = (low + high) / 2
@@ -217,6 +222,17 @@ class Terrain:
         window.spoil[:] -= worked
         window.store("spoil")
         return window, worked
+
+    def _skimming(self, area: shapely.Geometry) -> tuple[Window, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """Spoil is lifted from the top down, and that round `area` slides in, so that it stays at its repose.
+
+        Returns a window, its cells that hold spoil and, for those: the level to which `area` is skimmed when the
+        cell first loses soil, its depth of spoil, and whether it is in `area`.
+        """
+        window = self.window(area.bounds, min(2 * self.job.clearances.pile_height / self.repose, 15))
+        heaped = (window.spoil > 0) & np.isfinite(window.firm)
+        away, depth = shapely.distance(area, shapely.points(window.points(heaped))), window.spoil[heaped]
+        return window, heaped, window.firm[heaped] + depth - self.repose * away, depth, away == 0
 
 
 def _level_holding(floors: np.ndarray, amount: float) -> float:

@@ -52,8 +52,8 @@ def check(
             change, in_line = _work(scene, operation)
             places[number], trench = operation["position"], trench + in_line
         changes.append(change._replace(window=None, worked=None))
-    for place in places:
-        driving.check_join(scene, "where a machine ends and the gate", place, job.site.gate)
+    for machine, place in zip(job.plant.excavators, places, strict=True):
+        driving.check_way_out(scene, machine, place)
     driving.check_fleet(scene, operations)
 
     left, hand_dig = soil.what_is_left(scene, causes)

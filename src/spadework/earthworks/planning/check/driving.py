@@ -44,6 +44,17 @@ def check_join(scene: Scene, what: str, one: Sequence[float], other: Sequence[fl
         scene.ledger.at_most("driving", f"the gap between {what}", gap, JOIN, one)
 
 
+def check_way_out(scene: Scene, machine: Excavator, place: Sequence[float]) -> None:
+    """A machine that does not end at the gate must have open ground, as wide as it is, all the way there."""
+    gate, area = shapely.Point(scene.job.site.gate), scene.driving_area
+    if gate.distance(last := shapely.Point(place)) > JOIN:
+        in_way = [shape for kind in ("obstacles", "digs", "heaps") for shape in scene.near(kind, area, 0)]
+        free = area.buffer(-machine.width / 2) - shapely.union_all(shapely.buffer(in_way, machine.width / 2))
+        own = [part for part in shapely.get_parts(free) if part.distance(last) <= JOIN]
+        gap = gate.distance(own[0] if own else last)
+        scene.ledger.at_most("driving", "the distance by which a machine is cut off from the gate", gap, JOIN, place)
+
+
 def check_truck(scene: Scene, call: TruckCall, machine: Excavator, tracks: Footprint) -> None:
     """With the dig open, as it is when the last load leaves."""
     job, path = scene.job, call["path"]

@@ -126,7 +126,7 @@ def check_reach(scene: Scene, machine: Excavator, operation: Operation, change: 
 
     ends = np.vstack([points, targets.reshape(-1, 2)])
     if len(ends) and (
-        obstacles := scene.near("obstacles", shapely.MultiPoint([centre, *ends]).convex_hull, 0)
+        obstacles := scene.near("obstacles", shapely.linestrings(np.vstack([centre, ends])).convex_hull, 0)
     ):
         arms = shapely.linestrings(np.stack(np.broadcast_arrays(centre, ends), axis=1))
         through = np.unique(shapely.STRtree(arms).query(obstacles, "intersects")[1])

@@ -45,7 +45,7 @@ def beyond_the_machine(yard: Yard, cut: Cut) -> Iterator[Cause]:
             f"from safely behind the edge; {remedy}"
         )
         yield deep, "too deep", detail
-    gate = np.array([[*yard.gate, *job.ground.levels(yard.gate[None]), 0, 0, 0, 0]])
+    gate = np.array([[*yard.gate, *job.ground.levels(yard.gate[None]), 0, 0, 0, 0, 0]])
     widest = max(each.width for each in (machine, job.carrier) if each) / 2 + 1.5 * yard.lattice.spacing
     around = cut.hazards.copy()
     around[:, kernels.SLOP] += widest

@@ -10,7 +10,9 @@ from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.machine import DUMPER, EXCAVATORS, SKIP_LOADER, Excavator, Truck
 from spadework.earthworks.planning.design import Design
 from spadework.earthworks.planning.limits import working_area
+from spadework.earthworks.planning.planner import hazards
 from spadework.earthworks.planning.planner.causes import stroke
+from spadework.earthworks.planning.planner.lattice import Lattice
 from spadework.earthworks.planning.planner.trenches import WIDEST
 
 SURROUNDINGS = 30.0  # metres round the work that the planner looks at first
@@ -29,7 +31,7 @@ def cell_size(design: Design) -> float:
 
 def machines(design: Design) -> list[Excavator]:
     """The job's excavator or, if it names none, the classes to try in turn: first the smallest from 8 t up that
-    digs the depth with ease, then larger ones for their reach, then smaller ones for their size."""
+    digs the depth and casts the width with ease, then larger ones for their reach, then smaller ones for their size."""
     job = design.job
     if job.plant.excavators:
         return [job.plant.excavators[0]]
@@ -37,9 +39,12 @@ def machines(design: Design) -> list[Excavator]:
     inside = shapely.get_coordinates([feature.floor.point_on_surface() for feature in job.features])
     levels = design.at(np.vstack([points, inside]))
     depth, classes = np.nanmax(levels.ground - levels.design, initial=0), list(EXCAVATORS.values())
-    able = [each for each in classes[1:] if stroke(job, each, depth) >= GOOD_STROKE] or classes[-1:]
+    widest = shapely.length(shapely.maximum_inscribed_circle([each.floor for each in job.features], 0.1)).max()
+    cast = min(widest + 2.5, classes[-2].reach) if job.spoil_to == "beside" else 0
+    able = [each for each in classes[1:] if stroke(job, each, depth) >= GOOD_STROKE and each.reach >= cast]
+    able = able or classes[-1:]
     smaller = [each for each in classes if each not in able and stroke(job, each, depth) > 0]
-    return [*able[:1], *able[1:][-2:], *smaller[:1]]
+    return [*able[:1], *able[1:][-1:], *smaller[:1]]
 
 
 def settled(design: Design, machine: Excavator) -> Job:
@@ -86,29 +91,27 @@ def _words(truck: Truck | None) -> str:
 
 
 def _gate(job: Job, area: shapely.Geometry, design: Design) -> tuple[float, float]:
-    """On the edge of the site, where open ground leads to the most work: on a road if there is one, and near."""
-    half = max(each.width for each in (*job.plant.excavators, job.carrier) if each) / 2 + 0.3
+    """At the edge of the site, where open ground leads to the most work: on a road if there is one, and near.
+
+    A site that is fenced all round has no opening, so there the machine starts just inside the fence.
+    """
+    from scipy import ndimage
+
+    half = max(each.width for each in (*job.plant.excavators, job.carrier) if each) / 2 + 0.5
     work = shapely.union_all(design.extents)
     region = work.convex_hull.buffer(SURROUNDINGS + work.distance(area.boundary))
-    blocked = [shape.geometry for shape in job.site.near("obstacles", region, half)] + [job.site.stockpile]
-    free = area.intersection(region).difference(shapely.union_all(shapely.buffer(blocked, half, quad_segs=2)))
-    reach = work.buffer(job.plant.excavators[0].reach)
-    ground = max(shapely.get_parts(free), key=lambda part: part.intersection(reach).area, default=area)
-    # A site that is fenced all round has no opening, so the machine starts just inside the fence.
-    edge = area.boundary.intersection(ground.buffer(0.01))
-    edge = ground.buffer(-1).boundary if edge.length < 2 else edge
-    points = shapely.get_coordinates(shapely.segmentize(edge if edge.length else area.boundary, 1.0))
-    spots, roads = shapely.points(points), [shape.geometry for shape in job.site.near("no_spoil", region, 0)]
-    away = shapely.distance(work, spots)
-    cost = (
-        away + 1000 * (away < half + 5) - 100 * shapely.dwithin(shapely.GeometryCollection(roads), spots, 0.1)
-    )
-    cost += 500 * shapely.dwithin(shapely.GeometryCollection(list(filter(None, blocked))), spots, half + 1)
-    # Where the ground just inside is steep or not surveyed, nothing could drive in.
-    inward = shapely.get_coordinates(shapely.shortest_line(ground.buffer(-3) or ground, spots))[::2]
-    around = job.ground.levels((inward[:, None] + [(2, 0), (-2, 0), (0, 2), (0, -2)]).reshape(-1, 2))
-    cost += 300 * ~(np.ptp(around.reshape(-1, 4), axis=1) < 4 * 0.1) + 300 * (
-        np.hypot(*(inward - points).T) > 3.5
-    )
-    x, y = points[cost.argmin()].round(3).tolist()
+    lattice = Lattice(job, area.intersection(region), 0.5)
+    limit = job.clearances.truck_gradient if job.carrier else job.clearances.track_gradient
+    blocked = [*(shape.geometry for shape in job.site.near("obstacles", region, 0)), *filter(None, [job.site.stockpile])]
+    room = np.where(lattice.inside & (lattice.gradient < limit) & ~lattice.mask(*blocked), 9, 0).astype(np.float32)
+    lattice.stamp(room, hazards.along([*blocked, area.boundary.intersection(region)], 0), half + 1)
+    pieces, _ = ndimage.label(room >= half)
+    shares = np.bincount(pieces[lattice.mask(work.buffer(job.plant.excavators[0].reach))], minlength=2)
+    ground = pieces == shares[1:].argmax() + 1
+    points = lattice.points(np.flatnonzero(ground & ~ndimage.binary_erosion(ground) if ground.any() else lattice.inside))
+    spots = shapely.points(points := points[:: len(points) // 2000 + 1])
+    to_edge, away = shapely.distance(area.boundary, spots), shapely.distance(work, spots)
+    roads = shapely.GeometryCollection([shape.geometry for shape in job.site.near("no_spoil", region, 0)])
+    cost = away + 1e4 * (away < half + 5) + 200 * (to_edge - half - 1).clip(0) - 100 * shapely.intersects(roads, spots)
+    x, y = points[cost.argmin()].round(1).tolist()
     return x, y

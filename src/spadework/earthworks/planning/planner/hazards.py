@@ -30,7 +30,7 @@ class Nearby:
         self.points, self._corner = points, points[:, :2].min(axis=0, initial=1e15)
         keys = self._keys(*((points[:, :2] - self._corner) // _BUCKET).T)
         self._order = np.argsort(keys, kind="stable")
-        self._sorted = keys[self._order]
+        self._sorted, (self._x, self._y) = keys[self._order], points[self._order, :2].T.copy()
 
     def indices(self, centre: np.ndarray, radius: float) -> np.ndarray:
         """Of the points within `radius`."""
@@ -38,10 +38,10 @@ class Nearby:
         rows = np.arange(max(south, 0), north + 1)
         starts = np.searchsorted(self._sorted, self._keys(max(west, 0), rows))
         stops = np.searchsorted(self._sorted, self._keys(east, rows), "right")
-        found = np.concatenate(
-            [self._order[:0], *(self._order[a:b] for a, b in zip(starts, stops, strict=True))]
-        )
-        return found[np.hypot(*(self.points[found, :2] - centre).T) <= radius]
+        found = np.concatenate([rows[:0].astype(int), *map(np.arange, starts, stops)])
+        return self._order[
+            found[(self._x[found] - centre[0]) ** 2 + (self._y[found] - centre[1]) ** 2 <= radius**2]
+        ]
 
     def within(self, centre: np.ndarray, radius: float) -> np.ndarray:
         return self.points[self.indices(centre, radius)]

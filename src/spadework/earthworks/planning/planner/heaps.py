@@ -8,17 +8,16 @@ import numpy as np
 import shapely
 
 from spadework.earthworks.model.job import Job
-from spadework.earthworks.model.operation import Tip
-from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.limits import working_area
 from spadework.earthworks.planning.planner import hazards, kernels
 from spadework.earthworks.planning.planner.cut import Cut
-from spadework.earthworks.planning.planner.yard import SetUp, Yard
+from spadework.earthworks.planning.planner.lattice import EVERYWHERE, Part
+from spadework.earthworks.planning.planner.yard import Yard
+from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.terrain import Cone, Terrain
 
-GAP = 0.2  # metres between spoil and a machine that passes or swings
 SMALLEST = 0.5  # metres: the radius of the smallest heap worth making
-_SPOTS = 30  # tried from one set-up
+
 
 
 class Spot(NamedTuple):
@@ -33,21 +32,21 @@ class Spot(NamedTuple):
     """The most to tip."""
 
 
-def tip(terrain: Terrain, spots: Iterable[Spot], bank_m3: float) -> tuple[list[Tip], float]:
-    """Fill the spots in turn. Returns the tips, and the soil that found no room."""
-    tips, height, least = list[Tip](), terrain.job.clearances.pile_height - 0.02, bank_m3 / 25
+def tip(terrain: Terrain, spots: Iterable[Spot], bank_m3: float) -> tuple[list[Spot], float]:
+    """Fill the spots in turn. Returns those used, each with what it took, and the soil that found no room."""
+    tipped, height, least = list[Spot](), terrain.job.clearances.pile_height - 0.02, min(bank_m3 / 25, 1.0)
     for spot in spots:
-        cone = Cone(terrain, at := spot.at.round(3), spot.radius)
+        cone = Cone(terrain, spot.at, spot.radius)
         highest = (cone.covers - cone.window.spoil).min() + height
         holds = cone.holds(min(cone.reaches[cone.away > spot.radius].min(), highest, spot.ceiling))
         volume = math.floor(1e4 * min(holds, spot.bank_m3, bank_m3) + 1e-6) / 1e4
-        if volume >= min(bank_m3 - 1e-4, least, spot.bank_m3 / 2, 1.0) and volume > 0:
-            terrain.tip(at, volume)
-            tips.append({"at": at.tolist(), "bank_m3": volume})
+        if volume > 0 and volume >= min(bank_m3 - 1e-4, least, spot.bank_m3 / 2):
+            terrain.tip(spot.at, volume)
+            tipped.append(spot._replace(bank_m3=volume))
             bank_m3 -= volume
-        if bank_m3 < 2e-4:
-            return tips, 0.0
-    return tips, bank_m3
+        if bank_m3 < 2e-3:
+            return tipped, 0.0
+    return tipped, bank_m3
 
 
 def full_radius(job: Job) -> float:
@@ -55,59 +54,30 @@ def full_radius(job: Job) -> float:
     return min(1.2 * job.clearances.pile_height / math.tan(math.radians(job.soil.repose)), 12)
 
 
-def spoil_room(yard: Yard, cut: Cut) -> np.ndarray:
-    """For each node, the radius of the largest heap that may stand on it once all is dug."""
-    job, lattice, work, clearances = yard.job, yard.lattice, yard.cells.work, yard.job.clearances
+def site_room(yard: Yard) -> np.ndarray:
+    """For each node, the radius of the largest heap that may stand on it, the work aside."""
+    job, lattice, clearances = yard.job, yard.lattice, yard.job.clearances
     area = working_area(job) if yard.stockpile is None else working_area(job).intersection(yard.stockpile)
-    barred = lattice.mask(*yard.shapes("obstacles"), *yard.shapes("no_spoil"), *yard.shapes("utilities"))
-    barred.ravel()[lattice.nodes(work.xy)] = True
+    no_spoil, utilities, walls = yard.shapes("no_spoil"), yard.shapes("utilities"), yard.walls.points.copy()
+    barred = lattice.mask(*yard.shapes("obstacles"), *no_spoil, *utilities)
     room = np.where(lattice.mask(area) & lattice.inside & ~barred, full_radius(job), 0).astype(np.float32)
-    walls, everything = yard.walls.points.copy(), cut.copy()
-    walls[:, kernels.KEEP], everything.open[:] = clearances.spoil_to_structure, True
-    crests = hazards.at_points(
-        work.xy[everything.edges(np.arange(len(work.xy)))], clearances.spoil_to_pit, cut.slop
-    )
-    others = (
-        hazards.along(yard.shapes("no_spoil"), 0),
-        hazards.along(yard.shapes("utilities"), clearances.utility_buffer),
-    )
-    lattice.stamp(room, np.vstack([walls, crests, yard.outline(area, 0), *others]), full_radius(job))
-    return room - cut.slop
+    walls[:, kernels.KEEP] = clearances.spoil_to_structure
+    edges = walls, yard.outline(area, 0), hazards.along(no_spoil, 0), hazards.along(utilities, clearances.utility_buffer)
+    lattice.stamp(room, np.vstack(edges), full_radius(job))
+    return room - np.float32(0.6 * yard.cells.size)
 
 
-def needed_by_machine(yard: Yard, position: np.ndarray, way: np.ndarray) -> np.ndarray:
-    """Hazards over the ground that the machine swings over at a set-up, and drives over from there."""
-    driven = hazards.along([shapely.LineString(way)], yard.machine.width / 2 + GAP + yard.cells.size)
-    return np.vstack([driven, hazards.at_points(position[None], yard.swing + GAP + yard.cells.size)])
-
-
-def spots_beside(
-    yard: Yard, room: np.ndarray, setup: SetUp, way: np.ndarray, bank_m3: float, last: np.ndarray | None
-) -> list[Spot]:
-    """In reach of a set-up, best first: with room for all the soil, near the dig, and by the `last` heap."""
-    job, lattice, position = yard.job, yard.lattice, setup.position
-    part = lattice.part(position, position, yard.machine.reach)
-    before = room[part].copy()
-    lattice.stamp(room, needed_by_machine(yard, position, way), full_radius(job), part=part)
-    nodes = lattice.where(part, room[part] >= SMALLEST)
-    points, radii, room[part] = lattice.points(nodes), room.ravel()[nodes], before
-    usable = (np.hypot(*(points - position).T) < yard.machine.reach - 0.1) & yard.in_sight(position, points)
-    points, radii = points[usable], radii[usable]
-
-    wanted = 1.15 * (
-        3 * bank_m3 * (1 + job.soil.swell) / math.pi / math.tan(math.radians(job.soil.repose))
-    ) ** (1 / 3)
-    cost = 5 * np.maximum(wanted - radii, 0) + np.hypot(
-        *(points - yard.cells.work.xy[setup.cells].mean(axis=0)).T
-    )
-    if last is not None:
-        cost += 0.4 * np.minimum(np.hypot(*(points - last).T), 12)
-    spots = list[Spot]()
-    while len(spots) < _SPOTS and np.isfinite(cost).any():
-        best = cost.argmin()
-        spots.append(Spot(points[best], float(radii[best]), setup.level + yard.machine.dump_height - 0.6))
-        cost[np.hypot(*(points - points[best]).T) < max(0.4 * radii[best], 0.5)] = np.inf
-    return spots
+def clear_of(yard: Yard, cut: Cut, room: np.ndarray, digs: np.ndarray, part: Part = EVERYWHERE) -> np.ndarray:
+    """Lower `room` so that heaps keep off these cells and their crests."""
+    dug, points = cut.copy(), yard.cells.work.xy
+    dug.open, cells = digs, np.flatnonzero(digs)
+    crests = hazards.at_points(points[dug.edges(cells)], yard.job.clearances.spoil_to_pit, 2 * cut.slop)
+    yard.lattice.stamp(room, crests, full_radius(yard.job), part=part)
+    quarters = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * yard.cells.size / 4  # so that no node is missed
+    nodes = np.zeros(room.shape, bool)
+    nodes.ravel()[yard.lattice.nodes(points[cells, None] + quarters)] = True
+    room[part][nodes[part]] = 0
+    return room
 
 
 def stockpile_patch(cells: Cells) -> shapely.Geometry | None:
@@ -150,4 +120,4 @@ def stockpile_spots(yard: Yard, room: np.ndarray, entrance: np.ndarray) -> Itera
     nodes = np.flatnonzero(sparse & (room >= SMALLEST))
     points, radii = yard.lattice.points(nodes), room.ravel()[nodes]
     order = np.lexsort((-np.hypot(*(points - entrance).T), -np.minimum(radii, 0.85 * radii.max(initial=0))))
-    return (Spot(points[i], float(radii[i])) for i in order)
+    return (Spot(points[i].round(3), float(radii[i])) for i in order)

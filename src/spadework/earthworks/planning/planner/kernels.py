@@ -11,8 +11,8 @@ from spadework.core.kernels import jit
 # for DEEP work. A SOLID one also stops the tail. SLOP is how far the real thing may lie from the point.
 X, Y, GROUND, DEPTH, DEEP, KEEP, SLOP, SOLID = range(8)
 # Those of a pose, after X and Y. Trench soil is taken only within HALF of the tracks' axis, and from FROM to
-# TO along it.
-LEVEL, BEARING, HALF, FROM, TO = range(2, 7)
+# TO along it. Its gain is scaled by its MERIT.
+LEVEL, BEARING, HALF, FROM, TO, MERIT = range(2, 8)
 # Those of a cell to dig, after X and Y.
 BOTTOM, WEIGHT, NARROW = range(2, 5)
 

@@ -12,6 +12,7 @@ from spadework.earthworks.planning.planner import kernels
 FINEST, COARSEST = 0.2, 1.5  # metres between nodes
 FEW_NODES, MOST_NODES = 60_000, 4_000_000
 Part = tuple[slice, slice]
+EVERYWHERE: Part = slice(0, None), slice(0, None)
 
 
 class Lattice:
@@ -74,7 +75,7 @@ class Lattice:
         cap: float,
         from_deep: float = 0.0,
         shallow: float = math.inf,
-        part: Part = (slice(0, None), slice(0, None)),
+        part: Part = EVERYWHERE,
     ) -> None:
         """Lower `field`, within `part`, to the room that these hazards leave."""
         grid = self.grid + np.array([part[1].start, part[0].start, 0]) * self.spacing

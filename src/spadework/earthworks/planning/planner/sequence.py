@@ -5,23 +5,24 @@ the soil that can be dug from there, and goes on. The ground only rises, so the 
 forwards, that is a retreat to the gate that never crosses an open dig.
 """
 
+import copy
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from spadework.earthworks.model.operation import TruckCall
 from spadework.earthworks.planning.planner import heaps, kernels, trucks
+from spadework.earthworks.planning.planner.casting import Casting
 from spadework.earthworks.planning.planner.cut import Cut
 from spadework.earthworks.planning.planner.hazards import Nearby
-from spadework.earthworks.planning.planner.kernels import BEARING, FROM, HALF, LEVEL, TO, WEIGHT
+from spadework.earthworks.planning.planner.kernels import BEARING, FROM, HALF, LEVEL, MERIT, TO, WEIGHT
 from spadework.earthworks.planning.planner.roads import Roads
 from spadework.earthworks.planning.planner.yard import SetUp, Yard
-from spadework.earthworks.planning.terrain import Terrain
 
 HORIZON = 30.0  # metres round the next work within which set-ups are compared
-SAMPLE = 1200  # cells on which they are compared
+SAMPLE = 700  # cells on which they are compared
 SHORTLIST = 10  # set-ups for which a truck or room for the spoil is sought
 _TURNS = np.radians([0, *(side * turn for turn in range(10, 91, 10) for side in (1, -1))])
 _STRAIGHT = _TURNS[:1]
@@ -36,39 +37,44 @@ class Stop(NamedTuple):
 
 
 class Search:
-    def __init__(
-        self, yard: Yard, cut: Cut, roads: list[Roads], room: np.ndarray | None, weights: np.ndarray
-    ) -> None:
-        """`roads` are the excavator's and its truck's, `room` is for spoil beside the dig, and `weights` say how
-        much it is worth to put back each cell."""
-        self.yard, self.cut, self.roads = yard, cut.copy(), [each.copy() for each in roads]
-        self.room, self.weights = None if room is None else room.copy(), weights * cut.needed
-        self.spoil = Terrain(yard.job, yard.cells)
+    def __init__(self, yard: Yard, cut: Cut, roads: list[Roads], casting: Casting | None) -> None:
+        """`roads` are the excavator's and its truck's. `casting` is for spoil beside the dig."""
+        self.yard, self.cut, self.roads, self.casting = yard, cut, roads, casting
         self.stops: list[Stop] = []
         """Last first."""
         self.position = yard.gate
-        self.unserved = np.zeros(len(weights), bool)
+        self.unserved = np.zeros_like(cut.open)
         """Cells that a set-up could dig, but for a truck or room for the spoil."""
-        self._in_line = Nearby(cut.poses)
+        self.weights, self._on_axes = cut.volume, Nearby(cut.poses)
 
-    def run(self) -> None:
-        """Until no set-up is left. Trenches are dug from the side only when nothing else can be done."""
-        cut, failures, progress = self.cut, np.zeros(len(self.weights), np.int8), False
-        while True:
-            aside, anchor = False, self._nearest(failures, 0)
-            if anchor is None:
-                aside, anchor = True, self._nearest(failures, 1)
-            if anchor is None:
-                if not progress:
-                    return
-                failures[:], progress = 0, False
+    def copy(self) -> Self:
+        other = copy.copy(self)
+        other.cut, other.roads = self.cut.copy(), [roads.copy() for roads in self.roads]
+        other.casting, other.stops = self.casting and self.casting.copy(), [*self.stops]
+        other.unserved = self.unserved.copy()
+        return other
+
+    def run(self, part: np.ndarray, weights: np.ndarray) -> None:
+        """Put back as many of these cells as can be. `weights` say what each is worth.
+
+        Trenches in line come first, then pits, and trenches from the side only when nothing else can be done.
+        """
+        cut, self.weights = self.cut, weights * self.cut.needed
+        ways = (self._in_line, cut.narrow), (self._pit, ~cut.narrow), (self._from_the_side, cut.narrow)
+        fresh = np.array([cells & part & cut.needed for _, cells in ways])
+        untried, way = fresh.copy(), 0
+        while way < len(ways):
+            if (cell := self.nearest(untried[way])) is None:
+                way += 1
                 continue
+            anchor = self.yard.cells.work.xy[cell]
             near = cut.open_near(anchor, HORIZON)
-            if stop := (self._from_the_side if aside else self._in_line_or_pit)(anchor, near):
+            if stop := ways[way][0](anchor, near[fresh[way, near]]):
                 self._take(stop)
-                failures[cut.open_near(stop.setup.position, HORIZON)], progress = 0, True
+                near, way = cut.open_near(stop.setup.position, HORIZON), 0
+                untried[:, near] = fresh[:, near]
             else:
-                failures[near] = np.maximum(failures[near], 1 + aside)
+                untried[way, near] = False
 
     def put_back(self, cells: np.ndarray) -> None:
         cut, yard = self.cut, self.yard
@@ -83,34 +89,27 @@ class Search:
         for roads in self.roads:
             roads.update(yard.lattice.part(low, high, margin), cut.hazards[cut.edges(near)])
 
-    def _nearest(self, failures: np.ndarray, count: int) -> np.ndarray | None:
-        """The nearest work round which the search has failed just this many times."""
-        cut = self.cut
-        for radius in (HORIZON / 2, math.inf):
-            found = cut.open_near(self.position, radius) if radius < math.inf else np.flatnonzero(cut.open)
-            points = self.yard.cells.work.xy[found[cut.needed[found] & (failures[found] == count)]]
-            if len(points):
-                return points[np.hypot(*(points - self.position).T).argmin()]
-        return None
+    def nearest(self, wanted: np.ndarray) -> int | None:
+        """The open cell of these that is nearest to the machine."""
+        found = self.cut.open_near(self.position, HORIZON / 2)
+        found = found[wanted[found]] if wanted[found].any() else np.flatnonzero(self.cut.open & wanted)
+        away = np.hypot(*(self.yard.cells.work.xy[found] - self.position).T)
+        return int(found[away.argmin()]) if len(found) else None
 
     def _take(self, stop: Stop) -> None:
-        setup, yard = stop.setup, self.yard
-        if self.room is not None:
-            needed = heaps.needed_by_machine(yard, setup.position, stop.way_on)
-            radius = heaps.full_radius(yard.job)
-            part = yard.lattice.part(
-                stop.way_on.min(axis=0), stop.way_on.max(axis=0), radius + yard.swing + 1
-            )
-            yard.lattice.stamp(self.room, needed, radius, part=part)
-            heaps.tip(self.spoil, stop.spots, self.cut.volume[setup.cells].sum())
+        setup = stop.setup
+        if self.casting:
+            self.casting.take(self.cut, setup, stop.way_on, stop.spots)
         self.put_back(setup.cells)
         self.stops.append(stop)
         self.position = setup.position
 
-    def _in_line_or_pit(self, anchor: np.ndarray, near: np.ndarray) -> Stop | None:
-        poses, pit = self._trench_poses(anchor), near[~self.cut.narrow[near] & self.cut.needed[near]]
-        poses = poses[self.roads[0].entries(poses[:, :2], self.roads[0].trees[0]) >= 0]
-        return self._best(np.vstack([poses, self._free_poses(pit, half=-1.0)]), near)
+    def _in_line(self, anchor: np.ndarray, near: np.ndarray) -> Stop | None:
+        poses, roads = self._trench_poses(anchor), self.roads[0]
+        return self._best(poses[roads.entries(poses[:, :2], roads.trees[0]) >= 0], near)
+
+    def _pit(self, _: np.ndarray, near: np.ndarray) -> Stop | None:
+        return self._best(self._free_poses(near, half=-1.0), near)
 
     def _from_the_side(self, anchor: np.ndarray, near: np.ndarray) -> Stop | None:
         """Dig as little trench from the side as will do."""
@@ -119,7 +118,7 @@ class Search:
         fixed = yard.fixed.within(anchor, HORIZON + yard.machine.reach + yard.influence + yard.swing)
         poses = poses[np.isfinite(kernels.fits(poses, _STRAIGHT, fixed, yard.body)[0])]
         totals, in_line = kernels.gains(poses, cut.rows[near], cut.reach)
-        choices = [near[cut.narrow[near] & ~in_line], *self._blockers(poses[totals[:, 0] > 0], near), near]
+        choices = [near[~in_line], *self._blockers(poses[totals[:, 0] > 0], near), near]
         for cells in choices:
             if cut.needed[cells].any() and (
                 stop := self._best(self._free_poses(cells, math.inf), cells, only=cells)
@@ -141,19 +140,22 @@ class Search:
         return (cells for _, _, cells in sorted(found)[:8])
 
     def _trench_poses(self, anchor: np.ndarray) -> np.ndarray:
-        return self._levelled(self._in_line.within(anchor, HORIZON + self.yard.machine.reach))
+        return self._levelled(self._on_axes.within(anchor, HORIZON + self.yard.machine.reach))
 
     def _free_poses(self, cells: np.ndarray, half: float) -> np.ndarray:
         """On the nodes round these cells that the machine can drive to: all those close to an edge, and some others."""
         if not len(cells):
-            return np.zeros((0, 7))
+            return np.zeros((0, 8))
         lattice, roads, points = self.yard.lattice, self.roads[0], self.yard.cells.work.xy[cells]
         part = lattice.part(points.min(axis=0), points.max(axis=0), self.yard.machine.reach)
         chosen = roads.room[part] < np.minimum(roads.base[part], self.yard.corner + lattice.spacing)
         chosen[:: max(1, round(1.2 / lattice.spacing)), :: max(1, round(1.2 / lattice.spacing))] = True
         nodes = lattice.where(part, chosen & np.isfinite(roads.trees[0].cost.reshape(lattice.shape)[part]))
-        poses = np.zeros((len(nodes), 7))
-        poses[:, :2], poses[:, [HALF, FROM, TO]] = lattice.points(nodes), (half, -math.inf, math.inf)
+        poses = np.zeros((len(nodes), 8))
+        poses[:, :2], poses[:, [HALF, FROM, TO, MERIT]] = (
+            lattice.points(nodes),
+            (half, -math.inf, math.inf, 1),
+        )
         return self._levelled(poses)
 
     def _levelled(self, poses: np.ndarray) -> np.ndarray:
@@ -182,7 +184,7 @@ class Search:
 
     def _ranked(self, poses: np.ndarray, near: np.ndarray, only: np.ndarray | None) -> Iterator[SetUp]:
         """Legal set-ups, best first and well apart."""
-        cut, yard = self.cut, self.yard
+        cut = self.cut
         near = near[cut.needed[near]]
         if not len(poses) or not len(near):
             return
@@ -193,26 +195,38 @@ class Search:
         totals = kernels.gains(poses, rows, cut.reach)[0]
         free = np.isinf(poses[:, TO])
         poses[free, BEARING] = np.arctan2(*totals[free, 1:].T)
-        score = totals[:, 0] / (1 + np.hypot(*(poses[:, :2] - self.position).T) / np.where(free, 150, 15))
+        score = (
+            totals[:, 0]
+            * poses[:, MERIT]
+            / (1 + np.hypot(*(poses[:, :2] - self.position).T) / np.where(free, 150, 15))
+        )
+        if self.casting and free.any():  # no more can be dug than there is room to tip
+            rows[:, WEIGHT] = cut.volume[sample] * cut.volume[near].sum() / cut.volume[sample].sum()
+            volumes = kernels.gains(poses, rows, cut.reach)[0][:, 0]
+            score *= np.clip(self.casting.capacities(cut, poses) / (volumes + 1e-9), 0.001, 1)
         if self.stops:  # a run of trench is finished before another is begun
             sin, cos = np.sin(poses[:, BEARING]), np.cos(poses[:, BEARING])
             x, y = (self.position - poses[:, :2]).T
-            score[~free & (np.abs(x * cos - y * sin) < 0.05)] *= 4
+            score[~free & (np.abs(x * cos - y * sin) < 0.5)] *= 4
 
         order, tried = np.argsort(-score, kind="stable")[: np.count_nonzero(score)], list[np.ndarray]()
         for start in range(0, len(order), 64):
             batch = poses[order[start : start + 64]]
-            centre = batch[:, :2].mean(axis=0)
-            radius = np.hypot(*(batch[:, :2] - centre).T).max() + yard.swing + yard.influence
-            around = np.vstack(
-                [yard.fixed.within(centre, radius), cut.hazards[cut.edges(cut.open_near(centre, radius))]]
-            )
+            around = self._around(batch)
             for pose in batch:
                 if any(math.dist(pose[:2], other) < 1.5 for other in tried):
                     continue
                 if setup := self._legal(pose, around, only):
                     tried.append(setup.position)
                     yield setup
+
+    def _around(self, poses: np.ndarray) -> np.ndarray:
+        """The hazards that may bear on any of these poses."""
+        cut, yard, centre = self.cut, self.yard, poses[:, :2].mean(axis=0)
+        radius = np.hypot(*(poses[:, :2] - centre).T).max() + yard.swing + yard.influence
+        return np.vstack(
+            [yard.fixed.within(centre, radius), cut.hazards[cut.edges(cut.open_near(centre, radius))]]
+        )
 
     def _legal(self, pose: np.ndarray, around: np.ndarray, only: np.ndarray | None) -> SetUp | None:
         cut, yard, pose = self.cut, self.yard, pose.copy()
@@ -240,16 +254,12 @@ class Search:
         if truck := yard.job.carrier:
             call = trucks.call_truck(yard, self.roads[1], truck, setup)
             return Stop(setup, way, call) if call else None
-        assert self.room is not None
-        volume, last = self.cut.volume[setup.cells].sum(), self.stops[-1].spots[0].at if self.stops else None
-        spots = heaps.spots_beside(yard, self.room, setup, way, volume, last)
-        tips, spare = heaps.tip(self.spoil.snapshot(), spots, volume)
-        if spare:
+        assert self.casting is not None
+        spots, share = self.casting.place(self.cut, setup, way)
+        if share < 1:
             cells = setup.cells[np.argsort(np.hypot(*(yard.cells.work.xy[setup.cells] - setup.position).T))]
-            setup = setup._replace(cells=cells[self.cut.volume[cells].cumsum() < 0.9 * (volume - spare)])
-            if volume - spare < min(volume / 4, 2) or not self.cut.needed[setup.cells].any():
+            volumes = self.cut.volume[cells].cumsum()
+            setup = setup._replace(cells=cells[volumes < 0.95 * share * volumes[-1]])
+            if share * volumes[-1] < min(volumes[-1] / 4, 2) or not self.cut.needed[setup.cells].any():
                 return None
-        # The soil is tipped again in the true order, first as here and then wherever else it fits.
-        by_place = {tuple(spot.at.round(3)): spot for spot in spots}
-        first = [by_place[tuple(each["at"])]._replace(bank_m3=each["bank_m3"]) for each in tips]
-        return Stop(setup, way, spots=(*first, *spots))
+        return Stop(setup, way, spots=spots)

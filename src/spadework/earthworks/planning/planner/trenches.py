@@ -1,7 +1,7 @@
 """The straight runs of trench in a job, and the places from which each is dug in line."""
 
 import math
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -9,12 +9,12 @@ import shapely
 
 from spadework.earthworks.model.feature import Feature
 from spadework.earthworks.model.machine import Excavator
-from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.planner.hazards import Nearby
+from spadework.earthworks.planning.raster import Cells
 
 WIDEST = 2.5  # metres across the floor; anything wider is dug as a pit
 WIDEST_STRIP = 1.6  # the same for a narrow part of a pit, such as a strip footing drawn by its two edges
-IN_LINE = 0.55  # metres to each side of the tracks' axis that the arm digs without slewing
+IN_LINE = 0.59  # metres to each side of the tracks' axis that the arm digs without slewing
 STEP = 0.2  # metres between the places tried along a run
 
 
@@ -29,23 +29,35 @@ class Run(NamedTuple):
 def in_line_poses(
     cells: Cells, points: Nearby, depths: np.ndarray, machine: Excavator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Poses on the axis of each run and facing along it, with no level yet; and which `points` lie in a run."""
-    narrow, poses = np.zeros(len(depths), bool), [np.zeros((0, 7))]
+    """Poses on the axis of each run and facing along it, with no level yet; and which `points` lie in a run.
+
+    Where the axis is too near a wall or the boundary, a lane a little to one side of it will do.
+    """
+    narrow, poses = np.zeros(len(depths), bool), [np.zeros((0, 8))]
     nose = machine.length / 2
     for start, end, half, sides in (run for feature in cells.job.features for run in _runs(feature)):
         length = math.dist(start, end)
         ahead = (end - start) / length
         found = points.indices((start + end) / 2, length / 2 + half + sides * depths.max(initial=0) + 1)
         along, aside = ((points.points[found, :2] - start) @ [[ahead[0], ahead[1]], [ahead[1], -ahead[0]]]).T
-        top = half + sides * depths[found] + cells.size
+        top = half + sides * depths[found] + 0.6 * cells.size
         own = (np.abs(aside) <= top) & (along >= -top) & (along <= length + top)
         if not own.any():
             continue
-        narrow[found[own]], half = True, max(top[own].max(), IN_LINE)
-        for origin, way in ((start, ahead), (end, -ahead)):
-            steps = np.arange(nose + 1 - machine.reach, length - nose, STEP)
-            columns = 0, math.atan2(*way), half, np.maximum(-half - steps, nose), length + half - steps
-            poses.append(np.column_stack([origin + steps[:, None] * way, *np.broadcast_arrays(*columns)]))
+        narrow[found[own]], half = True, top[own].max()
+        lanes = [0.0, *([IN_LINE - half, half - IN_LINE] if half < IN_LINE - 0.05 else [])]
+        half, steps = max(half, IN_LINE), np.arange(nose + 1 - machine.reach, length - nose, STEP)
+        for (origin, way), lane in product(((start, ahead), (end, -ahead)), lanes):
+            centres = origin + steps[:, None] * way + lane * way[::-1] * (1, -1)
+            columns = (
+                0,
+                math.atan2(*way),
+                half,
+                np.maximum(-half - steps, nose),
+                length + half - steps,
+                0.5 if lane else 1,
+            )
+            poses.append(np.column_stack([centres, *np.broadcast_arrays(*columns)]))
     return np.vstack(poses), narrow
 
 

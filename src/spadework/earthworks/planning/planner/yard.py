@@ -8,12 +8,12 @@ import numpy as np
 import shapely
 
 from spadework.earthworks.model.machine import Excavator, Truck
-from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.limits import driving_area, working_area
 from spadework.earthworks.planning.planner import hazards, kernels
 from spadework.earthworks.planning.planner.hazards import Nearby
 from spadework.earthworks.planning.planner.lattice import Lattice
 from spadework.earthworks.planning.planner.roads import Roads
+from spadework.earthworks.planning.raster import Cells
 
 
 class SetUp(NamedTuple):
@@ -26,9 +26,15 @@ class SetUp(NamedTuple):
     cells: np.ndarray
 
 
+def surroundings(cells: Cells, margin: float) -> shapely.Geometry:
+    """The ground that the planner uses: that round the work, the gate, the stockpile and the ways between them."""
+    site = cells.job.site
+    places = [*cells.design.extents, site.gate and shapely.Point(site.gate), site.stockpile, site.bay]
+    return shapely.GeometryCollection(list(filter(None, places))).convex_hull.buffer(margin)
+
+
 class Yard:
-    def __init__(self, cells: Cells, surroundings: float, stockpile: shapely.Geometry | None) -> None:
-        """Only ground within `surroundings` metres of the work, the gate and the ways between them is used."""
+    def __init__(self, cells: Cells, margin: float, stockpile: shapely.Geometry | None) -> None:
         self.cells, self.job, self.stockpile = cells, cells.job, stockpile
         job, clearances = self.job, self.job.clearances
         self.machine, self.gate = job.plant.excavators[0], np.array(job.site.gate)
@@ -42,8 +48,7 @@ class Yard:
         self.influence = max(float(cells.work.depth.max(initial=0)) + 1, self.setbacks[0], 2.0) + 0.5
         """No hazard of the work keeps a vehicle further off than this."""
 
-        places = [*cells.design.extents, shapely.Point(self.gate), stockpile, job.site.bay]
-        self.region = shapely.GeometryCollection(list(filter(None, places))).convex_hull.buffer(surroundings)
+        self.region = surroundings(cells, margin)
         self.lattice = Lattice(job, driving_area(job).intersection(self.region), cells.size)
         self.walls = Nearby(
             hazards.along(self.shapes("obstacles"), clearances.track_to_structure, solid=True)
@@ -96,6 +101,16 @@ class Yard:
         levels = self.job.ground.levels(position + offsets @ [[sin, cos], [cos, -sin]])
         slopes = (levels - levels.mean()) @ offsets / (offsets**2).sum(axis=0)
         return float(levels.mean()), math.hypot(*slopes)
+
+    @cached_property
+    def work(self) -> np.ndarray:
+        """The areas that the design disturbs."""
+        return shapely.get_parts(self.cells.outline(self.cells.work.rows, self.cells.work.cols))
+
+    @cached_property
+    def enclosed(self) -> np.ndarray:
+        """The nodes that the work surrounds, such as a house's rooms."""
+        return self.lattice.mask(*shapely.polygons(shapely.get_exterior_ring(self.work)))
 
     @cached_property
     def _in_the_way(self) -> np.ndarray:
