@@ -219,7 +219,7 @@ def _numbers(
         "." in text or (separator != ";" and all(_THOUSANDS.fullmatch(cells[at]) for at in commas))
     ):
         raise InputError(
-            f"line {lines[commas[0] // len(columns)]}: the comma in {cells[commas[0]]!r:.30} may mark decimals "
-            "or thousands; write decimals with a point, and thousands with no mark"
+            f"line {lines[commas[0] // len(columns)]}: the comma in {cells[commas[0]]!r:.30} may mark "
+            "decimals or thousands; write decimals with a point, and thousands with no mark"
         )
     return values

@@ -101,7 +101,7 @@ class Tin(_WithArrays):
 
 
 class Dem(_WithArrays):
-    """A digital elevation model. It covers each cell that has a height, and is bilinear between their centres."""
+    """A digital elevation model. It covers each cell with a height, and is bilinear between centres."""
 
     kind: Literal["dem"] = "dem"
     heights: Array = Field(description="[row, column], NaN where there is no data")

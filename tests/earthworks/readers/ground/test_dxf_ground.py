@@ -14,7 +14,7 @@ QUADS = [shots()[[i, i + 1, i + 10, i + 9]] for i in range(53) if i % 9 < 8]
 
 def contour(level):
     """The plane's, from south to north."""
-    return [ORIGIN + ((level - 50 + 0.02 * y) / 0.05, y) for y in (0, 30)]
+    return [np.add(ORIGIN, ((level - 50 + 0.02 * y) / 0.05, y)) for y in (0, 30)]
 
 
 def points(space):
@@ -109,10 +109,12 @@ def test_contours_at_zero(tmp_path):
 
 def test_lines_that_cross_at_two_heights(tmp_path):
     def across(space):
-        space.add_line((*ORIGIN + (-5, 15), 52), (*ORIGIN + (13, 15), 52), TOPO)
+        space.add_line((*np.add(ORIGIN, (-5, 15)), 52), (*np.add(ORIGIN, (13, 15)), 52), TOPO)
 
-    worst = read_layer_surface(saved(tmp_path, contours, across), "*topo", Frame(), WORK).findings[0]
-    assert "two heights 2.50 m apart" in worst.message and plane(worst.place) == pytest.approx(49.5)
+    path = saved(tmp_path, contours, across)
+    worst, *others = read_layer_surface(path, "*topo", Frame(), WORK).findings
+    assert "two heights 2.00 m apart" in worst.message and plane(worst.place) == pytest.approx(50)
+    assert read_layer_surface(path, "*topo", Frame(), WORK, accept=[worst.place]).findings == others
 
 
 def test_two_surfaces_on_top_of_each_other_are_refused(tmp_path):

@@ -69,7 +69,7 @@ def test_the_order_is_never_guessed(tmp_path):
     with pytest.raises(InputError, match="nothing says whether"):
         read(path, near=None)
     with pytest.raises(InputError, match=r"lies round \(385020.0, 6672015.0\), 970 m outside the work"):
-        read(path, near=shapely.box(*ORIGIN + (1010, 0), *ORIGIN + (1020, 10)))
+        read(path, near=shapely.box(*np.add(ORIGIN, (1010, 0)), *np.add(ORIGIN, (1020, 10))))
     point_file(path, points=shots() - np.r_[ORIGIN, 0])
     with pytest.raises(InputError, match="overlaps the work either way"):
         read(path, near=shapely.box(10, 10, 20, 20))
@@ -147,13 +147,13 @@ def test_wrong_points_side_by_side_are_found(tmp_path):
 def test_walls_and_pits_are_no_spikes(tmp_path):
     top = shots()[shots()[:, 0] >= ORIGIN[0] + 30] + (0, 0, 6)
     foot = top[top[:, 0] == ORIGIN[0] + 30] - (0.05, 0, 6)
-    floor = [(*ORIGIN + (x, y), 43) for x in (11, 14) for y in (11, 14)]
+    floor = [(*np.add(ORIGIN, (x, y)), 43) for x in (11, 14) for y in (11, 14)]
     points = [*shots()[shots()[:, 0] < ORIGIN[0] + 30], *top, *foot, *floor]
     assert not read(point_file(tmp_path / "s.csv", points=points), columns="PENZD").findings
 
 
 def test_one_place_with_two_heights(tmp_path):
-    assert not read(changed(tmp_path, {}, shots()[:40] + (0, 0, 0.01))).findings
+    assert not read(changed(tmp_path, {}, np.add(shots()[:40], (0, 0, 0.01)))).findings
     path = changed(tmp_path, {}, [(*ORIGIN + 15, plane(ORIGIN + 15) + 0.8)])
     [finding] = read(path).findings
     assert "two heights 0.80 m apart, 50.45 and 51.25 (points 31 and 64)" in finding.message

@@ -126,6 +126,8 @@ class _Surfaces(LandXml):
             if attributes.get("i") not in ("1", "true"):
                 a, b, c, *more = map(int, text.split())
                 self.corners.extend((a, b, c, a, c, more[0]) if more else (a, b, c))
+            if len(self.corners) > 6 * MAX_POINTS:
+                raise InputError(f"past the limit of {2 * MAX_POINTS:,} faces")
         elif name == "P":
             north, east, height = self.coordinates(attributes, text)
             self.points.extend((east, north, height))

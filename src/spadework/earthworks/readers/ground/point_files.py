@@ -113,7 +113,7 @@ def _from_header(table: Table, survey: Survey, source: SurfaceSource) -> str:
 
 
 def _from_values(sample: list[list[str]]) -> str:
-    """Without a header, the first column is a name if three numbers follow it and it could be no coordinate."""
+    """The first column is a name if three numbers follow it, and it is text or counts the points."""
 
     def mostly_numbers(place: int) -> bool:
         return 2 * sum(place < len(row) and bool(NUMBER.fullmatch(row[place])) for row in sample) > len(

@@ -15,7 +15,7 @@ from spadework.earthworks.model.fields import Point
 from spadework.earthworks.model.finding import Finding, Severity
 from spadework.earthworks.model.frame import Unit
 
-MAX_POINTS = 3_000_000
+MAX_POINTS = 2_000_000
 MAX_BYTES = 300 * MB  # of a text file
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
 UNIT_WORDS: dict[str, Unit] = {
@@ -47,7 +47,7 @@ class SurfaceSource(Settings):
     height_units: Unit | None = Field(None, description="where they differ from `units`")
     crs: str | None = Field(None, description="such as EPSG:3067, or `none`, in place of the file's own")
     drop: tuple[Point | Name, ...] = Field((), description="points to leave out, by name or as [x, y]")
-    accept: tuple[Point | Name, ...] = Field((), description="points that look like blunders, but are right")
+    accept: tuple[Point | Name, ...] = Field((), description="apparent blunders that are right, or `all`")
 
     @field_validator("layer", "classes", "drop", "accept", mode="before")
     @classmethod
@@ -147,16 +147,16 @@ def mapped(points: np.ndarray, crs: str | None) -> Survey:
     up = next((unit_named(axis.unit_name) for axis in system.axis_info if axis.direction == "up"), None)
     if system.is_engineering:
         return Survey(points, units=unit_named(system.axis_info[0].unit_name), height_units=up)
-    return Survey(points, crs=crs, height_units=up)
+    # The code counts, since the writer's database may define it in other words than ours does.
+    code = system.to_2d().to_json_dict().get("id")
+    return Survey(points, crs=f"{code['authority']}:{code['code']}" if code else crs, height_units=up)
 
 
 def overruled(survey: Survey, source: SurfaceSource) -> Survey:
     """With the user's units and system in place of the file's."""
     if source.units and survey.height_units == survey.units != source.units:
         survey.height_units = None
-    survey.units, survey.height_units = (
-        source.units or survey.units,
-        source.height_units or survey.height_units,
-    )
+    survey.units = source.units or survey.units
+    survey.height_units = source.height_units or survey.height_units
     survey.crs = None if (source.crs or "").lower() == "none" else source.crs or survey.crs
     return survey

@@ -18,28 +18,26 @@ def convex_hull(points: np.ndarray) -> np.ndarray:
 
 def build_tin(survey: Survey, inspector: Inspector) -> Tin:
     """The survey is in the job's grid."""
-    dropped = inspector.chosen("drop", survey.points, survey.names)
-    given = survey.faces is not None
-    if not given:
-        survey.keep(~dropped)
-    accepted = inspector.chosen("accept", survey.points, survey.names)
+    dropped = inspector.dropped(survey.points, survey.names)
     if survey.faces is None:
-        points, faces, place = _triangulate(survey, inspector, accepted)
-        names = dict(zip(place[::-1].tolist(), survey.names[::-1], strict=False))
-        accepted = np.isin(np.arange(len(points)), place[accepted])
-        faces = faces[_within(points[faces, :2].mean(1), survey.boundaries)] if survey.boundaries else faces
+        survey.keep(~dropped)
+        tin, place, heights = _triangulate(survey)
+        inspector.inspect_repeats(tin, place, heights, survey)
     else:
-        points, faces, names = survey.points, survey.faces, dict(enumerate(survey.names))
-        _level_with_neighbours(points, faces, dropped)
-    if not (np.abs(doubled_areas(points[faces, :2])) > SAME_PLACE**2).any():
+        _level_with_neighbours(survey.points, survey.faces, dropped)
+        tin, place = Tin(points=survey.points, faces=survey.faces.astype(np.int32)), np.arange(len(dropped))
+    if not (np.abs(doubled_areas(tin.points[tin.faces, :2])) > SAME_PLACE**2).any():
         raise InputError("none of its faces has an area in plan")
-    tin = Tin(points=points, faces=faces.astype(np.int32))
-    inspector.inspect_tin(tin, names, accepted, given)
+
+    def name_of(point: int) -> str:
+        return next((survey.names[row] for row in np.flatnonzero(place[: len(survey.names)] == point)), "")
+
+    inspector.inspect_tin(tin, name_of, given=survey.faces is not None)
     return tin
 
 
-def _triangulate(survey: Survey, inspector: Inspector, accepted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The points and faces, and the index among them of each of the survey's points."""
+def _triangulate(survey: Survey) -> tuple[Tin, np.ndarray, np.ndarray]:
+    """A place with several heights takes their mean. Also gives each height's point, and the heights."""
     import pythoncdt as cdt
 
     origin = survey.points[:1, :2].round()
@@ -67,9 +65,10 @@ def _triangulate(survey: Survey, inspector: Inspector, accepted: np.ndarray) -> 
     crossing, heights = _heights_at_crossings(plan[len(known) :], np.c_[plan[: len(known)], known][edges])
     every, heights = np.r_[place, crossing + len(known)], np.r_[survey.points[:, 2], heights]
     points = np.column_stack([plan + origin, np.bincount(every, heights) / np.bincount(every)])
-    faces = mesh.triangles_array()["vertices"].astype(int)
-    inspector.inspect_repeats(points, faces, every, heights, survey.names, place[accepted])
-    return points, faces, place
+    faces = mesh.triangles_array()["vertices"].astype(np.int32)
+    if survey.boundaries:
+        faces = faces[_within(points[faces, :2].mean(1), survey.boundaries)]
+    return Tin(points=points, faces=faces), every, heights
 
 
 def _heights_at_crossings(crossings: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
