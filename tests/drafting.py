@@ -5,6 +5,7 @@ import json
 import ezdxf
 import numpy as np
 import shapely
+from shapely.ops import substring
 
 from spadework.earthworks.grid.machine import Machine
 from spadework.earthworks.grid.plans.plan import make_plan, site_coordinates
@@ -52,6 +53,13 @@ def new_dxf(units=6, scale=1, version="R2010"):
     space = document.modelspace()
     space.add_polyline2d(np.multiply(PLOT, scale), close=True, dxfattribs={"layer": "Boundary"})
     return document, space
+
+
+def dashes(space, line, layer, dash=0.5, gap=0.25):
+    """A dashed line as it is after EXPLODE."""
+    for start in np.arange(0, line.length, dash + gap):
+        piece = substring(shapely.LineString(line), start, start + dash)
+        space.add_lwpolyline(piece.coords, dxfattribs={"layer": layer})
 
 
 def read_dxf(folder, document, **settings):

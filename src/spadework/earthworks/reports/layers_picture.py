@@ -48,10 +48,7 @@ def write_layers_picture(name: str, layers: Sequence[LayerSummary], path: PathLi
             axes.set(xlim=(left, right), ylim=(bottom, top), xticks=[], yticks=[], aspect=1, facecolor=PANEL)
             title = f"{bare(layer.name) or '(no name)':.28}, {counted(len(layer.shapes), 'shape')}"
             axes.set_title(title, fontsize=10, color=INK)
-            sizes = [
-                f"{size} if {unit}" if len(layer.sizes) > 1 else size for unit, size in layer.sizes.items()
-            ]
-            axes.set_xlabel("\n".join(sizes), fontsize=9, color=INK)
+            axes.set_xlabel("\n".join(layer.size_lines()), fontsize=9, color=INK)
 
 
 def _strokes(shapes: Sequence[Drawn]) -> np.ndarray:

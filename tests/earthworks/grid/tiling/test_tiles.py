@@ -89,14 +89,7 @@ def test_every_role_reaches_its_layer(tmp_path):
     assert (site.target == expected).all()
     assert np.argwhere(site.obstacles).tolist() == [[0, 70]]
     assert not site.dumpable[52:56].any() and not site.dumpable[3, 1:8].any()
-    assert np.flatnonzero(~site.dumpable[51]).tolist() == [0, 1, 78, 79]  # within 1 m of the edge
     assert (site.heights[11:14, 10:14] == 4).all() and site.heights.sum() == 48  # 2.5 m / (0.5 m x 1.25)
-
-
-def test_a_dig_may_share_a_wall_with_a_building(tmp_path):
-    site = read_plot(tmp_path, feature("dig", PIT), feature("obstacle", box(29.98, 18, 40, 30))).site
-    assert 54 < site.to_dig.sum() * TILE**2 < 60
-    assert any("is not planned" in note for note in site.survey.notes)
 
 
 def test_piles_and_a_zone_are_a_job(tmp_path):

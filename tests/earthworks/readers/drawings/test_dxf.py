@@ -4,7 +4,7 @@ import ezdxf
 import numpy as np
 import pytest
 import shapely
-from drafting import PIT, TILE, box, drawn, new_dxf, places, read, read_dxf
+from drafting import PIT, TILE, box, dashes, drawn, new_dxf, places, read, read_dxf
 
 from spadework.core.errors import InputError
 
@@ -115,7 +115,15 @@ AREAS = {
     ),
     "drawn twice": (lambda space: (ring(space, PIT), ring(space, PIT[::-1])), 60),
     "overlapping": (lambda space: (ring(space, PIT), ring(space, box(25, 20, 35, 26))), 90),
-    "bow tie": (lambda space: ring(space, [(20, 20), (30, 30), (30, 20), (20, 30)]), 50),
+    "no width, as QGIS writes it": (lambda space: ring(space, PIT, const_width=-1), 60),
+    "drawn bold": (lambda space: ring(space, PIT, const_width=0.05), 60),
+    "exploded dashes": (lambda space: dashes(space, shapely.LinearRing(PIT), "DIG"), 60),
+    "multiline": (
+        lambda space: space.add_mline(
+            [(10, 10), (30, 10), (30, 30)], dxfattribs=DIG | {"scale_factor": 1.5, "justification": 1}
+        ),
+        60,
+    ),
     "keyhole": (lambda space: ring(space, [*box(15, 15, 35, 30), (15, 15), *[*PIT, PIT[0]][::-1]]), 240),
     "spike": (lambda space: ring(space, [*PIT[:3], (36, 32), *PIT[2:]]), 60),
     "loose lines": (lambda space: loose_lines(space, PIT), 60),
@@ -185,9 +193,9 @@ def test_units(tmp_path, code, scale):
     [
         (0, 1, "R2010", "does not state its units", "m"),
         (0, 1, "R12", "does not state its units", "Meters"),
-        (4, 1, "R2010", r"implausible units.*units=m \(55 m\)", "m"),
-        (1, 1, "R2010", r"implausible units.*units=m \(55 m\)", "m"),
-        (6, 1000, "R2010", r"limit is 704 m.*units=mm \(55 m\)", "mm"),
+        (4, 1, "R2010", r"(?s)says that its units are mm.*units=m makes it 10.0 x 6.0 m", "m"),
+        (1, 1, "R2010", r"(?s)says that its units are in.*units=m makes it 10.0 x 6.0 m", "m"),
+        (6, 1000, "R2010", r"(?s)10,000 x 6,000 m.*units=mm makes it 10.0 x 6.0 m", "mm"),
     ],
 )
 def test_unknown_and_implausible_units(tmp_path, code, scale, version, message, units):
@@ -202,18 +210,23 @@ def test_inches_by_default_are_not_believed_of_a_map_grid(tmp_path):
     """GDAL writes inches into every header, so this 60 m trench would be planned as one of 1.5 m."""
     document = ezdxf.new(units=1)
     ring(document.modelspace(), np.add(box(0, 0, 60, 2), (385_000, 6_672_000)))
-    with pytest.raises(InputError, match=r"the file says 'in'.*units=m \(60 m\)"):
+    with pytest.raises(InputError, match=r"(?s)its units are in.*units=m makes it 60.0 x 2.0 m"):
         read_dxf(tmp_path, document)
     assert read_dxf(tmp_path, document, units="m").areas["dig"] == pytest.approx(120)
 
 
-def test_an_object_of_another_program_on_a_role_layer_is_named(tmp_path):
+def test_an_object_of_another_program_stops_the_job_until_it_is_ignored(tmp_path):
     document, space = new_dxf()
     ring(space, PIT)
     document.saveas(tmp_path / "plot.dxf")
     pipe = "ENTITIES\n0\nAECC_PIPE\n5\nFFF\n100\nAcDbEntity\n8\nUtility\n100\nAeccDbPipe\n"
     (tmp_path / "plot.dxf").write_text((tmp_path / "plot.dxf").read_text().replace("ENTITIES\n", pipe))
-    assert "AECC_PIPE on layer 'Utility' was NOT read" in read(tmp_path / "plot.dxf").site.survey.notes[0]
+    with pytest.raises(
+        InputError, match=r"AECC_PIPE #FFF.* not a kind that can be read.*ignore=\[handle FFF\]"
+    ):
+        read(tmp_path / "plot.dxf")
+    for name in "handle FFF", "AECC_*":
+        assert "left out" in read(tmp_path / "plot.dxf", ignore=name).site.survey.notes[0]
 
 
 @pytest.mark.parametrize("form", ["asc", "bin"])
@@ -301,12 +314,11 @@ def test_layer_names_and_what_is_ignored(tmp_path):
     ring(space, PIT, layer="obstacle", invisible=1)
     ring(space, box(900, 0, 910, 10), **OBSTACLE)
     space.add_text("Pit", dxfattribs={"layer": "S-FNDN.1"})
-    space.add_region(OBSTACLE)
     space.add_line((0, 0), (9, 9), {"layer": "Grid"})
     document.paperspace().add_circle((0, 0), 5, DIG)
-    with pytest.raises(InputError, match=r"no dig shape.*'S-FNDN\.1'.*'Grid'.*layers\.NAME=dig"):
+    with pytest.raises(InputError, match=r"(?s)no dig shape.*'S-FNDN\.1'.*'Grid'.*layers\.S-FNDN\.1=dig"):
         read_dxf(tmp_path, document)
-    with pytest.raises(InputError, match=r"unknown layer 'S-FND'; the nearest is 'S-FNDN\.1'"):
+    with pytest.raises(InputError, match=r"unknown layer 'S-FND'; .*S-FNDN\.1"):
         read_dxf(tmp_path, document, layers={"S-FND": "dig"})
     for settings in ({"layers.s-fndn.1": "DIG"}, {"layers.dig": "S-FNDN.1"}):
         imported = read_dxf(tmp_path, document, **settings)

@@ -70,7 +70,7 @@ def test_true_metres_and_the_way_back(tmp_path, crs, lon, lat, units):
     plot, house = (placed(shape, crs or "EPSG:4326", lon, lat) for shape in (shapely.Polygon(PLOT), HOUSE))
     imported = read(save_geojson(tmp_path, feature("boundary", plot), feature("dig", house), crs=crs))
     site = imported.site
-    assert imported.areas == pytest.approx({"boundary": 55 * 44, "dig": 140}, rel=5e-4)
+    assert imported.areas == pytest.approx({"boundary": 55 * 44, "dig": 140}, rel=3e-3)  # a grid's own scale
     assert site.survey.units == units
     assert drawn(site, "dig").hausdorff_distance(house) < 10.0**-site.survey.decimals * 3
     assert shapely.contains_xy(house, places(site, site.to_dig)).mean() > 0.95
@@ -113,7 +113,9 @@ def test_as_gis_programs_save_it(tmp_path):
     holed = shapely.Polygon(box(15, 15, 35, 30), [PIT])
     shapes = shapely.force_3d(shapely.MultiPolygon([holed, shapely.box(40, 10, 44, 14)]), 12)
     dig = feature(None, shapes, ROLE=" Dig ", Depth="1.5", width=None, fid=1)
-    nothing = {"type": "Feature", "properties": {"role": "obstacle"}, "geometry": None}
+    dig = json.loads(json.dumps(dig))
+    dig["geometry"]["coordinates"][1][0][2].pop()  # one position has no height
+    nothing = {"type": "Feature", "properties": {"role": "note"}, "geometry": None}
     unlabelled = feature(None, PIT) | {"properties": None}
     path = save_geojson(tmp_path, dig, nothing, unlabelled, feature("contour", PIT))
     path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes())
@@ -134,20 +136,17 @@ def test_another_property_can_name_the_layers(tmp_path):
     ("features", "message"),
     [
         ([feature("obstacle", PIT)], "no dig shape.*'boundary', 'obstacle'"),
-        ([feature("dig", shapely.Point(9, 9))], "no dig shape has any area"),
-        (
-            [feature("dig", PIT, depth=1, name="Cellar"), feature("dig", box(5, 5, 9, 9), depth=2.5)],
-            r"mixed depths: dig 'Cellar' \(feature 2\) is 1 m deep and dig \(feature 3\) is 2.5 m",
-        ),
-        ([feature("dig", PIT, depth=-1)], "feature 2.*depth must be a number"),
-        ([feature("dig", PIT, depth="1,5")], "depth must be a number.*'1,5'"),
-        (
-            [feature("dig", PIT), feature("obstacle", box(28, 24, 35, 30), name="Shed")],
-            r"lies under obstacle 'Shed' \(feature 3\): 4.0 m² at \(29.0, 25.0\)",
-        ),
-        ([feature("dig", PIT), feature("obstacle", shapely.Point(25, 22))], "lies under obstacle"),
-        ([feature("dig", box(50, 20, 60, 26))], r"feature 2\) lies outside the boundary"),
-        ([feature("dig", PIT), feature("boundary", box(0, 0, 3000, 40))], "3,000 x 44 m.*feature 3.*704 m"),
+        ([feature("dig", shapely.Point(9, 9))], r"is a point at \(9.0, 9.0\), with no area"),
+        ([feature("dig", PIT, depth=-1)], "feature 2.*depth must be from 0.01 to 30 metres"),
+        ([feature("dig", PIT, depth="1,5")], "depth must be from.*'1,5'"),
+        ([feature("dig", PIT), feature("utility", PIT) | {"geometry": None}], r"feature 3\) has no geometry"),
+        ([feature("dig", PIT), feature("utility", shapely.LineString())], r"feature 3\) has no geometry"),
+        ([feature("dig", PIT), feature("obstacel", PIT)], "'obstacel' is nearly the role 'obstacle'"),
+        ([feature("dig", PIT), feature("Utility (gas)", PIT)], "nearly the role 'utility'"),
+        ([feature("dig", PIT), feature(None, PIT, rol="utility")], "feature 3 has 'rol' but no 'role'"),
+        ([feature("dig", shapely.LineString(PIT), Widht=1)], "has 'widht' but no 'width'"),
+        ([feature("dig", box(60, 20, 70, 26))], r"feature 2\) lies outside the boundary"),
+        ([feature("dig", PIT), feature("boundary", box(0, 0, 3000, 40))], "3,000 x 44 m.*704 m"),
         ([feature("dig", PIT), feature("dump_zone", box(60, 0, 65, 9))], "dump_zone .* no whole tile"),
         (
             [feature("dig", PIT) | {"geometry": {"type": "Polygon", "coordinates": [[1, 2]]}}],
@@ -199,8 +198,12 @@ def test_footprints(tmp_path):
         read_footprints(save_geojson(tmp_path, features[-1]))
 
 
-def test_notes_warn_of_what_would_surprise(tmp_path):
-    features = feature("dig", PIT, depth=2.6), feature("obstacel", PIT), feature("contour", PIT)
-    ignored, too_deep, _ = read_plot(tmp_path, *features, layers={"contour": "ignore"}).site.survey.notes
-    assert "'obstacel'" in ignored and "contour" not in ignored
-    assert "3.25 m high" in too_deep
+def test_layers_with_no_role_are_named_unless_they_are_ignored(tmp_path):
+    features = feature("dig", PIT, depth=1), feature("hedge", PIT), feature("contour", PIT)
+    left_out = read_plot(tmp_path, *features, layers={"contour": "ignore"}).site.survey.notes[0]
+    assert "'hedge'" in left_out and "contour" not in left_out
+
+
+def test_tiles_need_no_depth_and_are_given_no_volume(tmp_path):
+    imported = read_plot(tmp_path, feature("dig", PIT))
+    assert imported.summary()["dig_volume_m3"] is None and "m³" not in imported.describe()

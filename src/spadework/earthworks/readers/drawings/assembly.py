@@ -74,7 +74,7 @@ def trenches(source: Layers, shapes: list[Drawn], directed: bool = False) -> lis
 
     With `directed`, polylines that meet head to head stay apart, as two drains that fall to one gully do.
     """
-    groups, found, settings = defaultdict(list), list[Drawn](), source.settings
+    groups, found, settings = defaultdict[object, list[Drawn]](list), list[Drawn](), source.settings
     filled = [
         each for each in shapes if each.geometry.area and not each.outline and each.entry.kind != "feature"
     ]

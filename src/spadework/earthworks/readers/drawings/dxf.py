@@ -108,18 +108,28 @@ class DxfDrawing(Drawing):
             raise InputError("is in another file; bind the external reference")
         entity, at = entry.source
         try:
-            found = entity_shape(entity, self.metres * at.scale)
-            if found is not None and not found.geometry.is_empty:
-                pieces, strip = parts(at.place(found.geometry)), found.strip and at.place(found.strip)
+            if (found := entity_shape(entity, self.metres * at.scale)) is None:
+                raise InputError("is not a kind that can be read; explode it into lines")
+            if found.geometry.is_empty:
+                raise InputError("is empty")
+            # A clip's edge closes an outline, but is no part of a ring with a width.
+            ring = found.outline and found.pen and at.clips
+            pieces = parts(at.place(found.geometry.boundary if ring else found.geometry))
+            strip = found.strip and at.place(found.strip)
+        except InputError:
+            raise
         except _DAMAGE as error:
             raise InputError(f"is damaged: {error!s:.100}") from None
-        if found is None:
-            raise InputError("is not a kind that can be read; explode it into lines")
-        if found.geometry.is_empty:
-            raise InputError("is empty")
-        yield from (
-            Drawn(entry, piece, found.outline, found.pen * at.scale, strip, found.tapered) for piece in pieces
-        )
+        for piece in pieces:
+            shape = shapely.Polygon(piece) if ring and piece.is_closed else piece
+            yield Drawn(
+                entry,
+                shape,
+                found.outline and shape.geom_type == "Polygon",
+                found.pen * at.scale,
+                strip,
+                found.tapered,
+            )
 
     def _list(self, entities: Any, at: _Insertion) -> None:
         for entity in entities:

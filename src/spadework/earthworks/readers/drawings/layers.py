@@ -3,6 +3,7 @@
 import math
 import shlex
 from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import numpy as np
 import shapely
@@ -82,7 +83,8 @@ class Layers:
             number = math.nan if isinstance(value, bool) else float(value)  # type: ignore[arg-type]
         except (TypeError, ValueError, OverflowError):
             number = math.nan
-        if not (low := _RANGES[key][0]) <= number <= (high := _RANGES[key][1]):
+        low, high = _RANGES[key]
+        if not low <= number <= high:
             unit = "degrees" if key == "heading" else "metres"
             raise InputError(f"{shape}: {key} must be from {low} to {high} {unit}, not {value!r:.40}")
         return number
@@ -150,14 +152,14 @@ class Layers:
         ]
 
     def _mended(self, shape: Drawn) -> Drawn:
-        if shape.geometry.geom_type != "Polygon" or (area := mend(shape.geometry)).is_empty:
+        """Rings alternate between filled and empty, since GDAL writes a hatch's separate areas as holes."""
+        rings = shapely.polygons(shapely.get_rings(shape.geometry))
+        area = reduce(shapely.symmetric_difference, mend(rings), shapely.Polygon())
+        if not area.area:
             points = shapely.get_coordinates(shape.geometry)
             line = shapely.LineString(points) if np.ptp(points, axis=0).any() else shapely.Point(points[0])
             return shape._replace(geometry=line, outline=False)
-        if not math.isclose(area.area, shape.geometry.area, rel_tol=0.01) and not shape.pen > PEN:
-            self.report(
-                f"{shape} crosses itself, so its area of {area.area:,.1f} m² is in doubt; redraw it",
-                area,
-                "warning" if shape.role in HAZARDS else "error",
-            )
+        if not np.allclose(shapely.area(mend(rings)), shapely.area(rings), rtol=0.01) and shape.pen <= PEN:
+            message = f"{shape} crosses itself, so its area of {area.area:,.1f} m² is in doubt; redraw it"
+            self.report(message, area, "warning" if shape.role in HAZARDS else "error")
         return shape._replace(geometry=area)

@@ -37,10 +37,11 @@ def dash_gaps(lines: np.ndarray) -> np.ndarray:
     a, b = np.concatenate([a, b]), np.concatenate([b, a])
     step = points[b] - points[a]
     size = np.linalg.norm(step, axis=1)
-    facing = np.minimum((step * outward[a]).sum(1), -(step * outward[b]).sum(1)) / np.maximum(size, HAIR)
+    cosines = np.array([(step * outward[a]).sum(1), -(step * outward[b]).sum(1)]) / np.maximum(size, HAIR)
+    facing = np.where(cosines.min(axis=0) > -0.1, cosines.mean(axis=0), 0)  # a gap may start at a corner
     free = ~np.isin(np.arange(len(ends)), a[(a != b) & (size < HAIR)])
     fit = np.flatnonzero(
-        (facing > 0.05) & free[a] & free[b] & (np.minimum(lengths[a], lengths[b]) < 12 * size)
+        (facing > 0.3) & free[a] & free[b] & (np.minimum(lengths[a], lengths[b]) < 12 * size)
     )
     fit = fit[np.argsort(size[fit] / facing[fit], kind="stable")]
     fit = fit[np.unique(a[fit], return_index=True)[1]]

@@ -5,6 +5,7 @@ import fnmatch
 import re
 import typing
 from collections.abc import Collection, Iterable
+from functools import lru_cache
 from typing import Literal
 
 Role = Literal["boundary", "dig", "obstacle", "no_dump", "dump_zone", "pile", "utility", "start"]
@@ -21,11 +22,13 @@ def plain(name: str) -> str:
     return re.sub(r"[\s_-]+", "_", name.strip().casefold())
 
 
+@lru_cache(maxsize=4096)
 def bare(layer: str) -> str:
     """Without the prefix of an external reference: `site|GAS` attached, or `site$0$GAS` bound."""
     return re.split(r"\||\$\d+\$", layer)[-1]
 
 
+@lru_cache(maxsize=4096)
 def named_role(name: str) -> Role | None:
     return _JOINED.get(plain(bare(name)).replace("_", ""))
 

@@ -76,6 +76,8 @@ def to_give(shapes: list[Drawn]) -> str:
 def size_in(unit: Unit, size: np.ndarray) -> str:
     """Such as `20.4 x 14.5 m`."""
     metres = size * METRES[unit]
+    if not metres.all():
+        return f"{metres.max():,.1f} m long"
     return "{1:,.{0}f} x {2:,.{0}f} m".format(
         0 if metres.max() >= 100 else 1 if metres.max() >= 2 else 2, *metres
     )
@@ -103,24 +105,26 @@ def _choices(work: list[Drawn]) -> str:
 
 def _doubt(units: Unit, work: list[Drawn], boundary: list[Drawn]) -> str | None:
     """Templates say millimetres or inches whatever is drawn, so these two need the more evidence."""
-    metres, by_default = METRES[units], units in ("mm", "in")
-    size = extent(work).max() * metres
-    boxes = np.ptp(shapely.bounds([each.geometry for each in work]).reshape(-1, 2, 2), axis=1) * metres
+    metres = METRES[units]
+    size, boxes = extent(work).max() * metres, _boxes(work) * metres
     closed = np.array([each.geometry.area > 0 for each in work])
-    plots = [each.geometry.area * metres**2 for each in boundary if each.geometry.area]
-    if (
-        0 < size < 1
-        or size > LONGEST_WORK
-        or boxes[closed].min(axis=1).max(initial=0) > (100 if units == "in" else 500)
-    ):
+    broadest = boxes[closed].min(axis=1).max(initial=0)
+    if 0 < size < 1 or size > LONGEST_WORK or broadest > (100 if units == "in" else 500):
         return f"that makes the work {size_in(units, extent(work))}"
-    if boundary and (extent(boundary).max() * metres < 5 or (plots and np.median(plots) < 25)):
-        return "that makes the boundary smaller than a house"
+    if boundary and extent(boundary).max() * metres < 5:
+        return f"that makes the boundary {size_in(units, extent(boundary))}"
     if units == "in" and GRIDS[0] < np.abs(_bounds(work)).max() < GRIDS[1]:
         return "GDAL says so of any drawing, and the coordinates are like a map grid's"
-    if by_default and not boundary and (size < 5 or (closed.all() and np.median(boxes.max(axis=1)) < 5)):
-        return f"that makes a typical shape of the work only {np.median(boxes.max(axis=1)):.2g} m across"
+    on_a_plot = boundary and np.median(_boxes(boundary).max(axis=1)) * metres >= 10
+    typical = np.median(boxes.max(axis=1)) if closed.all() else size
+    if units in ("mm", "in") and typical < 5 and not on_a_plot:
+        return f"that makes a typical shape of the work only {typical:.2g} m across"
     return None
+
+
+def _boxes(shapes: list[Drawn]) -> np.ndarray:
+    """The width and height of each."""
+    return np.ptp(shapely.bounds([each.geometry for each in shapes]).reshape(-1, 2, 2), axis=1)
 
 
 def _bounds(shapes: list[Drawn]) -> np.ndarray:

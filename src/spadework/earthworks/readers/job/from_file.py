@@ -21,6 +21,7 @@ from spadework.earthworks.readers.job.methods import read_plant, read_soil
 from spadework.earthworks.readers.job.site import Files, named, surroundings
 from spadework.earthworks.readers.job.work import drawn_features, pipe_features, surface_feature
 
+FARTHEST_GATE = 1000.0  # metres
 _SITE_ROLES: dict[str, Role] = {
     "site.boundary": "boundary",
     "site.obstacles": "obstacle",
@@ -36,7 +37,7 @@ def read_job_file(path: Path, settings: Mapping[str, Any] | None) -> Job:
         raise InputError("spoil goes to a stockpile, so spoil.area must name its layer")
     drawn = None if file.drawing is None else folder / file.drawing.file
     source, layers = _open(file, drawn)
-    files, safe = Files(folder, source and source.frame), soil.safe_sides(file.clearances.standard)
+    files, safe = Files(folder, source.frame if source else None), soil.safe_sides(file.clearances.standard)
     ground = None if source else files.ground(file.ground, None, None)
     features: list[Feature] = []
     for number, item in enumerate(file.work):
@@ -50,6 +51,10 @@ def read_job_file(path: Path, settings: Mapping[str, Any] | None) -> Job:
     frame, floors = files.frame or Frame(), [each.floor for each in features]
     site = {} if source is None else _layout(source, layers, floors)
     gate = None if file.site.gate is None else shapely.Point(frame.to_metres(file.site.gate))
+    if gate and (away := gate.distance(site.get("boundary") or surroundings(floors))) > FARTHEST_GATE:
+        raise InputError(
+            f"site.gate is {away:,.0f} m from the site; its coordinates are the drawing's, in its units"
+        )
     if ground is None:
         near = surroundings([*floors, gate, *map(site.get, ("boundary", "stockpile", "bay"))])
         ground = files.ground(file.ground, drawn, near)

@@ -58,6 +58,8 @@ def _described(name: str, values: dict[str, Any], defaults: list[str]) -> Excava
         grid = _GridMachine.read(values, {"kind": str(values.get("kind", "tracked")).lower()})
         values = {"length": grid.length, "width": grid.width, "reach": round(grid.reach, 3)}
         base = _nearest_class(grid.reach)
+        if grid.kind == "wheeled":
+            defaults.append(f"Excavator {name!r} is planned as if it turned on the spot, as tracks do")
     else:
         reach = Excavator.read(EXCAVATORS["8t"].model_dump(), values).reach
         if "reach" not in values:

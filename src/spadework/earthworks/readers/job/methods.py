@@ -34,7 +34,7 @@ def read_soil(given: Mapping[str, Any], folder: Path, defaults: list[str]) -> So
         values = read_yaml(folder / str(values.pop("file"))) | values
     if (kind := str(values.get("type", "earth")).lower()) not in SOILS:
         raise InputError(f"{unknown('soil type', kind, SOILS)} (the types are {', '.join(SOILS)})")
-    usual = SOILS[kind]  # type: ignore[index]
+    usual = SOILS[kind]
     try:
         soil = Soil.read(usual, values, {"type": kind})
     except InputError as error:

@@ -12,7 +12,7 @@ import numpy as np
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, check_file
-from spadework.earthworks.model.frame import Frame, Unit
+from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.readers import ground
 from spadework.earthworks.readers.drawings import assembly, units
 from spadework.earthworks.readers.drawings.features import Drawn
@@ -53,6 +53,9 @@ class LayerSummary(NamedTuple):
     sizes: dict[str, str]
     """Its width and height under each plausible unit."""
 
+    def size_lines(self) -> list[str]:
+        return [f"units={unit}: " * (len(self.sizes) > 1) + size for unit, size in self.sizes.items()]
+
 
 class Starter(NamedTuple):
     name: str
@@ -84,7 +87,7 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         frame = units.find_frame(drawing, settings, work, drawing.readable(having("boundary")))
     except InputError as error:
         doubt, frame = str(error), Frame.scaled((choices or ["m"])[0])
-    frames = {frame.units: frame} if not doubt else {}
+    frames: dict[str, Frame] = {} if doubt else {frame.units: frame}
     if doubt or not (settings.units or frame.crs):
         frames |= {unit: Frame.scaled(unit) for unit in choices}
     layers = [
@@ -132,7 +135,7 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
     return Starter(drawing.name, "\n".join(lines) + "\n", layers, to_do)
 
 
-def _sizes(shapes: list[Drawn], frames: dict[Unit | str, Frame]) -> dict[str, str]:
+def _sizes(shapes: list[Drawn], frames: dict[str, Frame]) -> dict[str, str]:
     if not shapes:
         return {}
     size = units.extent(shapes)
@@ -145,7 +148,7 @@ def _drawing(file: str, settings: Reading, doubt: str) -> Iterator[str]:
         yield f"  {key}: {json.dumps(value, ensure_ascii=False)}"
     if doubt:
         yield from ["  units:"] * (not settings.units)
-        yield from (f"    # {printable(line)}" for line in doubt.splitlines())
+        yield from (f"    # {printable(line)}" for line in doubt.replace(". Give", ".\nGive").splitlines())
 
 
 def _ground(surveys: list[str]) -> Iterator[str]:
@@ -202,9 +205,7 @@ def _listing(layer: LayerSummary) -> Iterator[str]:
     kinds = ", ".join(f"{count:,} {kind}" for kind, count in layer.kinds.items())
     yield f"#   {_text(layer.name)}: {printable(kinds)}" + f" (role {layer.role})" * bool(layer.role)
     if layer.sizes:
-        yield "#       " + "; ".join(
-            f"{size} if {unit}" if len(layer.sizes) > 1 else size for unit, size in layer.sizes.items()
-        )
+        yield "#       " + "; ".join(layer.size_lines())
 
 
 def _text(name: str) -> str:
