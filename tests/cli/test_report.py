@@ -1,8 +1,9 @@
 import pytest
 from drafting import small_plan
+from reported import trench_plan
 from support import ROOT, command
 
-from spadework.earthworks.grid.plans.plan import save_plan
+from spadework.earthworks.reports import save_plan
 
 
 @pytest.fixture
@@ -45,13 +46,24 @@ def test_bad_input_changes_nothing(capsys, plan, source, name, flags, message):
     assert {path: path.read_bytes() for path in plan.parent.iterdir()} == before
 
 
+def test_a_plan_in_metres(capsys, tmp_path):
+    save_plan(trench_plan(1), tmp_path / "plan.json")
+    status, reply = command(capsys, "report", tmp_path / "plan.json", "-o", tmp_path / "plan.csv")
+    assert (status, reply["ok"], reply["verdict"], reply["moved_twice_m3"]) == (0, False, "Partial plan", 0)
+    assert (reply["dug_m3"], reply["left_m3"]) == pytest.approx((2.4, 2.4), abs=0.01)
+
+
+def test_a_file_that_misstates_its_plan_fails(capsys, plan):
+    plan.write_text(plan.read_text().replace('"travel_m":8.25', '"travel_m":1'))
+    status, reply = command(capsys, "report", plan, "-o", plan.with_name("a.csv"))
+    assert (status, reply["ok"]) == (0, False) and "travel_m as 1" in plan.with_name("a.csv").read_text()
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("drawing", "machine"), [("plot.geojson", "tracked"), ("plot.dxf", ROOT / "examples" / "machine.yaml")]
-)
-def test_the_example_from_drawing_to_page(capsys, tmp_path, drawing, machine):
-    plan = tmp_path / "plan.json"
-    assert command(capsys, "plan", ROOT / "examples" / drawing, "--machine", machine, "-o", plan)[0] == 0
+def test_the_example_from_job_to_page(capsys, tmp_path):
+    plan, job = tmp_path / "plan.json", ROOT / "examples" / "sloping-plot" / "job.yaml"
+    assert command(capsys, "plan", job, "-o", plan)[0] == 0
     status, reply = command(capsys, "report", plan, "-o", tmp_path / "plan.html")
+    cut = command(capsys, "quantities", job)[1]["cut_m3"]
     assert status == 0 and reply["ok"]
-    assert reply["dug_m3"] == pytest.approx(13 * 8 + 6 * 4 + 0.6 * 14.7, rel=0.02)
+    assert reply["dug_m3"] + reply["hand_dig_m3"] == pytest.approx(cut, rel=0.02)

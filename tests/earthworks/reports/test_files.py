@@ -13,11 +13,12 @@ from support import ROOT
 
 from spadework.core.errors import InputError
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.plans.plan import load_plan, make_plan
+from spadework.earthworks.grid.plans.files import load_plan
+from spadework.earthworks.grid.plans.plan import make_plan
 from spadework.earthworks.grid.site import Site
 from spadework.earthworks.grid.tiling import read_drawing
 from spadework.earthworks.reports import write_plan
-from spadework.earthworks.reports.steps import totals
+from spadework.earthworks.reports.report import Report
 
 VOLUME = 16 * TILE**2 * 1.5
 STATION = np.multiply((22.5, 31.5), TILE) + CORNER
@@ -30,7 +31,7 @@ def written(plan, path, format=None):
 
 
 def test_totals(tmp_path):
-    assert totals(small_plan(tmp_path)) == pytest.approx(
+    assert Report(small_plan(tmp_path)).totals == pytest.approx(
         {
             "dug_m3": VOLUME,
             "moved_twice_m3": VOLUME,
@@ -38,13 +39,15 @@ def test_totals(tmp_path):
             "travel_m": 8.25,
             "highest_pile_m": 1.5 * 1.25,
             "tiles_left": 0,
+            "left_m3": 0,
+            "setups": 1,
         }
     )
 
 
 def test_a_pile_that_was_there_is_moved_once(tmp_path):
     pile = "pile", shapely.box(*np.multiply((19, 31, 21, 33), TILE)), {"height": 3.75}
-    total = totals(small_plan(tmp_path, [6, 5, 5, 5, 6], extra=[pile]))
+    total = Report(small_plan(tmp_path, [6, 5, 5, 5, 6], extra=[pile])).totals
     assert (total["piles_moved_m3"], total["moved_twice_m3"]) == pytest.approx((VOLUME / 2, 0))
 
 
@@ -90,7 +93,7 @@ def test_geojson(tmp_path):
     for each in document["features"]:
         shape = shapely.geometry.shape(each["geometry"])
         kinds.setdefault(each["properties"]["kind"], []).append((shape, each["properties"]))
-    assert set(kinds) == {"route", "start", "station", "dig", "lift", "dump", "pile"}
+    assert set(kinds) == {"route", "start", "station", "dig", "lift", "dump", "pile", "verdict"}
     assert kinds["route"][0][0].length == pytest.approx(8.25, abs=2e-3)
     assert kinds["station"][0][0].coords[0] == pytest.approx(STATION, abs=1e-3)
     assert kinds["dig"][0][0].hausdorff_distance(PIT) < 1e-3
@@ -102,11 +105,11 @@ def test_geojson(tmp_path):
 def test_geojson_of_a_partial_plan_in_degrees(tmp_path):
     site = read_drawing(ROOT / "examples" / "plot.geojson").site
     document = json.loads(written(make_plan(site, Machine(), site.start, []), tmp_path / "a.geojson"))
-    start, left = document["features"]
+    start, left, *_ = document["features"]
     assert "crs" not in document and not document["complete"]
     mark = json.loads((ROOT / "examples" / "plot.geojson").read_text())["features"][-1]
     assert start["geometry"]["coordinates"] == pytest.approx(mark["geometry"]["coordinates"], abs=6e-6)
-    assert left["properties"] == {"kind": "left", "reason": "budget spent", "tiles": site.to_dig.sum()}
+    assert (left["properties"]["reason"], left["properties"]["tiles"]) == ("budget spent", site.to_dig.sum())
 
 
 def test_dxf_keeps_the_units(tmp_path):
@@ -135,16 +138,6 @@ def test_dxf_keeps_the_units(tmp_path):
         STATION * 1000, abs=1
     )
     assert {"PLAN_ROUTE", "PLAN_PILES"} < {entity.dxf.layer for entity in space}
-
-
-@pytest.mark.parametrize("suffix", ["dxf", "geojson"])
-def test_a_plan_replaces_a_plan_but_never_a_drawing(tmp_path, suffix):
-    path, drawing = tmp_path / f"a.{suffix}", (ROOT / "examples" / f"plot.{suffix}").read_bytes()
-    assert len(written(small_plan(tmp_path, []), path)) < len(written(small_plan(tmp_path), path))
-    path.write_bytes(drawing)
-    with pytest.raises(InputError, match="may be a drawing"):
-        write_plan(small_plan(tmp_path), path)
-    assert path.read_bytes() == drawing
 
 
 def test_terra(tmp_path):

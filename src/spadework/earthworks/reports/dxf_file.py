@@ -29,10 +29,10 @@ LAYERS = {  # name, colour, the nearest numbered colour for programs that know o
     "pile": ("PLAN_PILES", palette.AXIS, 30, "{volume_m3:.1f} m3, {height_m:.2f} m high"),
     "left": ("PLAN_LEFT", palette.BAD, 1, "{reason}"),
     "hand_dig": ("PLAN_HAND_DIG", palette.HAND_DIG, 3, "hand dig, {volume_m3:.2f} m3"),
-    "finding": ("PLAN_FINDINGS", palette.BAD, 1, "{severity} {finding}: {rule}"),
-    "verdict": ("PLAN_VERDICT", palette.BAD, 1, ""),
+    "finding": ("PLAN_FINDINGS", palette.BAD, 1, "{severity} {finding}"),
+    "verdict": ("PLAN_VERDICT", palette.AXIS, 30, ""),
 }
-TEXT_HEIGHT = 0.5  # metres
+TEXT_HEIGHT = 0.35  # metres
 LINE_LENGTH = 240  # characters; CAD programs cut a longer text short
 
 
@@ -61,7 +61,7 @@ def write(report: Report, path: Path) -> None:
     corners = frame.to_drawing(shapely.get_coordinates(report.job.site.boundary))
     left, y = corners.min(axis=0) - (0, height)
     for note in statement.notes(report):
-        size = height * (2 if note.kind in ("verdict", "notice") else 0.6)
+        size = height * (3 if note.kind in ("verdict", "notice") else 1)
         for line in textwrap.wrap(str(note), LINE_LENGTH):
             y -= 1.7 * size
             space.add_text(line, height=size, dxfattribs={"layer": "PLAN_VERDICT", "insert": (left, y)})

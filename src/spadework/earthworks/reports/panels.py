@@ -91,7 +91,7 @@ class Sheets:
         yield from self._write("What this plan assumes", weight="bold")
         for label, text in statement.assumptions(report):
             yield from self._write(f"{label}: {text}")
-        for note in (each for each in self.notes if each.kind == "defaults"):
+        for note in (each for each in self.notes if each.kind == "default"):
             yield from self._write(str(note))
 
         width = (SPAN + GAP) / COLUMNS - GAP

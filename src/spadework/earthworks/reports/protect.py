@@ -52,7 +52,8 @@ def replaceable(path: PathLike, kind: Kind, suffix: str = "") -> bool:
     if suffix == ".dxf" and not re.search(rb"\$LASTSAVEDBY\s+1\s+ezdxf", ends):
         return False  # a CAD program keeps the stamp in a drawing that was begun from our file
     layout = _LAYOUTS.get((kind, suffix))
-    return bool(layout and re.match(layout, ends)) or (suffix != ".json" and stamp(kind).encode() in ends)
+    stamped = stamp(kind).encode() in ends and (kind, suffix) != ("plan", ".json")  # that is a GeoJSON export
+    return stamped or bool(layout and re.match(layout, ends))
 
 
 def check_replaceable(path: PathLike, kind: Kind, suffix: str = "") -> None:

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import shapely
+
 from spadework.core.words import counted
 from spadework.earthworks.grid.plans.check import Fault, first_fault
 from spadework.earthworks.grid.plans.operations import as_job_plan
@@ -22,9 +24,10 @@ class Report:
     def __init__(self, plan: AnyPlan, fault: Fault | None = None) -> None:
         self.plan = plan if isinstance(plan, JobPlan) else as_job_plan(plan)
         self.grid = None if isinstance(plan, JobPlan) else GridPlan(plan)
-        self.fault = self.grid and (fault or first_fault(self.grid.plan))
+        self.fault = None if isinstance(plan, JobPlan) else fault or first_fault(plan)
         self.notice = "" if isinstance(plan, JobPlan) or plan.on_site else BENCHMARK_NOTICE
         self.job = self.plan.job
+        self.boundary: shapely.Geometry = self.job.site.boundary
 
     @cached_property
     def verdict(self) -> Verdict:

@@ -37,7 +37,7 @@ class Sheet:
         self.inches = Affine2D().scale(1, -1).translate(0, HEIGHT) + self.figure.dpi_scale_trans
 
     def text(self, x: float, y: float, words: str, size: float, **style: Any) -> None:
-        style = {"color": palette.INK, "va": "top", "linespacing": 1.3} | style
+        style = {"color": palette.INK, "va": "top", "linespacing": 1.3, **style}
         self.figure.text(x, y, words, size=size, transform=self.inches, parse_math=False, **style)
 
     def shape(self, shape: shapely.Geometry, style: Style) -> PathPatch:
@@ -90,9 +90,9 @@ class Panel:
             lines = [(self._inches(points), ring) for _, shape in same for points, ring in lines_of(shape)]
             self.sheet.lines(lines, style).set_clip_box(clip)
 
-    def labels(self, labels: Iterable[Label]) -> None:
+    def labels(self, labels: list[Label]) -> None:
         inner = self.box.padded(-0.06)
-        for label in labels:
+        for label in reversed(labels):  # the most needed on top
             x, y = self._inches(np.array(label.place))
             half = len(label.text) * 3.5 * PIXEL / 72
             fits = inner.contains(x, y) and self.box.x0 < x - half and x + half < self.box.x1

@@ -38,12 +38,12 @@ class Mark(NamedTuple):
 class SiteMap:
     def __init__(self, report: Report) -> None:
         self.report, self.job, self.steps = report, report.job, report.steps
-        self.machine, site = self.job.plant.excavators[0], self.job.site
+        self.machine = self.job.plant.excavators[0]
         self.crests = report.plan.cells.design.extents
         work = [*self.crests, *(step.area for step in self.steps)]
         work += [shapely.Point(step.position) for step in report.stations]
-        self.whole, self.work = view_of([site.boundary, *work]), view_of(work, self.machine.length)
-        if max(np.ptp(np.reshape(site.boundary.bounds, (2, 2)), axis=0)) <= SMALL_SITE:
+        self.whole, self.work = view_of([report.boundary, *work]), view_of(work, self.machine.length)
+        if max(np.ptp(np.reshape(report.boundary.bounds, (2, 2)), axis=0)) <= SMALL_SITE:
             self.work = self.whole
         self.work = min(self.work, self.whole, key=lambda view: view.width)
         self._contours = list(self._ground_contours())
@@ -54,7 +54,12 @@ class SiteMap:
             (_visible(mark) for mark in marks if mark.shape is not None and not mark.shape.is_empty),
             key=lambda mark: order.index(mark.style),
         )
-        self.labels = with_room(list(self._labels()))
+        findings = [
+            Label("error" if note.kind == "error" else "warning", f"!{note.number}", note.place)
+            for note in statement.notes(report)
+            if note.place
+        ]
+        self.labels = with_room(findings) + with_room(list(self._labels()))
 
     def focus(self, steps: list[Step]) -> View:
         """A view of these steps, with the machine's reach."""
@@ -80,7 +85,9 @@ class SiteMap:
 
     def _work(self) -> Iterator[Mark]:
         for feature, crest in zip(self.job.features, self.crests, strict=True):
-            yield from (Mark("to-fill" if feature.fills else "to-dig", crest), Mark("floor", feature.floor))
+            yield Mark("floor", feature.floor)
+            if not (self.report.grid and feature.level == (0, 0)):  # those are piles, and drawn as spoil
+                yield Mark("to-fill" if feature.fills else "to-dig", crest)
         yield from (Mark("crest", part) for part in shapely.get_parts(shapely.union_all(self.crests)))
         yield from (Mark("left", each.area) for each in self.report.left)
         yield from (Mark("hand-dig", each.area) for each in self.report.verdict.hand_dig)
@@ -138,7 +145,7 @@ class SiteMap:
         yield "machine", cab | _box(step.position, step.arm, 0, arm, -side / 9, side / 9)
 
     def _ground_contours(self) -> Iterator[tuple[float, shapely.Geometry]]:
-        ground, boundary = self.job.ground, self.job.site.boundary
+        ground, boundary = self.job.ground, self.report.boundary
         ground = ground.base if isinstance(ground, Heaped) else ground
         west, south, east, north = boundary.bounds
         spacing = math.sqrt((east - west) * (north - south) / SAMPLES)
@@ -157,9 +164,6 @@ class SiteMap:
 
     def _labels(self) -> Iterator[Label]:
         """The most needed first. Of the set-ups, round numbers come first, so that a long row keeps some."""
-        for note in statement.notes(self.report):
-            if note.place:
-                yield Label("error" if note.kind == "error" else "warning", f"!{note.number}", note.place)
         yield Label("gate", "Start" if self.report.grid else "Gate", self.job.site.gate or ())
         for step in sorted(self.report.stations, key=lambda step: -_roundness(step.station or 0)):
             yield Label("number", str(step.station), step.position.tolist())
@@ -167,7 +171,7 @@ class SiteMap:
         shapes = [each for kind in ("utilities", "obstacles", "no_spoil") for each in self._near(kind)]
         named += [(each.name, each.geometry) for each in shapes if each.name]
         frame = shapely.box(*self.whole.bounds)
-        for name, shape in named[:MAX_NAMES]:
+        for name, shape in list(dict(named).items())[:MAX_NAMES]:
             if name and not (shape := shape & frame).is_empty:
                 yield Label("name", " ".join(name.split())[:40], _middle(shape))
         for level, line in self._contours:

@@ -32,7 +32,7 @@ _SPOIL_TO = {
 
 class Note(NamedTuple):
     kind: str
-    """verdict, notice, error, warning, hand dig, defaults or unmodelled."""
+    """verdict, notice, error, warning, hand dig, default or unmodelled."""
     label: str
     text: str
     place: Point | None = None
@@ -58,22 +58,23 @@ def notes(report: Report, by_step: bool = True) -> list[Note]:
         where += _at(report, finding.place, finding.message)
         kind = "hand dig" if finding.rule == "hand dig" and finding.severity != "error" else finding.severity
         label = ", ".join(where)
-        text = _sentence(finding.message)
-        found.append(Note(kind, label, text, finding.place, step and step.number, finding.rule, number))
-    if job.defaults:
-        found.append(Note("defaults", "Defaults used", _sentence("; ".join(job.defaults))))
+        text, at_step = _sentence(finding.message), step.number if step else None
+        found.append(Note(kind, label, text, finding.place, at_step, finding.rule, number))
+    found += [Note("default", "Default", _sentence(each)) for each in job.defaults]
     return [*found, Note("unmodelled", "", UNMODELLED)]
 
 
 def on_each_sheet(notes: list[Note]) -> str:
     """The notes as one paragraph. Where there are too many, the gravest, and a count of the rest."""
-    order = "verdict", "notice", "unmodelled", "error", "hand dig", "warning", "defaults"
+    order = "verdict", "notice", "unmodelled", "error", "hand dig", "warning", "default"
     texts, room = [], ON_EACH_SHEET
     for note in sorted(notes, key=lambda note: order.index(note.kind)):
         if (room := room - len(str(note))) >= 0:
             texts.append(str(note))
     rest = len(notes) - len(texts)
-    return " ".join(texts) + f" Read the {counted(rest, 'further note')} on the first sheets." * bool(rest)
+    return " ".join(texts) + f" Read the {counted(rest, 'further note')} in the body of this report." * bool(
+        rest
+    )
 
 
 def warning(report: Report) -> str:
@@ -149,7 +150,7 @@ def assumptions(report: Report) -> list[tuple[str, str]]:
         rows.append(("Trucks", f"{truck.count} of {body}"))
     return [
         *rows,
-        ("Coordinates", ", ".join(filter(None, (f"the drawing's, in {job.frame.units}", job.frame.crs)))),
+        ("Coordinates", ", ".join(filter(None, (f"the drawing's ({job.frame.units})", job.frame.crs)))),
     ]
 
 

@@ -13,6 +13,7 @@ from string import Template
 import numpy as np
 import shapely
 
+from spadework.earthworks.model.job import UNMODELLED
 from spadework.earthworks.reports import statement
 from spadework.earthworks.reports.layers import lines_of
 from spadework.earthworks.reports.pictures import palette
@@ -32,7 +33,6 @@ def write(report: Report, path: Path) -> None:
     svg, work = _Svg(site_map), site_map.work
     used = dict.fromkeys(mark.style for mark in site_map.marks)
     views = [site_map.whole, work, *(site_map.focus([step]) for step in report.steps)]
-    remarks = {note.kind: escape(str(note)) for note in notes}
     page = Template(_asset("page.html")).substitute(
         stamp=stamp("plan"),
         name=escape(report.title),
@@ -66,8 +66,8 @@ def write(report: Report, path: Path) -> None:
         assumptions="".join(
             f"<dt>{label}</dt><dd>{escape(text)}</dd>" for label, text in statement.assumptions(report)
         ),
-        defaults=remarks.get("defaults", ""),
-        unmodelled=remarks["unmodelled"],
+        defaults="".join(f"<li>{escape(str(note))}" for note in notes if note.kind == "default"),
+        unmodelled=UNMODELLED,
         views=json.dumps([svg.box(view) for view in views], separators=(",", ":")),
         script=_asset("page.js"),
     )

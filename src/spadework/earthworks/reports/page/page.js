@@ -6,6 +6,8 @@ const [map, slider, follow] = ["map", "slider", "follow"].map(byId);
 const rows = [...byId("steps").tBodies[0].rows];
 const last = rows.length;
 const changing = [...map.querySelectorAll("[data-steps]")].map((path) => [path, ...path.dataset.steps.split(" ").map(Number)]);
+const metres = (label, axis) => parseFloat(label.style.getPropertyValue(axis));
+const numbers = [...map.querySelectorAll(".number")].map((label) => ({ label, x: metres(label, "--x"), y: metres(label, "--y") }));
 const aspect = whole[2] / whole[3];
 let shown = last;
 let view = work;
@@ -75,6 +77,12 @@ onresize = () => look(view);
 
 function draw(step) {
   for (const [path, from, to] of changing) path.classList.toggle("off", step < from || step > to);
+  // The machine bears the number of its own set-up, and none of another within 3 m.
+  const own = numbers.find(({ label }) => label.textContent === rows[step - 1]?.cells[2].textContent);
+  for (const each of numbers) {
+    each.label.classList.toggle("own", each === own);
+    each.label.classList.toggle("off", each !== own && Math.hypot(each.x - own?.x, each.y - own?.y) < 3);
+  }
 }
 
 function describe(step) {
@@ -151,6 +159,6 @@ onafterprint = () => (draw(shown), look(onScreen));
 
 document.querySelector(".controls").hidden = false;
 document.querySelector(".player").hidden = !last;
-follow.checked = work[2] > 100;
+follow.checked = work[2] / map.clientWidth > 0.12; // metres to a pixel, past which a trench is a hair
 look(work);
 goToAddress();
