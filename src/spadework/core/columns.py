@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spadework.core.errors import InputError
+from spadework.core.words import counted
 
 MAX_TITLE = 100  # lines that are neither blank nor points
 MAX_LINE = 10_000  # characters
@@ -19,6 +20,7 @@ _COMMENT = re.compile(r'[\s"]*#(?!N/A|[A-Z/0]+[!?])')  # a spreadsheet's error i
 _HASH_NAME = re.compile(r"#[^\s#]")
 _NUMBERED = re.compile(r'[\s"]*#[0-9]')
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_GROUPED = re.compile(r"[-+]?[0-9]{1,3}([.,'\xa0\u202f][0-9]{3})+([.,][0-9]+)?")
 _METRES = re.compile(r"[ _]?[(\[]m[)\]]$|[ _]m$")
 _WORD = re.compile(r'(?:"[^"]*"|\S+)(?: [(\[]\S+[)\]](?!\S))?')  # a unit in brackets stays with its heading
 
@@ -106,7 +108,9 @@ class Table:
             if len(row) <= last or (width and len(row) > width and any(row[width:])):
                 found, few = len(_trimmed(row)), len(row) <= last
                 advice = self._hint if few else "with commas between values, write decimals with a point"
-                raise InputError(f"line {number}: {found} values for {width or last + 1} columns; {advice}")
+                raise InputError(
+                    f"line {number}: {counted(found, 'value')} for {width or last + 1} columns; {advice}"
+                )
             if len(lines) == most:
                 raise InputError(f"line {number}: past the limit of {most:,} points")
             lines.append(number)
@@ -189,7 +193,7 @@ def _name(cell: str) -> str:
 
 
 def _count_numbers(cells: list[str]) -> int:
-    return sum(bool(NUMBER.fullmatch(cell)) for cell in cells)
+    return sum(bool(NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell)) for cell in cells)
 
 
 def _is_title(cells: list[str]) -> bool:
@@ -213,7 +217,8 @@ def _numbers(
     bad = ~(np.abs(values) <= MAX_VALUE) & ~(np.isnan(values) & [column == optional for column in columns])
     if bad.any():
         row, column = divmod(at := int(bad.argmax()), len(columns))
-        raise InputError(f"line {lines[row]}: {columns[column]} is {cells[at]!r:.30}, not a number")
+        advice = "; write thousands with no mark" * bool(_GROUPED.fullmatch(cells[at]))
+        raise InputError(f"line {lines[row]}: {columns[column]} is {cells[at]!r:.30}, not a number{advice}")
     commas = [at for at, cell in enumerate(cells) if "," in cell] if "," in text else []
     if commas and (
         "." in text or (separator != ";" and all(_THOUSANDS.fullmatch(cells[at]) for at in commas))

@@ -17,6 +17,8 @@ from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import MAX_COORDINATE, Array, Coordinate, Geometry, Point
 from spadework.earthworks.model.triangles import TOLERANCE, Triangles
 
+_FEW_FACES = 200_000  # up to this many are cropped one by one, and more only by the area's bounds
+
 
 class Level(Settings):
     """Level ground without end."""
@@ -92,7 +94,7 @@ class Tin(_WithArrays):
         kept = np.flatnonzero(
             (boxes[0] <= east) & (boxes[1] <= north) & (boxes[2] >= west) & (boxes[3] >= south)
         )
-        if area.area < area.envelope.area / 2 and len(kept) < 200_000:  # such as a long trench on the skew
+        if area.area < area.envelope.area / 2 and len(kept) < _FEW_FACES:  # such as a long trench on the skew
             kept = kept[np.sort(shapely.STRtree(shapely.box(*boxes[:, kept])).query(area, "intersects"))]
         if len(kept) == len(self.faces):
             return self

@@ -39,7 +39,7 @@ def test_point_files_as_people_save_them(tmp_path, head, row, columns):
     surveyed = read(point_file(tmp_path / "s.txt", row, head), columns=columns)
     assert_is_the_plane(surveyed)
     assert len(surveyed.surface.points) == 63 and not surveyed.findings
-    assert any("(columns)" in text for text in surveyed.defaults) == (not head and not columns)
+    assert any("the one order that fits" in text for text in surveyed.defaults) == (not head and not columns)
 
 
 @pytest.mark.parametrize("mark", [";", "\t", " ", ","])
@@ -166,7 +166,16 @@ def test_points_with_no_height_are_left_out_and_counted(tmp_path):
     path.write_text(path.read_text().replace("nan", ""))
     surveyed = read(path)
     assert_is_the_plane(surveyed)
-    assert [(finding.value, finding.severity) for finding in surveyed.findings] == [(3, "warning")]
+    assert [(each.value, each.severity) for each in surveyed.findings] == [(2, "warning"), (1, "warning")]
+
+
+def test_zeros_that_could_be_ground_are_asked_about(tmp_path):
+    points = shots() - [0, 0, 40]
+    points[[21, 22, 30, 31], 2] = 0
+    path = point_file(tmp_path / "s.csv", points=points)
+    assert [each.severity for each in read(path, columns="PENZD").findings] == ["error"] * 4
+    floor = read(path, columns="PENZD", accept="all")
+    assert not floor.findings and floor.surface.levels([np.add(ORIGIN, (17, 14))]) == 0
 
 
 @pytest.mark.parametrize(
@@ -182,6 +191,7 @@ def test_points_with_no_height_are_left_out_and_counted(tmp_path):
         ("P,E,N,Z\n1,0,0,1\n#2,9,0,1", "line 3: '#2' may be a point's name or a comment"),
         ("All in feet\nE,N,Z\n0,0,1\n9,0,1\n0,9,1", "its title mentions 'feet'"),
         ("E,N,Z\n0,0,50000\n9,0,50000\n0,9,50000", "cannot be in m"),
+        ("1;385.000,5;6.672.000,5;50,1", "line 1: easting is '385.000,5'.*thousands"),
         ("E,N,Z\n", "no points"),
     ],
 )

@@ -75,6 +75,8 @@ class Inspector:
         if given:
             self._inspect_overlap(tin)
         excess = _spikes(tin.points, tin.faces, STEEP_FACES if given else STEEP_POINTS)
+        if (zero := stray_zeros(tin.points[:, 2], SHARED_SPIKE) & (excess == 0)).any():
+            excess[zero] = -np.median(tin.points[:, 2])
         self._report_points(
             tin, np.abs(excess), lambda at: self._spike(tin.points[at], name_of(at), excess[at])
         )
@@ -168,6 +170,13 @@ class Inspector:
                     unit="m",
                 )
             )
+
+
+def stray_zeros(heights: np.ndarray, clear: float) -> np.ndarray:
+    """Marks heights of just 0, if all others are over `clear` from it. Programs write 0 for none."""
+    zero = heights == 0
+    others = np.abs(heights[~zero & ~np.isnan(heights)])
+    return zero & (len(others) > zero.sum() and others.min() > clear)
 
 
 def _extremes(group: np.ndarray, values: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,8 @@ from spadework.core.errors import InputError
 from spadework.core.extras import need
 from spadework.core.files import MB, read_file
 from spadework.earthworks.model.frame import Unit
-from spadework.earthworks.readers.ground.heights import missing
+from spadework.earthworks.readers.ground.blunders import stray_zeros
+from spadework.earthworks.readers.ground.heights import CLEAR_OF_ZERO, nulls
 from spadework.earthworks.readers.ground.source import Grid, Survey, Window, mapped, unit_named
 
 MAX_CELLS = 25_000_000
@@ -119,7 +120,8 @@ def _corners(shape: tuple[int, ...], corner: np.ndarray, crs: str | None) -> Sur
 def _survey(heights: np.ndarray, corner: np.ndarray, crs: str | None, height_units: Unit | None) -> Survey:
     survey = _corners(heights.shape, corner, crs)
     survey.height_units = height_units or survey.height_units
-    empty = missing(heights)
+    empty = nulls(heights)
+    empty |= stray_zeros(np.where(empty, np.nan, heights), CLEAR_OF_ZERO)
     if empty.all():
         raise InputError("none of its cells has a height")
     origin = np.array([0.5, 0.5, 1]) @ corner

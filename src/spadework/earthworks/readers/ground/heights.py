@@ -5,31 +5,36 @@ import numpy as np
 from spadework.core.errors import InputError
 from spadework.core.words import counted
 from spadework.earthworks.model.frame import METRES
+from spadework.earthworks.readers.ground.blunders import stray_zeros
 from spadework.earthworks.readers.ground.placing import SURVEYED_IN, Placement
 from spadework.earthworks.readers.ground.source import Survey
 
 HIGHEST = 9000.0  # metres above or below the datum
 _NULLS = -999, -999.9, -999.99, -999.999, -9999, -99999, -999999, -32767, -32768
-_CLEAR_OF_ZERO = 10  # in the file's unit
+CLEAR_OF_ZERO = 25.0  # metres: where all other ground is this far from 0, a height of 0 means none
 
 
-def missing(heights: np.ndarray) -> np.ndarray:
-    """Which heights are blank or a usual null value, or are 0 where all the ground is far from 0."""
-    null = ~(np.abs(heights) < 1e10) | np.isin(heights, np.array(_NULLS, heights.dtype))
-    zero = heights == 0
-    others = heights[~null & ~zero]
-    return null | zero if len(others) > zero.sum() and np.abs(others).min() > _CLEAR_OF_ZERO else null
+def nulls(heights: np.ndarray) -> np.ndarray:
+    """Which heights are blank, or a usual stand-in for none."""
+    return ~(np.abs(heights) < 1e10) | np.isin(heights, np.array(_NULLS, heights.dtype))
 
 
-def leave_out_missing(survey: Survey) -> None:
-    """A grid's reader has done this already."""
-    if survey.grid is not None:
-        return
-    if not survey.points[:, 2].any() and survey.faces is None:
-        raise InputError("all its heights are 0; export it in 3D, or for level ground give `level: 0`")
-    gone = missing(survey.points[:, 2])
+def leave_out_nulls(survey: Survey) -> None:
+    gone = nulls(survey.points[:, 2])
     if gone.all():
         raise InputError("none of its points has a height")
+    _leave_out(survey, gone)
+    if survey.faces is None and not survey.points[:, 2].any():
+        raise InputError("all its heights are 0; export it in 3D, or for level ground give `level: 0`")
+
+
+def leave_out_zeros(survey: Survey, up: float) -> None:
+    """`up` is the unit of height. Among given faces they would leave holes, so there they count as spikes."""
+    if survey.faces is None:
+        _leave_out(survey, stray_zeros(survey.points[:, 2], CLEAR_OF_ZERO / up))
+
+
+def _leave_out(survey: Survey, gone: np.ndarray) -> None:
     if not gone.any():
         return
     first = int(gone.argmax())

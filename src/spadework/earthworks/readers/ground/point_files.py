@@ -99,6 +99,8 @@ def _from_header(table: Table, survey: Survey, source: SurfaceSource) -> str:
                 )
         letters = {east: "E", north: "N", "Z": "Z", "P": "P"}
         columns = "".join(letters.get(role, "D") for role in roles)
+        if east == "x":
+            survey.defaults.append("x is the easting and y the northing (columns)")
     elif east == "E" and columns.index("E") == roles.index("N"):
         raise InputError(
             f"line {table.start}: the header has easting and northing swapped from `columns: {columns}`; "

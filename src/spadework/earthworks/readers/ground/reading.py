@@ -17,7 +17,7 @@ from spadework.earthworks.model.surface import Dem, Tin
 from spadework.earthworks.readers.drawings.reading import naming
 from spadework.earthworks.readers.ground import clouds, grids, landxml, point_files
 from spadework.earthworks.readers.ground.blunders import Inspector
-from spadework.earthworks.readers.ground.heights import height_scale, leave_out_missing
+from spadework.earthworks.readers.ground.heights import height_scale, leave_out_nulls, leave_out_zeros
 from spadework.earthworks.readers.ground.placing import Placement, place
 from spadework.earthworks.readers.ground.source import (
     MAX_BYTES,
@@ -68,11 +68,13 @@ def read_surface(
         survey = overruled(_read(path, source, window), source)
         if path.suffix.lower() == ".dxf" and not (frame or survey.units or survey.crs):
             raise InputError("the drawing does not state its units; give its `units`")
-        leave_out_missing(survey)
+        if survey.grid is None:
+            leave_out_nulls(survey)
         placement = place(survey, frame, near)
         up = height_scale(survey, placement)
         inspector = Inspector(source, placement.frame, near, up)
         if survey.grid is None:
+            leave_out_zeros(survey, up)
             points = np.column_stack([placement.to_grid(survey.points[:, :2]), survey.points[:, 2] * up])
             rings = [(placement.to_grid(ring), inside) for ring, inside in survey.boundaries]
             surface: Tin | Dem = build_tin(replace(survey, points=points, boundaries=rings), inspector)
