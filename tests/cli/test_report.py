@@ -3,6 +3,8 @@ from drafting import small_plan
 from reported import trench_plan
 from support import ROOT, command
 
+from spadework.earthworks.planning.quantities import quantities
+from spadework.earthworks.readers.job import read_job
 from spadework.earthworks.reports import save_plan
 
 
@@ -64,6 +66,6 @@ def test_the_example_from_job_to_page(capsys, tmp_path):
     plan, job = tmp_path / "plan.json", ROOT / "examples" / "sloping-plot" / "job.yaml"
     assert command(capsys, "plan", job, "-o", plan)[0] == 0
     status, reply = command(capsys, "report", plan, "-o", tmp_path / "plan.html")
-    cut = command(capsys, "quantities", job)[1]["cut_m3"]
+    cut = quantities(read_job(job)).cut_m3
     assert status == 0 and reply["ok"]
     assert reply["dug_m3"] + reply["hand_dig_m3"] == pytest.approx(cut, rel=0.02)
