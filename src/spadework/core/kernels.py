@@ -11,8 +11,9 @@ from typing import Any
 import numba.extending
 from numba.core.caching import FunctionCache
 
-# Its stub counts an intrinsic's typing context among the arguments.
+# Numba's stubs count an intrinsic's typing context among its arguments, and lack its settings.
 intrinsic: Any = numba.extending.intrinsic
+_config: Any = numba.config
 
 
 class _MendingCache(FunctionCache):
@@ -33,16 +34,16 @@ class _MendingCache(FunctionCache):
 
 def _cached(compiled: Any, function: Callable[..., Any]) -> Any:
     """Numba keeps code beside its source, or in NUMBA_CACHE_DIR. A read-only install uses our own folder."""
-    chosen, beside = numba.config.CACHE_DIR, Path(function.__code__.co_filename).with_name("__pycache__")
+    chosen, beside = _config.CACHE_DIR, Path(function.__code__.co_filename).with_name("__pycache__")
     if not (chosen or os.access(beside if beside.exists() else beside.parent, os.W_OK)):
         from spadework.core.caches import cache_folder
 
         if not (folder := cache_folder("numba")):
             return compiled
-        numba.config.CACHE_DIR = str(folder)
+        _config.CACHE_DIR = str(folder)
     with suppress(RuntimeError):  # the function has no file, or no folder took its code
         compiled._cache = _MendingCache(function)
-    numba.config.CACHE_DIR = chosen
+    _config.CACHE_DIR = chosen
     return compiled
 
 

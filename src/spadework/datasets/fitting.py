@@ -8,7 +8,7 @@ from spadework.core.spaces import Interface, Part, Parts
 from spadework.datasets.records import Transitions
 
 # By the axes of one observation, the orders that put its rows and columns first.
-_ORDERS = {2: [(0, 1)], 3: [(1, 2, 0)], 4: [(2, 3, 0, 1), (1, 2, 0, 3)]}
+_ORDERS: dict[int, list[tuple[int, ...]]] = {2: [(0, 1)], 3: [(1, 2, 0)], 4: [(2, 3, 0, 1), (1, 2, 0, 3)]}
 
 
 def axis_order(stored: tuple[int, ...], shape: tuple[int, ...]) -> tuple[int, ...] | None:

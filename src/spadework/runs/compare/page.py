@@ -13,7 +13,7 @@ from spadework.runs.compare import charts
 from spadework.runs.compare.comparison import INTERVALS, Comparison
 from spadework.runs.compare.ranking import FIXED_COLUMNS, Ranking
 
-MOST_SETTINGS = 3  # with a column each. More share one cell that wraps, so that paper loses none
+WIDEST = 90  # characters in a row. Past it the settings share one cell that wraps, so that paper loses none
 
 STYLE = f"""
 body {{ font: 15px/1.45 system-ui, sans-serif; color: {charts.INK}; background: #fff;
@@ -32,15 +32,16 @@ th, td {{ padding: .25em .8em; text-align: right; white-space: nowrap; backgroun
 thead th {{ position: sticky; top: 0; z-index: 1; border-color: {charts.MUTED} }}
 tr > :first-child {{ position: sticky; left: 0; text-align: left; padding-left: 0 }}
 thead th:first-child {{ z-index: 2 }}
-td.settings {{ white-space: normal; text-align: left; min-width: 16em; overflow-wrap: anywhere }}
-td.settings span {{ display: inline-block; margin-right: .8em }}
+.settings {{ white-space: normal; text-align: left; min-width: 16em; overflow-wrap: anywhere }}
+.settings span {{ display: inline-block; margin-right: .8em }}
 td:nth-child(4) {{ font-weight: 600 }}
 tr:hover td {{ background: #f4f6f9 }}
 i {{ display: inline-block; width: .7em; height: .7em; border-radius: 50%; margin-right: .6em }}
 dt {{ font-weight: 600 }}
 dd {{ margin: 0 0 .6em; white-space: pre-wrap; overflow-wrap: anywhere }}
 @media print {{ .scroll {{ overflow: visible; max-height: none }} svg {{ min-width: 0 }}
-  table {{ font-size: 10px }} th, td {{ white-space: normal; overflow-wrap: anywhere; padding: .2em .4em }}
+  table {{ font-size: 10px }} th, td {{ padding: .2em .4em }}
+  td:first-child {{ white-space: normal; overflow-wrap: anywhere; min-width: 9em }}
   i {{ print-color-adjust: exact }} }}
 """
 
@@ -75,9 +76,12 @@ def render_page(comparison: Comparison) -> str:
 
 def _table(ranking: Ranking) -> str:
     heading, *rows = ([*map(escape, row)] for row in ranking.cells())
-    shared = len(ranking.settings) > MOST_SETTINGS
+    shared = (
+        bool(ranking.settings) and sum(max(map(len, x)) for x in zip(heading, *rows, strict=True)) > WIDEST
+    )
     own = len(FIXED_COLUMNS) + len(ranking.metrics) if shared else len(heading)
-    lines = [f"<thead><tr><th>{'<th>'.join(heading[:own] + ['settings'] * shared)}</thead>"]
+    last = '<th class="settings">settings' * shared
+    lines = [f"<thead><tr><th>{'<th>'.join(heading[:own])}{last}</thead>"]
     for place, row in enumerate(rows):
         pairs = (
             f"<span>{name}={x}</span>" for name, x in zip(heading[own:], row[own:], strict=True) if x != "-"

@@ -92,7 +92,9 @@ class Batch:
             self.seeds[:, :2] = generator.integers(2**32, size=(self.count, 2), dtype=np.uint32)
             chosen = np.ones(self.count, bool)
         seeded = chosen & [seed is not None for seed in seeds]
-        given = np.array([int(seeds[slot] or 0) % 2**64 for slot in np.flatnonzero(seeded)], np.uint64)
+        given = np.array(
+            [int(seeds[slot] or 0) % 2**64 for slot in np.flatnonzero(seeded).tolist()], np.uint64
+        )
         self.seeds[seeded] = np.transpose([given % 2**32, given // 2**32, 0 * given])
         self.begin(chosen, self.now, seeded)
 
@@ -242,7 +244,7 @@ def slot_seeds(seed: Any, count: int) -> list[int | None]:
     seeds = range(int(seed), int(seed) + count) if isinstance(seed, Integral) else seed
     if not isinstance(seeds, Sequence | np.ndarray) or len(seeds) != count:
         raise InputError(f"seed must be a whole number or a list of {count}, not {seed!r:.60}")
-    if not all(each is None or (isinstance(each, Integral) and each >= 0) for each in seeds):
+    if not all(each is None or (isinstance(each, Integral) and int(each) >= 0) for each in seeds):
         raise InputError(f"seeds must be whole numbers from 0, not {seed!r:.60}")
     return [None if each is None else int(each) for each in seeds]
 
