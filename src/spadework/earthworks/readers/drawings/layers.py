@@ -19,6 +19,7 @@ from spadework.earthworks.readers.drawings.settings import Reading
 MAX_FINDINGS = 30
 PEN = 0.15  # metres: no bucket is this narrow, so a polyline up to this wide is only drawn bold
 _RANGES = {"heading": (-360, 360), "depth": (0.01, 30), "width": (0, 100), "height": (0.01, 100)}
+_KNOWN = {*_RANGES, "stroke_width"}  # web maps give every feature a stroke-width, in pixels
 
 
 class Layers:
@@ -92,7 +93,7 @@ class Layers:
     def given(self, shape: Drawn, key: str) -> object:
         if key not in shape.properties:
             for name in shape.properties:
-                if name not in _RANGES and near_miss(name, [key]) and not self.settings.ignores(name):
+                if name not in _KNOWN and near_miss(name, [key]) and not self.settings.ignores(name):
                     raise InputError(
                         f"{shape} has {name!r:.40} but no {key!r}; rename it, or add it to `ignore`"
                     )

@@ -86,6 +86,7 @@ def _open(file: JobFile, path: Path | None) -> tuple[Layers | None, dict[str, li
     patterns |= {f"work.{number}": item.layers for number, item in enumerate(file.work)}
     missing = [
         f"work {item.label!r:.60} needs a `depth` or a `level` in metres; none is assumed"
+        + ". Without `sides: vertical` or `shored`, it is battered" * (item.sides is None)
         for item in file.work
         if item.lacks_depth
     ]
@@ -135,14 +136,12 @@ def _measure(
     ground = file.ground.get("layer", [])
     for pattern in ground if isinstance(ground, list) else [ground]:
         used.update(name for name in drawing.layers if matches(str(pattern), name))
-    for name in drawing.layers:
-        meant = (
-            name not in used
+    for name in sorted(drawing.layers.keys() - used):
+        if (
+            (meant := misspelt(name, ROLE_NAMES))
+            and ROLE_NAMES[meant] in HAZARDS
             and not settings.ignores(name)
-            and not settings.role_of(name)
-            and misspelt(name, ROLE_NAMES)
-        )
-        if meant and ROLE_NAMES[meant] in HAZARDS:
+        ):
             missing.append(f"{name!r} is nearly {meant!r}; name it under `site`, or in drawing.ignore")
     work = drawing.readable(name for key in layers if key.startswith("work") for name in layers[key])
     shapes = work or drawing.readable(layers["site.boundary"]) or drawing.readable(list(drawing.layers))
