@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 TOLERANCE = 1e-6  # metres: a point this near an edge is on it
-_PAIRS = 50_000  # of a point and a face, tested at once; more would leave the processor's cache
+_PAIRS = 50_000  # of a face and a point or strip, taken at once; more would leave the processor's cache
 
 
 def doubled_areas(corners: np.ndarray) -> np.ndarray:
@@ -29,28 +29,33 @@ class Triangles:
 
     def __init__(self, points: np.ndarray, faces: np.ndarray) -> None:
         self._origin = points[faces[0, 0], :2] if len(faces) else np.zeros(2)
-        corners = (points[:, :2] - self._origin)[faces]
-        doubled = doubled_areas(corners)
-        opposite = np.roll(corners, 1, axis=1) - np.roll(corners, -1, axis=1)
-        lengths = np.hypot(opposite[..., 0], opposite[..., 1])
-        wide = np.abs(doubled) > TOLERANCE * lengths.max(1, initial=0)
-        faces, corners, doubled = faces[wide], corners[wide], doubled[wide]
+        x, y = (column[faces.T.copy()] for column in (points[:, :2] - self._origin).T)  # [corner, face]
+        dx, dy = x[[2, 0, 1]] - x[[1, 2, 0]], y[[2, 0, 1]] - y[[1, 2, 0]]  # of the side opposite each corner
+        doubled, lengths = dx[1] * dy[2] - dy[1] * dx[2], np.sqrt(dx * dx + dy * dy)
+        wide = np.abs(doubled) > TOLERANCE * lengths.max(0)
+        if not wide.all():
+            faces, doubled = faces[wide], doubled[wide]
+            x, y, dx, dy, lengths = (each.compress(wide, axis=1) for each in (x, y, dx, dy, lengths))
         self.faces = np.where(doubled[:, None] > 0, faces, faces[:, ::-1])
         """Those with a width, anticlockwise."""
-        self._heights = points[faces, 2]
-        self._slack = TOLERANCE * lengths[wide] / np.abs(doubled[:, None])
+        self._heights = points[:, 2][faces]
+        self._slack = TOLERANCE * lengths / np.abs(doubled)
+        self._reach = self._slack.max(0)
         # A corner's barycentric weight grows at right angles to the side opposite it.
-        gradients = opposite[wide, 1:, ::-1] * (-1, 1) / doubled[:, None, None]
-        self._planes = np.column_stack([corners[:, 0], gradients.reshape(-1, 4)])
-        self._reach = self._slack.max(1, initial=0)
+        gradients = [side / doubled for corner in (1, 2) for side in (-dy[corner], dx[corner])]
+        self._planes = np.column_stack([x[0], y[0], *gradients])
         if len(faces):
-            self._index(corners)
+            self._index(x, y)
 
-    def _index(self, corners: np.ndarray) -> None:
-        low, high = corners[..., 1].min(1) - TOLERANCE, corners[..., 1].max(1) + TOLERANCE
+    def _index(self, x: np.ndarray, y: np.ndarray) -> None:
+        low, high = y.min(0) - TOLERANCE, y.max(0) + TOLERANCE
         self._strips, face, strip = _cut(low, high)
         edges = np.concatenate([[low.min()], self._strips, [high.max()]])
-        west, east = _spans(corners, face, edges[strip] - TOLERANCE, edges[strip + 1] + TOLERANCE)
+        west, east = np.empty((2, len(face)))
+        for start in range(0, len(face), _PAIRS):
+            part = slice(start, start + _PAIRS)
+            limits = edges[strip[part]] - TOLERANCE, edges[strip[part] + 1] + TOLERANCE
+            west[part], east[part] = _spans(x.take(face[part], axis=1), y.take(face[part], axis=1), *limits)
         self._west, self._width = west.min() - 1, east.max() - west.min() + 2
         self._cells, piece, cell = _cut(
             self._key(strip, west - TOLERANCE), self._key(strip, east + TOLERANCE)
@@ -89,7 +94,7 @@ class Triangles:
         inside = least[near] >= 0
         # A face that holds the point overrules one that it only touches.
         if not inside.all():
-            edge = ~inside & (weights >= -self._slack[face[near]]).all(1)
+            edge = ~inside & (weights >= -self._slack[:, face[near]].T).all(1)
             share = np.maximum(weights[edge], 0)
             levels[point[near[edge]]] = (share * self._heights[face[near[edge]]]).sum(1) / share.sum(1)
             near, weights = near[inside], weights[inside]
@@ -102,7 +107,7 @@ def _cut(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     Also gives each piece's interval, and the number of cuts before it.
     """
     ends = np.sort(np.concatenate([low, high]))
-    spanned = (ends.searchsorted(high) - ends.searchsorted(low)).mean()
+    spanned = (ends.searchsorted(np.sort(high)) - ends.searchsorted(np.sort(low))).mean()  # quicker in order
     step = max(1, int(spanned / np.clip(150_000 / len(low), 1, 16)))
     cuts = np.unique(ends[step // 2 :: step])
     first = cuts.searchsorted(low)
@@ -110,16 +115,10 @@ def _cut(low: np.ndarray, high: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
 
 
 def _spans(
-    corners: np.ndarray, face: np.ndarray, south: np.ndarray, north: np.ndarray
+    x: np.ndarray, y: np.ndarray, south: np.ndarray, north: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """How far west and east each face goes between two northings."""
-    west, east = np.full(len(face), np.inf), np.full(len(face), -np.inf)
-    for side in range(3):
-        (x, y), (dx, dy) = corners[face, side].T, (corners[:, side - 1] - corners[:, side])[face].T
-        crosses = (np.minimum(y, y + dy) <= north) & (np.maximum(y, y + dy) >= south)
-        for limit in south, north:
-            along = np.divide(limit - y, dy, out=np.zeros(len(face)), where=dy != 0)
-            at = x + dx * along.clip(0, 1)
-            np.minimum(west, at, out=west, where=crosses)
-            np.maximum(east, at, out=east, where=crosses)
-    return west, east
+    """How far west and east each face goes between two northings. `x` and `y` are [corner, face]."""
+    dx, dy = x[[1, 2, 0]] - x, y[[1, 2, 0]] - y
+    crosses = (np.minimum(y, y + dy) <= north) & (np.maximum(y, y + dy) >= south)
+    ends = x + dx * ((np.array([south, north])[:, None] - y) / np.where(dy == 0, np.inf, dy)).clip(0, 1)
+    return np.where(crosses, ends.min(0), np.inf).min(0), np.where(crosses, ends.max(0), -np.inf).max(0)

@@ -46,7 +46,9 @@ class Placement:
     def to_file(self, points: np.ndarray) -> np.ndarray:
         points = self.frame.to_drawing(points) / self.after
         if self.transformer:
-            points = np.column_stack(self.transformer.transform(*points.T, direction="INVERSE"))
+            points = np.column_stack(
+                self.transformer.transform(points[:, 0], points[:, 1], direction="INVERSE")
+            )
         return points[:, :: -1 if self.swapped else 1] / self.before
 
 
@@ -132,7 +134,7 @@ def _on_the_map(survey: Survey, own: Frame, frame: Frame | None) -> Placement:
     change = f"from {systems[0].name} to the drawing's {systems[1].name}"
     try:
         transformer = pyproj.Transformer.from_crs(
-            *systems, always_xy=True, allow_ballpark=False, accuracy=MAX_SHIFT
+            systems[0], systems[1], always_xy=True, allow_ballpark=False, accuracy=MAX_SHIFT
         )
         transformer.transform(*survey.points[0, :2] * before)
         accuracy = transformer.get_last_used_operation().accuracy
