@@ -54,7 +54,7 @@ def _triangulate(survey: Survey) -> tuple[Tin, np.ndarray, np.ndarray]:
     mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 1e-7)
     try:
         mesh.insert_vertices(plan)
-        mesh.insert_edges(edges.astype(np.uintc).data)
+        mesh.insert_edges(edges.astype(np.uintc))  # type: ignore[call-overload]
         mesh.erase_super_triangle()
     except RuntimeError:
         raise InputError("its lines cross too closely to be triangulated; remove doubled lines") from None
