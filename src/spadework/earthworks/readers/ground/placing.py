@@ -137,7 +137,10 @@ def _on_the_map(survey: Survey, own: Frame, frame: Frame | None) -> Placement:
             systems[0], systems[1], always_xy=True, allow_ballpark=False, accuracy=MAX_SHIFT
         )
         transformer.transform(*survey.points[0, :2] * before)
-        accuracy = transformer.get_last_used_operation().accuracy
+        # Of several candidates, one is chosen only when a point is transformed.
+        accuracy = (
+            transformer.get_last_used_operation() if transformer.accuracy < 0 else transformer
+        ).accuracy
     except pyproj.exceptions.ProjError:
         raise InputError(
             f"no transformation {change} is right to {MAX_SHIFT:g} m; export both in one system"
