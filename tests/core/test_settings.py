@@ -36,6 +36,26 @@ def test_a_bad_setting_is_named(pair, message):
         resolve("earthworks-tracked", "ppo", parse_pairs([pair]))
 
 
+@pytest.mark.parametrize(
+    ("algo", "pair", "remedy"),
+    [
+        ("ppo", "ppo.gamma=0.9", "that is 'ppo.discount'"),
+        ("ppo", "learning_rate=0.1", "that is 'ppo.rate'"),
+        ("ppo", "ppo.n_steps=64", "that is 'ppo.rollout'"),
+        ("sac", "sac.n_steps=3", "that is 'sac.n_step'"),
+        ("ppo", "ppo.batch_size=64", "that is 'ppo.minibatches', which is envs x rollout"),
+        ("sac", "sac.policy_kwargs.net_arch=[8]", "that is 'sac.network.widths'"),
+        ("ppo", "total_timesteps=9", "--steps"),
+        ("ppo", "ppo.use_sde=true", "'ppo.use_sde'$"),
+        ("DQN", "frames=1", "use ppo, which takes discrete actions"),
+        ("muzero", "frames=1", "choose from ppo, adapt"),
+    ],
+)
+def test_another_librarys_word_gets_ours_and_never_a_mere_look_alike(algo, pair, remedy):
+    with pytest.raises(InputError, match=remedy):
+        resolve("gym:Pendulum-v1", algo, parse_pairs([pair]))
+
+
 def test_settings_survive_being_saved():
     given = parse_pairs(["rewards=sparse", "ppo.rate=1e-3", "curriculum.levels=[single, {family: double}]"])
     first = resolve("earthworks-wheeled", "ppo", given)

@@ -53,6 +53,11 @@ def test_replay_gives_only_the_rows_that_it_holds_each_with_its_own_successor():
     assert sampled(replay) == [[n, n, n + 0.5, 0.5] for n in range(3, 13)]
 
 
+def test_several_steps_stop_where_episodes_were_left_unfinished():
+    replay = Replay.empty(INTERFACE, 9).add(rows([[1, 2]])).cut(2).add(rows([[3, 4]]))
+    assert sampled(replay, steps=2, envs=2) == [[n, n, n + 0.5, 0.5] for n in range(1, 5)]
+
+
 def test_several_steps_stay_in_one_environment_and_stop_at_endings_and_the_newest_row():
     replay = Replay.empty(INTERFACE, 7).add(rows([[1, 2], [3, 4]], truncated=[4]))
     replay = replay.add(rows([[5, 6], [7, 8]], terminated=[5]))
@@ -197,7 +202,7 @@ def test_what_it_cannot_take_is_refused(actions, settings, cause):
 def test_a_held_warm_up_action_lasts_as_long_as_asked_and_differs_between_environments():
     learner, state = made("sac", envs=2, warmup=12, warmup_hold=3)
     now = Moment({"": np.zeros((2, 1), np.float32)}, None, np.zeros(2, bool))
-    act = jax.jit(lambda left: learner.act((learner.acting(state)[0], left), now, None, {}, KEY)[0])
+    act = jax.jit(lambda left: learner.act((learner.acting(state)[0], left), now, None, {"key": KEY}, KEY)[0])
     actions = np.reshape([act(left) for left in range(12, 0, -2)], (2, 3, 2))
     assert (actions == actions[:, :1]).all()
     assert len(np.unique(actions)) == 4

@@ -8,6 +8,8 @@ import sys
 import jax
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
+from gyms import Echo
 from safetensors.numpy import load_file
 from support import ROOT
 from toys import Dial, DialEnv
@@ -169,13 +171,14 @@ def test_two_devices_share_one_replay_and_their_checkpoint_resumes_on_one(tmp_pa
 
 
 def test_a_replay_larger_than_memory_is_refused_before_anything_is_written(tmp_path):
-    wide = Dial.observation_space["a"].__class__(0, 1, (100_000,))
-    with (
-        pytest.MonkeyPatch.context() as patch,
-        pytest.raises(spadework.InputError, match="smaller replay") as error,
-    ):
-        patch.setattr(DialEnv, "observation_space", wide)
-        spadework.train(lambda: DialEnv({}), algo="sac", out=tmp_path / "run", settings={"sac.replay": 10**8})
+    settings = {"sac.replay": 10**8, "time_limit": 5}
+    with pytest.raises(spadework.InputError, match="smaller replay") as error:
+        spadework.train(
+            lambda: Echo(Box(0, 1, (100_000,)), Box(0, 1)),
+            algo="sac",
+            out=tmp_path / "run",
+            settings=settings,
+        )
     assert re.search(r"needs 80,00\d GB", str(error.value))
     assert not (tmp_path / "run").exists()
 

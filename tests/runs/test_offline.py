@@ -147,9 +147,9 @@ def test_a_resumed_run_equals_an_unbroken_one_also_when_it_streams(algo, memory,
         spadework.train(resume=half, steps=100, quiet=True)
 
 
-def test_actions_in_other_units_are_not_clipped_without_a_word(tmp_path):
+def test_actions_in_other_units_are_refused(tmp_path):
     data = dial_data(tmp_path / "d", np.full((20, 2), [45, 1]), np.ones(20))
-    with pytest.warns(UserWarning, match="50% of the numbers in its actions are out of range"):
+    with pytest.raises(InputError, match="50% of the numbers in its actions are far out of range"):
         train("dial", data, tmp_path / "run", steps=1)
 
 

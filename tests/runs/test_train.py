@@ -137,6 +137,96 @@ def test_old_checkpoints_are_pruned_and_the_best_is_kept(tmp_path, monkeypatch):
     assert_same(best, {name: load_file(folder.checkpoint(2 * UPDATE))[name] for name in best})
 
 
+def test_a_run_stands_for_its_best_policy_and_resumes_from_its_newest(tmp_path, monkeypatch):
+    def bias(policy):
+        return spadework.load(policy).actor.network.output.bias.tolist()
+
+    scores = iter([0.1, 0.9, 0.2, 0.3, 0.9])  # the last is of the best, played again
+    monkeypatch.setattr("spadework.runs.validation.Scores", lambda *_: {"return_mean": next(scores)})
+    settings = {"paid": 1, "run.checkpoint_steps": 1}
+    run = spadework.train("counter", out=tmp_path / "run", steps=3 * UPDATE, settings=settings)
+    folder = RunFolder(run)
+    best = bias(folder.checkpoint(2 * UPDATE))
+    assert (run.best_steps, run.scores) == (2 * UPDATE, {"return_mean": 0.9})
+    assert bias(run) == best != bias(folder.latest())
+
+    seen = []
+    run = spadework.train(resume=run, steps=4 * UPDATE, callback=lambda update: seen.append(update.steps))
+    assert (seen, run.scores, bias(run)) == ([4 * UPDATE], {"return_mean": 0.9}, best)
+
+    still = {"ppo.rate": 0, "run.eval_episodes": 0}
+    tuned = spadework.train("counter", out=tmp_path / "tuned", init=run, steps=1, settings=still)
+    assert bias(tuned) == best and spadework.load(tuned).task_settings["paid"] == 1
+    folder.checkpoint(2 * UPDATE).write_bytes(b"damaged")
+    assert bias(run) == best
+
+
+@pytest.mark.parametrize(("last_score", "best"), [(0.4, 1), (0.6, 2)])
+def test_a_stopped_runs_newest_policy_is_its_best_only_if_it_scores_so(
+    last_score, best, tmp_path, monkeypatch
+):
+    scores = iter([0.5, last_score])
+    monkeypatch.setattr("spadework.runs.validation.Scores", lambda *_: {"return_mean": next(scores)})
+    spadework.train("counter", out=tmp_path, steps=UPDATE)
+    spadework.train(resume=tmp_path, steps=9 * UPDATE, callback=lambda update: update.stop())
+    assert int(RunFolder(tmp_path).policy().stem) == best * UPDATE
+
+
+def test_a_number_of_environments_that_was_asked_for_is_kept(tmp_path):
+    settings = {"ppo.envs": 7, "run.eval_episodes": 0}
+    run = spadework.train("counter", out=tmp_path, steps=1, settings=settings)
+    assert (run.steps, run.devices) == (7 * 8, "1 x CPU core")
+
+
+@pytest.mark.parametrize(
+    ("task", "options", "message"),
+    [
+        ("counter", {"devices": 2, "settings": {"ppo.envs": 7}}, "7 environments cannot be shared"),
+        ("counter", {"settings": {"ppo": {"envs": 6, "envs_per_device": 4}}}, "give one"),
+        ("recall", {"settings": {"ppo": {"minibatches": 32, "network.memory": "gru"}}}, "16 sequences"),
+        ("dial", {"algo": "sac", "settings": {"sac.warmup": 100}}, "sac.warmup=100 leaves none"),
+        ("dial", {"algo": "sac", "devices": 2, "settings": {"sac.batch": 33}}, "multiple of 2"),
+    ],
+)
+def test_a_setting_that_cannot_hold_is_refused(task, options, message, tmp_path):
+    with pytest.raises(spadework.InputError, match=message):
+        spadework.train(task, out=tmp_path / "run", steps=100, **options)
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.slow
+def test_a_run_never_ends_inside_its_warm_up(tmp_path):
+    def updates(run):
+        return last(run)["state/learner/updates"]
+
+    assert updates(spadework.train("dial", algo="sac", out=tmp_path / "steps", steps=40)) > 0
+    timed = {"task": "dial", "algo": "sac", "minutes": 1e-6}
+    assert updates(spadework.train(**timed, out=tmp_path / "timed", settings={"sac.warmup": 2000})) > 0
+    with pytest.raises(spadework.InputError, match="nothing is learnt yet"):
+        spadework.train(**timed, out=tmp_path / "long", settings={"sac.warmup": 10**9})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["dial", "hosted"])
+def test_a_utd_under_one_holds_for_one_environment_and_across_a_resume(task, tmp_path):
+    settings = {"sac": {"envs": 1, "utd": 0.3, "warmup": 0}}
+    spadework.train(task, algo="sac", out=tmp_path, steps=35, settings=settings)
+    assert last(tmp_path)["state/learner/updates"] == 10 and rows(tmp_path)[-1]["learner/loss"] > 0
+    spadework.train(resume=tmp_path, steps=100)
+    assert last(tmp_path)["state/learner/updates"] == 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", ["dial", "hosted"])
+def test_held_warm_up_actions_follow_the_seed_and_not_the_weights(task, tmp_path):
+    settings = {"sac": {"warmup": 64, "warmup_hold": 4}}
+    options = {"task": task, "algo": "sac", "steps": 72, "settings": settings}
+    parent = spadework.train(**options, out=tmp_path / "parent")
+    runs = (spadework.train(**options, out=tmp_path / str(n), init=parent, seed=n) for n in (1, 2))
+    first, second = (last(run)["state/learner/replay/rows/action"][:64].reshape(2, 4, 8, 2) for run in runs)
+    assert (first == first[:, :1]).all() and (first != second).all()
+
+
 def test_a_save_that_fails_half_way_loses_nothing(run, monkeypatch):
     def fill_the_disk(path, *_):
         path.open("wb").close()

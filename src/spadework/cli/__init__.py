@@ -16,6 +16,7 @@ from spadework.cli import streams
 from spadework.cli.common import print_json
 from spadework.cli.parser import parse
 from spadework.core.errors import InputError, LostHostError, SpadeworkError
+from spadework.core.stopping import insist_on_interrupts
 
 FAULT, INTERRUPTED, UNREAD = 3, 130, 141  # exit statuses; the last two are a shell's for those signals
 DETAILS = "SPADEWORK_TRACEBACK"
@@ -102,6 +103,7 @@ def _fail(message: str, status: int, argv: Sequence[str]) -> int:
 
 
 def _own_the_process(argv: Sequence[str]) -> None:
+    insist_on_interrupts()
     gc.set_threshold(100_000)  # importing and tracing make many objects and little garbage
     atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"spadework: warning: {message}\n"

@@ -42,4 +42,6 @@ def run(args: argparse.Namespace) -> Reply:
     summary = f"{done.steps:,} steps in {done.seconds:.0f} s, saved in {done.path}"
     if not done.finished:
         return Reply(data, [f"Stopped at {summary}. Go on with: spadework train --resume {done.path}"])
+    if done.best_steps not in (None, done.steps):
+        summary += f". Its best policy, which these scores are of, is that of step {done.best_steps:,}"
     return Reply(data, [*([done.scores.table()] if scores else []), summary])

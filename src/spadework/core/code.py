@@ -7,6 +7,9 @@ user's state folder, so that the run opens later without the name being repeated
 import contextlib
 import hashlib
 import importlib
+import inspect
+import os
+import re
 import sys
 import uuid
 from collections.abc import Iterable
@@ -17,10 +20,13 @@ from typing import Any
 from platformdirs import user_state_path
 
 from spadework.core.errors import InputError
+from spadework.core.faults import failure, is_own
+from spadework.core.settings import unknown
 
 _LIVE = "#"  # in the name of an object that cannot be imported
 _objects: dict[str, Any] = {}
 _given: set[str] = set()
+_homes: list[str] = []
 
 
 def name_of(thing: Any) -> str:
@@ -43,7 +49,7 @@ def is_live(name: str) -> bool:
 
 
 def find(name: str) -> Any:
-    """The object called `package.module:name`. The current folder is searched last."""
+    """The object called `package.module:name`. The current folder is searched last but for `look_in`'s."""
     if is_live(name):
         if name not in _objects:
             raise InputError(f"{name} was an object in a Python program; pass it again, from Python")
@@ -51,16 +57,32 @@ def find(name: str) -> Any:
     module, _, attribute = name.partition(":")
     if not all(word.isidentifier() for word in f"{module}.{attribute}".split(".")):
         raise InputError(f"{name!r} is not of the form package.module:name")
-    if str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    sys.path.extend(folder for folder in dict.fromkeys([str(Path.cwd()), *_homes]) if folder not in sys.path)
     try:
         found = importlib.import_module(module)
     except Exception as error:
-        raise InputError(f"cannot import {module}: {type(error).__name__}: {error}") from error
+        raise InputError(str(failure(error, f"cannot import {module}"))) from error
     try:
         return attrgetter(attribute)(found)
     except AttributeError:
         raise InputError(f"{module} has no {attribute!r}") from None
+
+
+def check_arguments(function: Any, names: Iterable[str]) -> None:
+    """Refuse a keyword that a function or class does not take, and say where that is written."""
+    try:
+        taken = inspect.signature(function).parameters
+    except (TypeError, ValueError):  # as for some that are written in C
+        return
+    if any(each.kind is each.VAR_KEYWORD for each in taken.values()):
+        return
+    for name in sorted(set(names) - taken.keys()):
+        source = getattr(function.__init__ if isinstance(function, type) else function, "__code__", None)
+        place = f" ({Path(source.co_filename).name}, line {source.co_firstlineno})" if source else ""
+        called = f"{getattr(function, '__name__', 'the factory')}{place}"
+        raise InputError(
+            f"kwargs of {called}: {unknown('argument', name, taken)}{', as it takes none' * (not taken)}"
+        )
 
 
 def trust(names: str | Iterable[str], lasting: bool = False) -> None:
@@ -71,6 +93,23 @@ def trust(names: str | Iterable[str], lasting: bool = False) -> None:
             with contextlib.suppress(OSError):  # the name must then be given again
                 _mark(name).parent.mkdir(parents=True, exist_ok=True)
                 _mark(name).touch()
+
+
+def trust_home(names: Iterable[str]) -> Path | None:
+    """The folder that the user's own code of these names was imported from, which is now trusted for good."""
+    for name in names:
+        package = sys.modules.get(re.split("[:.]", name.removeprefix("gym:"))[0])
+        if (file := getattr(package, "__file__", None)) and is_own(Path(file)):
+            folder = Path(file).parents[hasattr(package, "__path__")].resolve()
+            trust(f"{folder}/", lasting=True)
+            return folder
+    return None
+
+
+def look_in(folder: Path) -> None:
+    """Search a folder that a file names for modules too, if this user has trained with their code in it."""
+    if _mark(f"{(real := os.path.realpath(folder))}/").exists():
+        _homes.append(real)
 
 
 def given() -> list[str]:
@@ -88,4 +127,4 @@ def check_trusted(names: Iterable[str]) -> None:
 
 
 def _mark(name: str) -> Path:
-    return user_state_path("spadework") / "trusted" / hashlib.sha256(name.encode()).hexdigest()
+    return user_state_path("spadework") / "trusted" / hashlib.sha256(os.fsencode(name)).hexdigest()

@@ -14,7 +14,10 @@ def failure(error: BaseException, what: str) -> SpadeworkError:
     """The error to raise when other people's code has failed at `what`."""
     if isinstance(error, SpadeworkError):
         return (InputError if isinstance(error, InputError) else SpadeworkError)(f"{what}: {error}")
-    frames = own_frames(error)[-3:] or traceback.extract_tb(error.__traceback__)[1:][-1:]
+    others = (
+        f for f in traceback.extract_tb(error.__traceback__) if not Path(f.filename).is_relative_to(_OURS)
+    )
+    frames = own_frames(error)[-3:] or [*others][-1:]
     places = ", called from ".join(f"{Path(f.filename).name}, line {f.lineno}" for f in reversed(frames))
     said = " ".join(str(error).strip().partition("\n\n")[0].split())[:_LONGEST]
     return SpadeworkError(
@@ -24,9 +27,9 @@ def failure(error: BaseException, what: str) -> SpadeworkError:
 
 def own_frames(error: BaseException) -> list[traceback.FrameSummary]:
     """Those outside spadework, Python and the installed libraries, outermost first."""
-    return [frame for frame in traceback.extract_tb(error.__traceback__) if _is_own(Path(frame.filename))]
+    return [frame for frame in traceback.extract_tb(error.__traceback__) if is_own(Path(frame.filename))]
 
 
-def _is_own(file: Path) -> bool:
+def is_own(file: Path) -> bool:
     installed = {"site-packages", "dist-packages"} & set(file.parts)
     return file.is_file() and not (installed or file.is_relative_to(_OURS) or file.is_relative_to(_PYTHONS))

@@ -13,7 +13,7 @@ from spadework.core.errors import SpadeworkError
 from spadework.core.pool import Pool, Seen
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.snapshots import row
-from spadework.core.spaces import Parts
+from spadework.core.spaces import Origin, Parts
 from spadework.core.task import HostedTask, Tree
 
 Act = Callable[[Moment, int], tuple[Any, Tree]]  # now, the number of the decision -> actions, extras
@@ -22,9 +22,9 @@ Act = Callable[[Moment, int], tuple[Any, Tree]]  # now, the number of the decisi
 class Gatherer:
     """A pool between decisions. `decisions` counts those that each environment has made in the run."""
 
-    def __init__(self, task: HostedTask, count: int) -> None:
-        self.actions, self.slots = task.interface.actions, np.arange(count)
-        self.pool = Pool(task.factory, count, task.workers)
+    def __init__(self, task: HostedTask, count: int, origin: Origin = ()) -> None:
+        self.interface, self.actions, self.slots = task.interface, task.interface.actions, np.arange(count)
+        self.pool = Pool(task.factory, count, task.workers, origin)
 
     def start(self, seed: int, decisions: int = 0) -> None:
         self.decisions, count = decisions, len(self.slots)
@@ -79,7 +79,9 @@ class Gatherer:
                     finals.update(metrics)
                     self.ended(slot, metrics)
                 self._restart(ended)
-        return stacked(rows), Tally(length * len(self.slots), episodes, dict(finals))
+        rollout = stacked(rows)
+        self.interface.check_categories(rollout.observation)
+        return rollout, Tally(length * len(self.slots), episodes, dict(finals))
 
     def _restart(self, ended: np.ndarray) -> None:
         seen = self.reset(ended)

@@ -21,7 +21,7 @@ from spadework.core import worker
 from spadework.core.cores import count_cores
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.snapshots import Snapshot, stack
-from spadework.core.spaces import Actions, Part, parts
+from spadework.core.spaces import Actions, Origin, Part, parts
 from spadework.core.worker import Board, Layout, Line, Metrics, Share
 
 LIGHT = 2e-3  # CPU seconds. An environment that is made faster than this is taken to step fast too,
@@ -63,25 +63,28 @@ class Pool:
 
     With `workers` 0 they all live in this process, and with more, all in that many workers. By default they
     are shared between this process and as many workers as pay. The results are the same in every case.
+    Observations are measured from `origin` before they are rounded to 32 bits.
     """
 
-    def __init__(self, factory: Callable[[], Env], count: int, workers: int | None = None) -> None:
+    def __init__(
+        self, factory: Callable[[], Env], count: int, workers: int | None = None, origin: Origin = ()
+    ) -> None:
         self.count = count
         self._envs: dict[int, Env] = {}
         self._workers: list[_Worker] = []
         self._finalizer = weakref.finalize(self, _shut, self._envs, self._workers)
         try:
             with redirect_stdout(sys.stderr):
-                self._start(factory, workers)
+                self._start(factory, workers, origin)
         except BaseException:
             self.close()
             raise
 
-    def _start(self, factory: Callable[[], Env], workers: int | None) -> None:
+    def _start(self, factory: Callable[[], Env], workers: int | None, origin: Origin) -> None:
         began = time.thread_time()
-        first = self._envs[0] = worker.make(factory, 0)
+        first = worker.fill(self._envs, factory, 0)
         light = time.thread_time() - began < LIGHT
-        layout = _layout(first.observation_space, first.action_space, self.count)
+        layout = _layout(first.observation_space, first.action_space, self.count, origin)
         local = not workers
         if workers is None:
             workers = min(count_cores(), self.count // (LIGHT_SHARE if light else 1)) - 1
@@ -103,7 +106,7 @@ class Pool:
             worker.close(self._envs)
         self._board = self._spawn(shares, layout, pickled) if shares else Board(layout)
         for slot in self._mine[1:]:
-            self._envs[slot] = worker.make(factory, slot)
+            worker.fill(self._envs, factory, slot)
         self._share = Share(self._board, self._envs)
         self._edges = np.array([share.start for share in shares] + [self.count])
 
@@ -248,15 +251,19 @@ def _shut(envs: dict[int, Env], workers: list[_Worker]) -> None:
                 process.kill()
 
 
-def _layout(observations: Space, actions: Space, count: int) -> Layout:
+def _layout(observations: Space, actions: Space, count: int, origin: Origin) -> Layout:
     described = {name: Part.of(space, name) for name, space in parts(observations).items()}
     fields = [(f"/{name}", part.dtype, part.shape) for name, part in described.items()]
     fields += [("forbidden", "bool", (sum(Actions.of(actions).choices),))]
     fields += [("action", np.dtype(actions.dtype).name, actions.shape or ()), ("reward", "float32", ())]
     fields += [(name, "bool", ()) for name in ("terminated", "truncated", "chosen")]
     arrays = [(name, dtype, (count, *shape)) for name, dtype, shape in fields]
-    routes = {name: tuple(route) for name, route in parts(_routes(observations)).items()}
-    return Layout(np.dtype([*arrays, ("masked", "bool", (1,))], align=True), routes)
+    return Layout(np.dtype([*arrays, ("masked", "bool", (1,))], align=True), routes(observations), origin)
+
+
+def routes(observations: Space) -> dict[str, tuple[Any, ...]]:
+    """For each part of an observation, the keys that lead to it."""
+    return {name: tuple(route) for name, route in parts(_routes(observations)).items()}
 
 
 def _routes(space: Space, route: Sequence[Any] = ()) -> Any:

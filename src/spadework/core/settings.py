@@ -15,8 +15,11 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from spadework.core.errors import InputError
 from spadework.core.files import MB, PathLike, read_file
 from spadework.core.plain_yaml import MAX_DEPTH, Text, parse_yaml
+from spadework.core.synonyms import meant
 
 MAX_BYTES = MB  # of a file of settings
+NEAR = 0.6  # the likeness from which a name may be a misspelling of another, as in difflib
+MOST_LISTED = 12
 
 
 class Settings(BaseModel):
@@ -45,6 +48,8 @@ class Settings(BaseModel):
             while isinstance(value, dict) and value:
                 key, value = next(iter(value.items()))
                 name = f"{name}.{key}"
+            if remedy := meant(name, list(cls.names())):
+                return InputError(f"unknown setting {name!r:.100}; {remedy}")
             return unknown("setting", name, cls.names())
         message = problem["msg"].removeprefix("Value error, ")
         if problem["type"] in ("tuple_type", "list_type"):
@@ -99,16 +104,18 @@ def _refuse_flags(given: Any, taken: Any, name: str) -> None:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
-    """The error for a misspelt name, with the nearest known one."""
-    name = name[:100]
+    """The error for a name that is not known: with one that it may be a misspelling of, or all of a few."""
+    name, known = name[:100], list(known)
 
-    def likeness(other: str) -> float:
+    def likeness(other: str) -> tuple[bool, float]:
         pairs = (name, other), (name.rpartition(".")[2], other.rpartition(".")[2])
         whole, last = (difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
-        return whole + last
+        return last >= NEAR, whole + last
 
-    nearest = max(known, key=likeness, default=None)
-    return InputError(f"unknown {kind} {name!r}" + (f"; the nearest is {nearest!r}" if nearest else ""))
+    if known and likeness(nearest := max(known, key=likeness))[0]:
+        return InputError(f"unknown {kind} {name!r}; the nearest is {nearest!r}")
+    few = 0 < len(known) <= MOST_LISTED
+    return InputError(f"unknown {kind} {name!r}" + f"; choose from {', '.join(known)}" * few)
 
 
 class _Named(dict[str, Any]):
@@ -173,12 +180,13 @@ def read_yaml(path: PathLike, nest: bool = True) -> dict[str, Any]:
         raise InputError(f"{path}: expected lines of `name: value`, with a space after the colon")
     if not nest:
         return values
-    for name, times in Counter(_dotted(values)).items():
+    for name, times in Counter(dotted(values)).items():
         if times > 1:
             raise InputError(f"{path}: {name} is given twice")
     return merge(values)
 
 
-def _dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+def dotted(values: Mapping[str, Any], prefix: str = "") -> Iterator[str]:
+    """The name of each value in nested settings."""
     for key, value in values.items():
-        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [prefix + key]
+        yield from dotted(value, f"{prefix}{key}.") if isinstance(value, Mapping) else [prefix + key]

@@ -12,6 +12,7 @@ from spadework.core.errors import InputError
 from spadework.core.settings import Settings, unknown
 
 Parts = dict[str, Any]  # an observation's arrays by name; a plain array has the name ""
+Origin = tuple[tuple[str, tuple[float, ...]], ...]  # names of parts, each with a number for every element
 
 
 def parts(observation: Any, name: str = "") -> Parts:
@@ -55,6 +56,11 @@ class Part(Settings):
     def size(self) -> int:
         """Of its features, with categories one-hot."""
         return sum(self.choices) or math.prod(self.shape)
+
+    def strays(self, x: Any) -> Any:
+        """Which elements of [..., *shape] name no category, in NumPy or JAX."""
+        first, count = _categories_as_arrays(self.start, self.choices, self.shape)
+        return (x < first) | (x >= first + count)
 
     def __str__(self) -> str:
         return f"{list(self.shape)}" + (f" of {list(self.choices)} categories" if self.choices else "")
@@ -144,6 +150,38 @@ class Interface(Settings):
         found = parts(observation)
         return {name: found[name].astype(part.dtype) for name, part in self.observations.items()}
 
+    @property
+    def categorical(self) -> dict[str, Part]:
+        return {name: part for name, part in self.observations.items() if part.choices}
+
+    def first_strays(self, observation: Parts) -> Parts:
+        """For each part of categories, in NumPy or JAX: its first number that names none, or one that does.
+
+        That is its place among the part's elements, and the number.
+        """
+        found = {}
+        for name, part in self.categorical.items():
+            if name in observation:
+                place = part.strays(observation[name]).argmax()
+                found[name] = (place % len(part.choices), observation[name].ravel()[place])
+        return found
+
+    def refuse_strays(self, firsts: Parts) -> None:
+        """Of `first_strays`, or arrays of them. Such a number would reach a network as all zeros."""
+        for name, pair in firsts.items():
+            part = self.observations[name]
+            for place, value in zip(*(np.ravel(each).tolist() for each in pair), strict=True):
+                low, high = part.start[place], part.start[place] + part.choices[place] - 1
+                if not low <= value <= high:
+                    what = f"the observation {name}".strip() + f" at index {place}" * bool(part.shape)
+                    raise InputError(f"{what} is {value}, outside its space, which runs from {low} to {high}")
+
+    def check_categories(self, observation: Parts) -> None:
+        """Of a batch in NumPy."""
+        for name, part in self.observations.items():
+            if part.choices and name in observation and part.strays(observation[name]).any():
+                self.refuse_strays(self.first_strays(observation))
+
     def __hash__(self) -> int:
         return hash((tuple(self.observations.items()), self.actions, self.critic_only))
 
@@ -159,6 +197,11 @@ def _scale(*bounds: tuple[float | None, ...]) -> tuple[np.ndarray, ...]:
     middle, half = np.nan_to_num((low + high) / 2), np.nan_to_num((high - low) / 2, nan=1)
     limits = np.where(np.isnan(low), -np.inf, low), np.where(np.isnan(high), np.inf, high)
     return tuple(np.array([*limits, middle, half], np.float32))
+
+
+@cache
+def _categories_as_arrays(start: tuple[int, ...], choices: tuple[int, ...], shape: tuple[int, ...]) -> Any:
+    return np.array(start, np.int32).reshape(shape), np.array(choices, np.int32).reshape(shape)
 
 
 def _categories(space: spaces.Discrete | spaces.MultiDiscrete) -> dict[str, Any]:

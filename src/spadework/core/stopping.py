@@ -1,12 +1,38 @@
 """Stopping cleanly on a signal."""
 
 import signal
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from traceback import walk_stack
 from typing import Any
 
+RETRY = 0.02  # seconds
 _open: list[threading.Event] = []
+
+
+def insist_on_interrupts() -> None:
+    """For a process of our own: a Ctrl-C that cannot be raised where it lands comes again a moment later.
+
+    Python drops one that lands in a finaliser or a callback of its collector, and libraries catch one that
+    lands in their imports, or are left half loaded by it.
+    """
+
+    def again() -> None:
+        timer = threading.Timer(RETRY, signal.raise_signal, [signal.SIGINT])
+        timer.daemon = True
+        timer.start()
+
+    def interrupt(_: int, frame: Any) -> None:
+        if not any(each.f_globals.get("__name__") == "importlib._bootstrap" for each, _ in walk_stack(frame)):
+            raise KeyboardInterrupt
+        again()
+
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:  # a background job ignores it
+        signal.signal(signal.SIGINT, interrupt)
+    usual = sys.unraisablehook
+    sys.unraisablehook = lambda lost: again() if lost.exc_type is KeyboardInterrupt else usual(lost)
 
 
 @contextmanager

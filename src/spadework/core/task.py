@@ -66,6 +66,15 @@ def episodes_of(played: Played) -> list[Episode]:
     return [episode for _, episodes in played for episode in episodes]
 
 
+def endless(decisions: int | None = None) -> InputError:
+    """For a task whose episodes never end, or have not after so many decisions."""
+    found = f"an episode has not ended after {decisions:,} steps" if decisions else "no episode ever ends"
+    return InputError(
+        f"{found}, so it has no return to score. Give the task a time limit: `truncated` in its step,"
+        " or --set time_limit=STEPS"
+    )
+
+
 class Controller(NamedTuple):
     """A policy written by hand: for one environment of a JAX task, or for a hosted task's batch in NumPy."""
 

@@ -23,6 +23,7 @@ from spadework.core.faults import failure
 SPIN = 1e-3  # seconds for which a process watches for a message before it sleeps
 GRACE = 3.0  # seconds that a worker has to close its environments
 Metrics = dict[int, dict[str, float]]
+_open: set[int] = set()  # the ids of the bare environments that fill a slot in this process
 
 
 class Layout(NamedTuple):
@@ -32,6 +33,7 @@ class Layout(NamedTuple):
     """One record of [slots, ...] arrays."""
     routes: dict[str, tuple[Any, ...]]
     """For each part of an observation, the keys that lead to it."""
+    origin: Any
 
 
 class Board:
@@ -40,7 +42,7 @@ class Board:
     def __init__(self, layout: Layout, file: int | None = None) -> None:
         size = layout.fields.itemsize
         record = np.ndarray((), layout.fields, bytearray(size) if file is None else mmap.mmap(file, size))
-        self.routes = layout.routes
+        self.routes, self.origin = layout.routes, dict(layout.origin)
         self.observation = {name: record[f"/{name}"] for name in layout.routes}
         self.reward, self.terminated, self.truncated = (
             record[name] for name in ("reward", "terminated", "truncated")
@@ -49,12 +51,25 @@ class Board:
         self.forbidden, self.masked = record["forbidden"], record["masked"]
 
 
+class _Measured:
+    """Stands for one of a board's arrays, and measures what is written to it from an origin."""
+
+    def __init__(self, array: np.ndarray, origin: Sequence[float]) -> None:
+        self.array, self.shape, self.origin = array, array.shape, np.reshape(origin, array.shape[1:])
+
+    def __setitem__(self, slot: int, part: Any) -> None:
+        self.array[slot] = part - self.origin
+
+
 class Share:
     """Some slots' environments. What they give is copied to the board at once: they may reuse arrays."""
 
     def __init__(self, board: Board, envs: dict[int, Any]) -> None:
         self.board, self.envs = board, envs
-        self.parts = [(array, board.routes[name]) for name, array in board.observation.items()]
+        self.parts: list[tuple[Any, Any]] = [
+            (_Measured(array, board.origin[name]) if name in board.origin else array, board.routes[name])
+            for name, array in board.observation.items()
+        ]
         self.discrete = board.forbidden.size > 0
 
     def reset(self, slots: Sequence[int], seeds: Sequence[Any], options: Sequence[Any]) -> None:
@@ -135,10 +150,19 @@ def make(factory: Callable[[], Any], slot: int) -> Any:
         raise failure(error, f"the environment in slot {slot} could not be made") from error
 
 
+def fill(envs: dict[int, Any], factory: Callable[[], Any], slot: int) -> Any:
+    env = make(factory, slot)
+    if id(env.unwrapped) in _open:
+        raise InputError("the factory gave an environment that is in use; it must make a new one each time")
+    _open.add(id(env.unwrapped))
+    return envs.setdefault(slot, env)
+
+
 def close(envs: dict[int, Any]) -> None:
     while envs:
+        _open.discard(id((env := envs.popitem()[1]).unwrapped))
         with contextlib.suppress(Exception):  # the rest must still close
-            envs.popitem()[1].close()
+            env.close()
 
 
 class Line:
@@ -166,13 +190,14 @@ class Line:
 def serve(connection: int, memory: int, spin: bool) -> None:
     """A worker's life. An empty message asks for a step of the chosen slots, and any other names a method."""
     threading.Thread(target=_follow_parent, daemon=True).start()
-    line, envs = Line(connection, spin), {}
+    envs: dict[int, Any] = {}
+    line = Line(connection, spin)
     try:
         layout, mine, pickled = line.receive()
         try:
             factory = make(lambda: pickle.loads(pickled), mine.start)
             for slot in mine:
-                envs[slot] = make(factory, slot)
+                fill(envs, factory, slot)
             board = Board(layout, memory)
             share, chosen = Share(board, envs), board.chosen[mine.start : mine.stop]
             while True:

@@ -3,6 +3,7 @@
 import pkgutil
 from typing import Any
 
+from spadework.core.errors import InputError
 from spadework.core.settings import unknown
 
 LEARNERS = {
@@ -17,9 +18,20 @@ LEARNERS = {
     "cp_bc": ("bc:CompositionalBC", "bc with the compositional network"),
     "cp_iql": ("iql:CompositionalIQL", "iql with the compositional network"),
 }
+_STAND_INS = {  # for other libraries' algorithms
+    "ppo, which takes discrete actions": "dqn ddqn qrdqn qr-dqn c51 rainbow pqn",
+    "ppo": "a2c a3c trpo ppg rpo vpg reinforce impala appo ppo2 ars",
+    "ppo with ppo.network.memory=lstm": "recurrentppo recurrent_ppo ppo_lstm ppo_rnn",
+    "ppo, which obeys a task's mask": "maskableppo maskable_ppo",
+    "sac": "tqc crossq redq droq",
+    "iql, which learns from a dataset": "cql awac bcq td3bc td3_bc",
+}
 
 
 def learner_class(name: str) -> Any:
+    for ours, theirs in _STAND_INS.items():
+        if name.lower() in theirs.split():
+            raise InputError(f"spadework has no {name}; use {ours}")
     if name not in LEARNERS:
         raise unknown("learner", name, LEARNERS)
     return pkgutil.resolve_name(f"spadework.learners.{LEARNERS[name][0]}")

@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from spadework.core.settings import Settings
-from spadework.core.spaces import Interface, Parts
+from spadework.core.spaces import Interface, Origin, Parts
 from spadework.core.task import Tree
 from spadework.learners import networks
 from spadework.learners.heads import HEADS, Head
@@ -30,6 +30,12 @@ class Blueprint(Settings):
     """Vectors are standardised by running statistics."""
     valued: bool = False
     """The network's last output is a value."""
+    origin: Origin = ()
+    """The actor takes these parts as measured from here. Whoever calls it subtracts this, in 64 bits."""
+
+    @property
+    def origins(self) -> Parts:
+        return {name: np.reshape(x, self.interface.observations[name].shape) for name, x in self.origin}
 
     def build(self, rng: np.random.Generator, floor: float = 1e-3) -> "Actor":
         head = HEADS[self.head](self.interface.actions)

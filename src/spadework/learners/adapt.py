@@ -5,7 +5,7 @@ estimator's latent steers the flights. Throughout, the estimator is fitted to th
 """
 
 from dataclasses import replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax
@@ -21,7 +21,7 @@ from spadework.core.task import Tree
 from spadework.learners.actor import Actor
 from spadework.learners.adaptive import PHYSICS, Informed, perceptron
 from spadework.learners.descent import Optimiser, averaged, deal, take
-from spadework.learners.learner import Figures, Learner, Rates
+from spadework.learners.learner import Changes, Figures, Learner, Rates
 from spadework.learners.networks import Mlp, Network, NetworkSettings, Widths
 from spadework.learners.ppo import PPO, PPOSettings, PPOState
 from spadework.learners.scalers import Scaler
@@ -90,6 +90,10 @@ class Adapt(Learner):
         actor, encoder = networks.pop("actor"), networks.pop("encoder")
         inner = self.ppo.init(actor=self._informed(actor, encoder), **networks)
         return AdaptState(actor, encoder, *inner[1:], self.fitter.init(actor.network.estimator))
+
+    @classmethod
+    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
+        return PPO.workable(settings, devices, steps)
 
     def rates(self, progress: float) -> Rates:
         first = self.settings.informed

@@ -16,6 +16,7 @@ from spadework.learners.networks import NetworkSettings
 
 Rates = dict[str, Any]  # the settings that are values, so that changing them needs no recompiling
 Figures = dict[str, Array]
+Changes = dict[str, tuple[int, str]]  # a setting's name -> a value that works, and what is wrong with others
 
 
 class LearnerSettings(Settings):
@@ -53,12 +54,19 @@ class Learner(ABC):
     """The settings whose defaults fine-tuning lowers."""
     FIXED: ClassVar[tuple[str, ...]] = ()
     """The float settings that are compiled in."""
+    warmup = 0
+    """The steps of a run before it learns."""
     rounds = 1
     """Of gathering and updating, between two looks by the training loop. A trainer may make more."""
 
     def __init__(self, settings: Any, interface: Interface) -> None:
         """Raises `InputError` for spaces that it cannot take."""
         self.settings, self.interface = settings, interface
+
+    @classmethod
+    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
+        """What settings must become on so many devices and, in a new run, for a budget of so many steps."""
+        return {}
 
     @abstractmethod
     def networks(self, rng: np.random.Generator) -> dict[str, Tree]:
@@ -83,6 +91,10 @@ class Learner(ABC):
         """What each of `count` environments carries between decisions."""
         return None
 
+    def interrupted(self, state: Any) -> Any:
+        """The state once every environment has left its episode unfinished."""
+        return state
+
     def acting(self, state: Any) -> Tree:
         """The part of the state that `act` reads."""
         return state.actor
@@ -90,8 +102,12 @@ class Learner(ABC):
     def act(
         self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
     ) -> tuple[Array, Tree, Tree]:
-        """Actions, what to note in the rollout, and the next memory."""
+        """Actions, what to note in the rollout, and the next memory.
+
+        `key` is new at each decision, and `rates["key"]` is the same throughout a run.
+        """
         raise NotImplementedError
 
     @abstractmethod
-    def update(self, state: Any, rollout: Rollout, rates: Rates, key: Array) -> tuple[Any, Figures]: ...
+    def update(self, state: Any, rollout: Rollout, rates: Rates, key: Array) -> tuple[Any, Figures]:
+        """A round that makes no gradient step gives figures that are all 0."""

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any, ClassVar, NamedTuple, Self
 
 import jax
@@ -13,14 +14,13 @@ from pydantic import Field, model_validator
 
 from spadework.core.devices import AXIS
 from spadework.core.errors import InputError
-from spadework.core.keys import quick_key
 from spadework.core.rollout import Moment, Rollout
 from spadework.core.spaces import Interface, Parts
 from spadework.core.task import Tree
 from spadework.learners import networks
 from spadework.learners.actor import VALUE_GAIN, Actor, Blueprint
 from spadework.learners.descent import Optimiser, averaged, clipped, polyak
-from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
+from spadework.learners.learner import Changes, Figures, Learner, OnlineSettings, Rates
 from spadework.learners.networks import Mlp, Network, NetworkSettings, Widths, judge
 from spadework.learners.replay import Replay, Transition
 from spadework.learners.scalers import UNLIMITED, Scaler
@@ -80,7 +80,7 @@ class OffPolicyState(NamedTuple):
     critic_optimiser: optax.OptState
     updates: Array
     warmup: Array
-    """Decisions of it that are left."""
+    """Decisions of it that are left. From 0 down, the parts of a gradient step that are owed."""
     replay: Replay
     average: Network | None
     """Of the actor's weights over time."""
@@ -107,9 +107,19 @@ class OffPolicy(Learner):
                 f"{name} needs bounded actions, but this task has {actions}; bound them or use ppo"
             )
         self.gathered = settings.envs * settings.rollout
-        self.steps = max(1, round(settings.utd * self.gathered))
-        self.rounds = max(1, 200 // self.steps)
+        self.steps = Fraction(settings.utd * self.gathered).limit_denominator(2**30)
+        """Gradient steps in a round. A part of one is carried over to the next."""
+        self.rounds, self.warmup = max(1, 200 // max(1, self.steps)), settings.warmup
         self.optimiser = Optimiser()
+
+    @classmethod
+    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
+        changes = {
+            "batch": (settings.batch + -settings.batch % devices, f"must be a multiple of {devices} devices")
+        }
+        if steps and steps <= settings.warmup:
+            changes["warmup"] = steps // 2, f"leaves none of the run's {steps:,} steps for learning"
+        return changes
 
     @abstractmethod
     def own(self) -> Tree: ...
@@ -171,6 +181,9 @@ class OffPolicy(Learner):
         rates, left = super().rates(progress), 1 - progress * self.settings.decay
         return rates | {name: rates.get(name, rates["rate"]) * left for name in ("rate", "critic_rate")}
 
+    def interrupted(self, state: OffPolicyState) -> OffPolicyState:
+        return state._replace(replay=state.replay.cut(self.settings.envs))
+
     def acting(self, state: OffPolicyState) -> Tree:
         return (state.actor, state.own), state.warmup
 
@@ -178,9 +191,8 @@ class OffPolicy(Learner):
         self, weights: Tree, now: Moment, memory: Tree, rates: Rates, key: Array
     ) -> tuple[Array, None, Tree]:
         action, memory = self.explore(weights[0], now, memory, rates, key)
-        if (hold := self.settings.warmup_hold) > 1:  # the weights are unchanged, and stand for the seed
-            seed = jax.tree.leaves(weights[0][0].network)[0].ravel()[0].view(jnp.uint32)
-            key = quick_key(seed, (weights[1] - 1) // (self.settings.envs * hold))
+        if (hold := self.settings.warmup_hold) > 1:
+            key = jax.random.fold_in(rates["key"], (weights[1] - 1) // (self.settings.envs * hold))
         return (
             jnp.where(weights[1] > 0, jax.random.uniform(key, action.shape, minval=-1), action),
             None,
@@ -194,8 +206,11 @@ class OffPolicy(Learner):
         if lax.axis_size(AXIS) > 1:
             rollout = lax.all_gather(rollout._replace(extras=None), AXIS, axis=1, tiled=True)
         replay, warmup = state.replay.add(rollout), jnp.maximum(state.warmup - self.gathered, 0)
+        (whole, part), parts = divmod(self.steps.numerator, self.steps.denominator), self.steps.denominator
+        more, owed = jnp.divmod(jnp.maximum(-state.warmup, 0) + part, parts)
+        count, warmup = jnp.where(warmup > 0, 0, whole + more), jnp.where(warmup > 0, warmup, -owed)
         state = state._replace(actor=actor, warmup=warmup, replay=None)  # type: ignore[arg-type]
-        size = -(-self.settings.batch // lax.axis_size(AXIS))
+        size = self.settings.batch // lax.axis_size(AXIS)
 
         @jax.jit  # so that it is traced once
         def step(state: OffPolicyState, replay: Replay, number: Array) -> tuple[OffPolicyState, Figures]:
@@ -203,13 +218,12 @@ class OffPolicy(Learner):
             return self.learn(state, self.sample(replay, sampling, size, rates), rates, learning)
 
         idle = optax.tree.zeros_like(step.eval_shape(state, replay, jnp.int32(0))[1])
-        count = jnp.where(warmup > 0, 0, self.steps)
         state, figures = lax.fori_loop(
             0, count, lambda number, carry: step(carry[0], replay, number), (state, idle)
         )
         if state.average:  # a new run's average follows faster, so that it soon forgets the first weights
             share = jnp.maximum(rates["averaging"], 10 / (10 + state.updates.astype(jnp.float32)))
-            average = polyak(state.average, state.actor.network, 1 - (1 - share) ** self.steps)
+            average = polyak(state.average, state.actor.network, 1 - (1 - share) ** count)
             state = state._replace(average=average)
         return state._replace(replay=replay), figures
 

@@ -20,7 +20,7 @@ from spadework.learners import networks
 from spadework.learners.actor import VALUE_GAIN, Actor, Blueprint
 from spadework.learners.descent import Optimiser, averaged, clipped, deal, take
 from spadework.learners.heads import Gaussian, Head
-from spadework.learners.learner import Figures, Learner, OnlineSettings, Rates
+from spadework.learners.learner import Changes, Figures, Learner, OnlineSettings, Rates
 from spadework.learners.networks import Network, Widths
 from spadework.learners.scalers import UNLIMITED, Scaler
 
@@ -165,6 +165,13 @@ class PPO(Learner):
         self.optimiser = Optimiser(
             settings.optimiser, b2=0.99 if settings.optimiser == "muon" else 0.999, eps=1e-5
         )
+
+    @classmethod
+    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
+        length = 1 if settings.network.memory == "none" else settings.sequence or settings.rollout
+        most = settings.envs // devices * settings.rollout // length
+        what = "decisions" if length == 1 else "sequences"
+        return {"minibatches": (min(settings.minibatches, most), f"is more than a device's {most} {what}")}
 
     def networks(self, rng: np.random.Generator) -> dict[str, Tree]:
         settings, actions = self.settings, self.interface.actions

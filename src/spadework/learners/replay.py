@@ -53,6 +53,11 @@ class Replay(NamedTuple):
         )
         return Replay(rows, (self.head + count) % capacity, jnp.minimum(self.size + count, capacity))
 
+    def cut(self, envs: int) -> "Replay":
+        """With the newest row of each environment as its episode's last."""
+        newest = (self.head - 1 - jnp.arange(envs)) % len(self.rows.reward)
+        return self._replace(rows=self.rows._replace(truncated=self.rows.truncated.at[newest].set(True)))
+
     def sample(self, key: Array, count: int, discount: Array, steps: int = 1, envs: Any = 1) -> Transition:
         """Uniformly. A transition spans `steps` rows of one of `envs`, or fewer at an ending or the head."""
         capacity = len(self.rows.reward)

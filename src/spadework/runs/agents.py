@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from spadework.core.rollout import forget
-from spadework.core.spaces import Actions, parts
+from spadework.core.spaces import Actions, Origin, parts
 from spadework.core.task import Controller, Step, Tree
 from spadework.learners.actor import Actor
 from spadework.learners.heads import Choices
@@ -32,6 +32,11 @@ class Turn(NamedTuple):
 class Agent(eqx.Module):
     """Gives a batch of actions in the task's units, and its next memory, which it renews at decision 0."""
 
+    @property
+    def origin(self) -> Origin:
+        """From which it wants observations measured."""
+        return ()
+
     def memory(self, count: int) -> Tree:
         return None
 
@@ -42,6 +47,10 @@ class Agent(eqx.Module):
 class Acting(Agent):
     actor: Actor
     sample: bool = eqx.field(static=True, default=False)
+
+    @property
+    def origin(self) -> Origin:
+        return self.actor.blueprint.origin
 
     def memory(self, count: int) -> Tree:
         return self.actor.network.memory(count)

@@ -96,7 +96,7 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any], _Contents]]:
     try:
         opened = safe_open(check_file(path), "np")
     except SafetensorError:
-        raise DamagedError(f"{path} is truncated, or is not a checkpoint") from None
+        raise DamagedError(f"{path} {_diagnosis(path)}") from None
     with opened as file:
         try:
             header = json.loads(file.metadata()["spadework"])
@@ -108,6 +108,18 @@ def _opened(path: Path) -> Iterator[tuple[Any, dict[str, Any], _Contents]]:
         if header.get("checksum") != _checksum(header) or contents.checksums.keys() != set(file.keys()):
             raise DamagedError(f"{path} is damaged: its header fails its checksum")
         yield file, header, contents
+
+
+def _diagnosis(path: Path) -> str:
+    """Of a file that safetensors refuses. Its own files have 8 bytes of length, and then JSON."""
+    with path.open("rb") as file:
+        start = file.read(9)
+    if start.startswith((b"PK\x03\x04", b"\x80")) and start[8:] != b"{":
+        return (
+            "is not a spadework checkpoint, but a zip or pickle such as Stable-Baselines3 and PyTorch save."
+            " `spadework import` reads skrl's; others must be trained again"
+        )
+    return "is truncated or damaged" if start[8:] in (b"{", b"") else "is damaged, or is not a checkpoint"
 
 
 def _array(path: Path, file: Any, contents: _Contents, name: str) -> np.ndarray:

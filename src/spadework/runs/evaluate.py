@@ -18,6 +18,7 @@ from spadework.core.statistics import describe_episodes
 from spadework.core.task import HostedTask, Played, Problem, episodes_of
 from spadework.runs.agents import Acting, Agent, Guessing, OneOf, Steering
 from spadework.runs.folder import RunFolder
+from spadework.runs.opening import read_run_header
 from spadework.runs.play import Keep, for_drawing, player
 from spadework.runs.policy import Policy, TaskLike, load, locate
 from spadework.runs.settings import with_sites
@@ -158,7 +159,7 @@ def _results_folder(policy: PathLike | Policy) -> Path | None:
     """A new one in a run's folder, named for the checkpoint."""
     if isinstance(policy, Policy) or str(policy) in tasks.TASKS or not RunFolder(policy).checkpoints():
         return None
-    steps = int(locate(policy).stem)
+    steps = read_run_header(locate(policy)).progress.steps
     names = (
         Path(policy, "results", f"{steps}-{number}" if number > 1 else str(steps)) for number in count(1)
     )

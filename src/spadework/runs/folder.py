@@ -5,7 +5,7 @@ import platform
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.metadata import version
 from itertools import count
@@ -108,6 +108,19 @@ class RunFolder:
                 warnings.warn(f"{problems[0]}; using {path}", stacklevel=1)
             return path
         raise problems[0]
+
+    def policy(self) -> Path:
+        """The checkpoint that scored best or, if none was scored or that one is damaged, the newest."""
+        newest = self.latest("actor/")
+        steps = Progress.read(archive.read_header(newest).get("progress"), newest).best_steps
+        if steps is None or steps == int(newest.stem):
+            return newest
+        for path in self.checkpoint(steps), self.best:  # the first has its critic too
+            with suppress(InputError):
+                archive.verify(path, "actor/")
+                return path
+        warnings.warn(f"{self.best} is damaged or missing; using {newest}", stacklevel=1)
+        return newest
 
     def prune(self, newest: int, keep: int, best: int | None) -> None:
         """Keep the `keep` checkpoints up to the one at `newest` steps, and the one at `best`."""

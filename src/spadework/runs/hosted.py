@@ -15,8 +15,10 @@ from spadework.core.devices import AXIS, build, prompt
 from spadework.core.hosted import Gatherer
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
+from spadework.core.pool import Pool
 from spadework.core.reuse import kept
 from spadework.core.rollout import Moment, Rollout
+from spadework.core.spaces import Origin
 from spadework.core.task import HostedTask, Tree
 from spadework.learners.learner import Learner
 from spadework.runs.trainer import WHOLE, Outcome, Trainer, TrainState, device_key
@@ -43,9 +45,13 @@ class HostedTrainer(Trainer):
     acting: Any
     """Of the part that acts, whose arrays are at `places` in the list."""
 
-    def __init__(self, task: HostedTask, learner: Learner, devices: list[jax.Device], seed: int) -> None:
+    def __init__(
+        self, task: HostedTask, learner: Learner, devices: list[jax.Device], seed: int, origin: Origin = ()
+    ) -> None:
         super().__init__(task, learner, devices, seed)
-        self.hosted = task
+        self.hosted, self.origin, self.lent = task, origin, False
+        self.left: Tree = None
+        """Where the environments stood when they were lent, if that can be saved."""
         self.gatherer: Gatherer | None = None
         self.overlaps = learner.rounds > 1
         self.actor = devices[0] if self.overlaps else prompt(devices[0])
@@ -64,7 +70,14 @@ class HostedTrainer(Trainer):
     def whole(self, state: TrainState) -> TrainState:
         if not (self.gatherer and self.hosted.restorable):
             return state
-        return state._replace(envs=Scene(self.gatherer.saved(), self.memory, self.earlier))
+        return state._replace(envs=Scene(self.left or self.gatherer.saved(), self.memory, self.earlier))
+
+    def lend(self) -> Pool:
+        assert self.gatherer
+        if self.hosted.restorable and not self.lent:
+            self.left = self.gatherer.saved()
+        self.lent = True
+        return self.gatherer.pool
 
     def read(self, checkpoint: Path, blank: TrainState) -> TrainState:
         if self.hosted.restorable:  # only live environments know the shapes of their snapshots
@@ -79,6 +92,7 @@ class HostedTrainer(Trainer):
         settings = self.learner.settings
         self.gatherer = self.gatherer or self.gather()  # its workers load meanwhile
         state = self.place(TrainState(saved.learner) if saved else self._start(networks))
+        state = self._interrupted(state) if saved and not saved.envs else state
         leaves, self.structure = jax.tree.flatten(state.learner)
         blanks = [jax.ShapeDtypeStruct(leaf.shape, leaf.dtype) for leaf in leaves]
         chosen, self.acting = jax.tree.flatten(self.learner.acting(self.structure.unflatten(blanks)))
@@ -104,6 +118,12 @@ class HostedTrainer(Trainer):
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         assert self.gatherer
+        if self.left:
+            self.gatherer.restore(self.left)
+        elif self.lent:
+            self._started(self.gatherer.decisions)
+            state = self._interrupted(state)
+        self.lent, self.left = False, None
         leaves, numbers, settings = jax.tree.leaves(state), self._numbers(progress), self.learner.settings
         weights = self._first(list(self.earlier)) if self.overlaps else self._weights(leaves)
         own_numbers = self._first(numbers)
@@ -111,12 +131,13 @@ class HostedTrainer(Trainer):
         rounds = min(self.learner.rounds, -(-left // each)) if left else self.learner.rounds
         waiting: list[tuple[Rollout, int]] = []
         episodes, finals = 0, Counter[str]()
+        reports: list[Packed] = []
 
-        def learn() -> Packed:
+        def learn() -> None:
             rollout, count = waiting.pop()
             leaves[:], figures = self._learn(leaves, rollout, numbers, np.uint32(count % 2**32))
             leaves[:] = self.learnt(leaves)
-            return figures
+            reports.append(figures)
 
         def act(now: Moment, decision: int) -> tuple[Array, Tree]:
             """A round's first action is chosen before the last round is learnt, so Python and XLA overlap.
@@ -139,12 +160,14 @@ class HostedTrainer(Trainer):
             finals.update(tally.finals)
         if self.overlaps:
             self.earlier = self._copy(leaves)
-        figures = {name: float(value) for name, value in jax.device_get(learn()).unpack().items()}
+        learn()
+        last = next((each for each in reversed(reports) if np.any(np.asarray(each.bits))), reports[-1])
+        figures = {name: float(value) for name, value in jax.device_get(last).unpack().items()}
         tally = Tally(rounds * each, episodes, {k: float(v) for k, v in finals.items()})
         return Outcome(TrainState(self.structure.unflatten(leaves)), rounds, tally, figures)
 
     def gather(self) -> Gatherer:
-        return Gatherer(self.hosted, self.learner.settings.envs)
+        return Gatherer(self.hosted, self.learner.settings.envs, self.origin)
 
     def learnt(self, leaves: list[Array]) -> list[Array]:
         """The learner's state after a round. A curriculum changes it when its stage does."""
@@ -158,6 +181,9 @@ class HostedTrainer(Trainer):
         self.gatherer = self.gatherer or self.gather()
         self.gatherer.start(int(self.seed), decisions)
         return self.gatherer
+
+    def _interrupted(self, state: TrainState) -> TrainState:
+        return self.place(TrainState(self.learner.interrupted(state.learner)))
 
     def _copy(self, leaves: list[Array]) -> list[np.ndarray]:
         """Of the acting weights, which learning will overwrite. A learner that never overlaps needs none."""
@@ -179,6 +205,7 @@ class HostedTrainer(Trainer):
         self, weights: list[Array], now: Moment, memory: Tree, numbers: Packed, decision: Array
     ) -> Any:
         rates, seed = numbers.unpack()
+        rates["key"] = quick_key(seed, 0, 1)
         return self.learner.act(self.acting.unflatten(weights), now, memory, rates, quick_key(seed, decision))
 
     def _next(

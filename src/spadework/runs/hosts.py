@@ -109,10 +109,9 @@ def share_of_each(count: int) -> list[jax.Device]:
     return [device for devices in own for device in devices[: count // hosts]]
 
 
-def follow(loop: Loop, path: Path) -> Run:
+def follow(loop: Loop, state: TrainState, path: Path) -> Run:
     """The part of any host but 0: it makes the updates that host 0 asks for, and writes nothing."""
     assert isinstance(loop.trainer, SharedTrainer)
-    state = loop.start()
     began = loop.now()
     loop.trainer.obey(state)
     loop.learning_seconds = loop.now() - began
@@ -147,7 +146,9 @@ class SharedTrainer(CompiledTrainer):
         checksum = zlib.crc32(f"{self.about.model_dump_json()} {self.progress.steps}".encode())
         with self._together():
             if len(set(self._say(Order.END, checksum)[:, 2])) > 1:
-                raise InputError("the hosts were given different tasks, settings, seeds or checkpoints")
+                raise InputError(
+                    "the hosts were given different tasks, settings, inputs, seeds or checkpoints"
+                )
             state = super().compile(networks, saved, number)
         self._awaited = jax.process_index() == 0
         return state

@@ -21,7 +21,8 @@ from spadework.core import code
 from spadework.core import devices as hardware
 from spadework.core.collect import Tally
 from spadework.core.errors import InputError, SpadeworkError
-from spadework.runs import archive, probe, tracking
+from spadework.core.task import Task, endless
+from spadework.runs import archive, inputs, probe, tracking
 from spadework.runs.folder import RunFolder
 from spadework.runs.logs import Display, Metrics
 from spadework.runs.opening import Opening
@@ -30,6 +31,7 @@ from spadework.runs.trainer import Trainer, TrainState, size_in_bytes
 from spadework.runs.validation import Validation
 
 SMALL = 2**16  # bytes of environments. A larger task's compilations take too much memory to overlap
+OVERTIME = 10  # seconds for which a timed run may go on, so as to end its warm-up and learn
 
 
 @dataclass(frozen=True)
@@ -46,7 +48,9 @@ class Run:
     finished: bool
     """False if a signal or a callback stopped it."""
     scores: Any
-    """The last evaluation."""
+    """Of its best policy."""
+    best_steps: int | None = None
+    """After which it had that policy, if it evaluated any."""
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -114,6 +118,10 @@ class Loop:
         self.started, self.origin = started, started - self.progress.seconds
         self.first_steps = self.saved_steps = self.progress.steps
         self.scores: Any = {}
+        self.untrained = 0
+        """Steps of the warm-up for which its time was too short."""
+        self.ended = bool(self.progress.best_score)
+        """Some episode is known to have ended."""
         self.compile_seconds = self.learning_seconds = self.closing_seconds = self.saving_seconds = 0.0
 
     def start(self) -> TrainState:
@@ -129,33 +137,54 @@ class Loop:
             ) from None
         self.display.say(f"{self.about.task}, {self.about.algo}: {trainer.describe(bool(checkpoint))}")
         small = size_in_bytes(blank.envs) <= SMALL and jax.process_index() == 0
-        early = small and self.progress.goal_steps and self.validation.episodes
+        untried = (
+            getattr(trainer.task, "suite", None) == "own"
+            and isinstance(trainer.task, Task)
+            and not checkpoint
+        )
+        early = small and (self.progress.goal_steps or untried) and self.validation.episodes
         with ThreadPoolExecutor(1) as pool:  # the evaluation compiles beside the update
             built = pool.map(_build, self.validation.lower(networks["actor"]) if early else ())
             pool.submit(import_module, "scipy.special")  # for the scores' intervals
             state = trainer.compile(networks, saved, self.progress.updates)
             list(built)
         self.compile_seconds = self.now() - began
+        if untried and early:  # a user's JAX task has only been traced so far
+            try:
+                if self.validation(networks["actor"]).get("cut"):
+                    raise endless(trainer.task.longest)
+            except SpadeworkError as error:
+                raise InputError(f"{self.about.task}: {error}") from None
         settings = trainer.task.settings.model_dump(mode="json")
         self.policy = Policy(self.about.task, settings, networks["actor"], probe.masks(trainer, state))
         return state
 
-    def run(self, callback: Callback | None) -> Run:
+    def run(self, state: TrainState, callback: Callback | None) -> Run:
         """Learn until the budget is spent or a stop is asked for, and save."""
-        state = self.start()
         self.folder = folder = self.opening.folder or RunFolder.unused(self.about.task)
+        self.about.inputs = inputs.anchored(self.about.inputs or (), folder.path)
         with ExitStack() as stack:
             if self.opening.checkpoint is None:
                 stack.enter_context(folder.creating())
                 own = filter(None, [self.policy.actor.blueprint.network.own])
-                code.trust(
-                    [*tasks.named_code(self.policy.task, self.policy.task_settings), *own], lasting=True
-                )
+                names = [*tasks.named_code(self.policy.task, self.policy.task_settings), *own]
+                code.trust(names, lasting=True)
+                if home := code.trust_home(names):
+                    self.about.home = inputs.relative(home, folder.path)
                 self._save(state)
             folder.describe(self.about, self.progress)
             also = stack.enter_context(tracking.logging(self.settings.wandb, folder.path, self.about))
             self.metrics = stack.enter_context(closing(Metrics(folder.path, self.progress.steps, also)))
             self._learn(state, callback)
+            if self.progress.finished and self.validation.players and not self.scores:  # the best is older
+                self.scores = self.validation(
+                    archive.read(folder.policy(), {"actor": self.policy.actor})["actor"]
+                )
+        if self.untrained:
+            raise InputError(
+                f"the time ran out {self.untrained:,} steps before the end of {self.about.algo}.warmup, so"
+                f" nothing is learnt yet. Go on with --resume {folder.path} --minutes M, or lower it"
+            )
         return self.outcome(folder.path)
 
     def outcome(self, path: Path) -> Run:
@@ -168,6 +197,7 @@ class Loop:
             hardware.describe(self.trainer.devices),
             self.progress.finished,
             self.scores,
+            self.progress.best_steps,
         )
 
     def now(self) -> float:
@@ -191,8 +221,7 @@ class Loop:
                 self.display.show(min(1, self._fraction()), progress.steps, left, shown)
                 sums = Sums()
             scores = {}
-            # A timed run evaluates at once, to learn how much time its last evaluation must be left. A stop
-            # waits only for an evaluation that an unbroken run would have made at this very step.
+            # A timed run evaluates at once, to learn how much time its last evaluation must be left.
             hurried = stop.is_set() and not (progress.finished or settings.checkpoint_steps)
             if (due or (first and progress.goal_seconds)) and not hurried:
                 try:
@@ -200,16 +229,32 @@ class Loop:
                 except Exception:
                     self._save(state)
                     raise
-                progress.finished |= self._fraction(ahead=took) >= 1
+                progress.finished |= self._spent(took)
                 self._save(state)
             if callback:
                 now = partial(self._policy, state)
                 callback(Update(progress.steps, self.now(), dict(shown), bool(scores), now, stop.set))
             first = False
-        if (
-            self.saved_steps != progress.steps or first
-        ):  # with no update made, a new budget is still to be kept
+        unscored = self.saved_steps != progress.steps
+        if unscored or first:  # with no update made, a new budget is still to be kept
             self._save(state)
+        # A stopped run is safe by now, and may be better than its best. With checkpoints by steps, it
+        # leaves that choice as an unbroken run would have it.
+        if unscored and progress.best_score and not settings.checkpoint_steps:
+            self._evaluate(state, logged=False)
+            if progress.best_steps == progress.steps:
+                self._save(state)
+
+    def _spent(self, took: float) -> bool:
+        """Whether the budget leaves no room for another update, after one that `took` so long."""
+        if self._fraction(ahead=took) < 1:
+            return False
+        if self.progress.goal_steps or (left := self.trainer.learner.warmup - self.progress.steps) <= 0:
+            return True
+        if left * self.learning_seconds / (self.progress.steps - self.first_steps) > OVERTIME:
+            self.stop.set()
+            self.untrained = left
+        return False
 
     def _update(self, state: TrainState, sums: Sums) -> tuple[TrainState, dict[str, float], float]:
         """The next state, the learner's figures, and the seconds that it took."""
@@ -227,7 +272,7 @@ class Loop:
         sums.add(tally, took := self.now() - began)
         self.learning_seconds += took
         progress.steps, progress.updates = progress.steps + tally.steps, progress.updates + rounds
-        progress.finished = self._fraction(ahead=took) >= 1
+        progress.finished, self.ended = self._spent(took), self.ended or bool(tally.episodes)
         return state, {name if "/" in name else f"learner/{name}": x for name, x in figures.items()}, took
 
     def _log(self, figures: dict[str, float]) -> dict[str, float]:
@@ -236,7 +281,7 @@ class Loop:
         self.metrics.write(self.progress.steps, row)
         return row
 
-    def _evaluate(self, state: TrainState) -> dict[str, float]:
+    def _evaluate(self, state: TrainState, logged: bool = True) -> dict[str, float]:
         if not self.validation.episodes:
             return {}
         progress, began, actor = self.progress, self.now(), self._policy(state).actor
@@ -247,12 +292,17 @@ class Loop:
             list(map(_build, self.validation.lower(actor)))
             self.compile_seconds += self.now() - began
             began = self.now()
-        self.scores = self.validation(actor)
+        scores = self.validation(actor)
+        if scores.get("cut", 0) == scores.get("episodes") and not (
+            self.ended or self.trainer.learner.OFFLINE
+        ):
+            raise self._failure(str(endless(self.trainer.task.longest)), InputError)
         self.closing_seconds = self.now() - began + 0.5  # and a moment to exit
-        row = self._log({f"eval/{name}": x for name, x in self.scores.items() if isinstance(x, float)})
+        row = {f"eval/{name}": x for name, x in scores.items() if isinstance(x, float)}
+        row = self._log(row) if logged else row
         score = [row.get("eval/success_rate", 0.0), row["eval/return_mean"]]
         if progress.best_score is None or score >= progress.best_score:
-            progress.best_steps, progress.best_score = progress.steps, score
+            progress.best_steps, progress.best_score, self.scores = progress.steps, score, scores
         return row
 
     def _save(self, state: TrainState) -> None:

@@ -26,8 +26,10 @@ from spadework.datasets.stream import Windows
 from spadework.learners.actor import Actor
 from spadework.learners.descent import averaged, take
 from spadework.runs.trainer import WHOLE, Outcome, Trainer, TrainState, size_in_bytes
+from spadework.tasks.outside.common import Outside
 
 ROWS_A_CALL = {"cpu": 25_600}  # between two looks by the loop; ten times as many on an accelerator
+FAR = 8  # times an action's range. Exploration that the task clipped stays within that
 SAMPLE = 2**18  # the most rows that statistics are taken from
 
 
@@ -155,19 +157,24 @@ def _standardising(actor: Actor, observation: Parts) -> Actor:
 def _check_range(recorded: np.ndarray, actions: Actions, path: Path) -> None:
     """Data in other units, such as degrees, would otherwise be clipped without a word."""
     if actions.bounded:
-        outside = np.mean(np.abs(actions.from_task(recorded[:: len(recorded) // SAMPLE + 1])) > 1.001)
-        if outside > 0.01:
+        sizes = np.abs(actions.from_task(recorded[:: len(recorded) // SAMPLE + 1]))
+        if (far := np.mean(sizes > FAR)) > 0.01:
+            text = f"{far:.0%} of the numbers in its actions are far out of range, as in other units"
+            raise InputError(f"{path}: {text}; the task has {actions}")
+        if (outside := np.mean(sizes > 1.001)) > 0.01:
             text = f"{outside:.0%} of the numbers in its actions are out of range and will be clipped"
             warnings.warn(f"{path}: {text}; the task has {actions}", stacklevel=1)
 
 
 def recorded_settings(task: str, dataset: PathLike) -> dict[str, Any]:
-    """If this built-in task made the data, the settings that gave observations and actions meaning."""
+    """If this task made the data, the settings that gave the data its meaning, but none that name code."""
     found = about(Path(dataset))
-    if task not in tasks.TASKS or found.get("task") != task:
+    if found.get("task") != task:
         return {}
     settings = found.get("settings", {})
-    return {name: settings[name] for name in tasks.task_class(task).INTERFACE if name in settings}
+    kind = tasks.task_class(task)
+    names = {*kind.INTERFACE, *(("kwargs", "time_limit") if issubclass(kind, Outside) else ())} - {"wrappers"}
+    return {name: settings[name] for name in sorted(names) if name in settings}
 
 
 def _differences(recorded: dict[str, Any], task: Any) -> str:

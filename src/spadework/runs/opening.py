@@ -1,8 +1,10 @@
 """Where a run starts from: nothing, another policy, or its own checkpoint. Nothing is written yet."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,18 +12,21 @@ from spadework import tasks
 from spadework.core import code
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
-from spadework.core.settings import merge
+from spadework.core.settings import dotted, merge
+from spadework.core.spaces import Origin
 from spadework.core.task import Tree
 from spadework.learners import learner_class
 from spadework.learners.learner import Learner
-from spadework.runs import archive, tracking
+from spadework.runs import archive, inputs, tracking
 from spadework.runs.folder import RunFolder
 from spadework.runs.policy import Policy, check_named_code, load, locate
-from spadework.runs.records import About, DamagedError, Progress, Record
-from spadework.runs.settings import Arguments, Request, Resolved, resolve
+from spadework.runs.records import About, DamagedError, Pin, Progress, Record
+from spadework.runs.settings import KEPT, Arguments, Request, Resolved, resolve
+from spadework.tasks.outside.common import Outside
 
 DEFAULT_MINUTES = 5
 FINE_TUNING = 0.2  # of the default rate and entropy bonus, which would first undo much of a good policy
+SPLIT = {"split", "split_seed", "holdout", "partial", "train_tasks", "lists", "tasks"}  # of a suite's tasks
 
 
 class RunHeader(Record):
@@ -44,10 +49,17 @@ class Opening:
     """Whose weights it starts from."""
     source: Path | None = None
     """The parent's file."""
+    asked: frozenset[str] = frozenset()
+    """The learner's settings that the user gave."""
+    origin: Origin = ()
+    alone: bool = False
+    """The task's environment can be open only once."""
 
     def networks(self, learner: Learner) -> dict[str, Tree]:
         """The first weights."""
         networks = learner.networks(np.random.default_rng(self.about.seed))
+        blueprint = networks["actor"].blueprint.model_copy(update={"origin": self.origin})
+        networks["actor"] = replace(networks["actor"], blueprint=blueprint)
         return _inherited(networks, self.parent, self.source) if self.parent else networks
 
 
@@ -76,6 +88,7 @@ def _new(arguments: Arguments) -> Opening:
         _demos(request, algo),
         network and {f"{algo}.network.own": code.name_of(network)},
     )
+    asked = frozenset(given[algo] if isinstance(given.get(algo), dict) else ())
     source = None if init is None or isinstance(init, Policy) else locate(init)
     parent = None if init is None else load(source or init, network=network)
     if parent:
@@ -86,15 +99,24 @@ def _new(arguments: Arguments) -> Opening:
             "scale_observations": blueprint.scaled,
             "shared": blueprint.valued,
         }
+        shipped = isinstance(init, str) and init in tasks.TASKS
         given = merge(
-            parent.settings_for(name, every=False), {algo: {k: kept[k] for k in kept if k in fields}}, given
+            _carried(parent, name, given, shipped), {algo: {k: kept[k] for k in kept if k in fields}}, given
         )
         check_named_code(name, given)
     if kind.OFFLINE and isinstance(own := given.get(algo), dict) and isinstance(own.get("dataset"), str):
         from spadework.runs.offline import recorded_settings
 
         given = merge(recorded_settings(name, own["dataset"]), given)
+    untouched = inputs.pin(given)
     resolved = resolve(name, algo, given)
+    # Demonstrations are replayed, which tries the task, and an offline run with no evaluation never steps it.
+    untried = kind.DEMOS or (kind.OFFLINE and not resolved.run.eval_episodes)
+    origin, alone = ((), False) if untried else _rehearsed(resolved.task)
+    if kind.OFFLINE or kind.DEMOS:  # whose recorded observations are already rounded
+        origin = ()
+        if parent and parent.actor.blueprint.origin:
+            raise InputError(f"the policy needs 64-bit observations, which {algo}'s recorded ones are not")
     if parent:
         parent.check_fit(resolved.task)
         gentle = {key: getattr(resolved.learner, key) * FINE_TUNING for key in kind.GENTLE}
@@ -102,6 +124,8 @@ def _new(arguments: Arguments) -> Opening:
             learner=kind.Settings.read(resolved.learner.model_dump(), gentle, given[algo])
         )
     about = About(task=name, algo=algo, seed=request.seed, init=str(init) if source else None, settings={})
+    # A file that the task has written to by now is one of its outputs.
+    about.inputs = [pin for pin in _pins(resolved, algo) if pin in untouched or "kwargs" not in pin.setting]
     steps = request.steps or (None if request.minutes else resolved.task.budget(algo))
     seconds = None if steps else 60 * (request.minutes or DEFAULT_MINUTES)
     return Opening(
@@ -111,7 +135,29 @@ def _new(arguments: Arguments) -> Opening:
         folder,
         parent=parent,
         source=source,
+        asked=asked,
+        origin=parent.actor.blueprint.origin if parent else origin,
+        alone=alone,
     )
+
+
+def _carried(parent: Policy, name: str, given: Mapping[str, Any], shipped: bool) -> dict[str, Any]:
+    """On its own task, a user's policy brings all the task's settings. A new split replaces the old."""
+    same = name == parent.task or (code.is_live(parent.task) and name not in tasks.TASKS)
+    carried = parent.settings_for(name, every=same and not shipped)
+    return {key: value for key, value in carried.items() if not (key in SPLIT and SPLIT & given.keys())}
+
+
+def _rehearsed(task: Any) -> tuple[Origin, bool]:
+    if not isinstance(task, Outside):
+        return (), False
+    from spadework.tasks.outside.rehearsal import rehearse
+
+    return rehearse(task)
+
+
+def _pins(resolved: Resolved, algo: str) -> list[Pin]:
+    return inputs.pin(resolved.dump(algo))
 
 
 def _demos(request: Request, algo: str) -> dict[str, str]:
@@ -126,10 +172,23 @@ def _default_algo(task: str, dataset: PathLike | None) -> str:
 
 
 def _resumed(arguments: Arguments, folder: RunFolder) -> Opening:
-    """A task or a network that was an object in a Python program is given again, as are moved demos."""
+    """A task or a network that was an object in a Python program is given again, as is a moved input."""
     request, checkpoint = arguments.request, folder.latest()
     policy, header = load(checkpoint, network=arguments.network), read_run_header(checkpoint)
     about, progress = header.run, header.progress
+    places = merge(
+        arguments.settings,
+        arguments.dataset and {f"{about.algo}.dataset": arguments.dataset},
+        _demos(request, about.algo),
+    )
+    named = {*dotted(places)}
+    pinned = about.inputs or ()
+    if (
+        named
+        - {pin.setting for pin in pinned}
+        - {pair[0] for pair in inputs.names(about.settings) if about.inputs is None}
+    ):
+        raise InputError(KEPT)
     if request.task and request.task != about.task and not code.is_live(about.task):
         raise InputError(f"a resumed run keeps its settings, and this one's task is {about.task}")
     if request.steps:
@@ -146,11 +205,28 @@ def _resumed(arguments: Arguments, folder: RunFolder) -> Opening:
     code.trust(tasks.named_code(request.task or "", {}))
     given = {f"{about.algo}.network.own": policy.actor.blueprint.network.own}
     try:
-        settings = merge(about.settings, tasks.entry(about.task).settings, given, _demos(request, about.algo))
+        inputs.check([pin for pin in pinned if pin.setting not in named], folder.path, "run")
+        settings = inputs.moved(about.settings, inputs.moves(pinned, folder.path))
+        settings = merge(settings, tasks.entry(about.task).settings, given, places)
         check_named_code(about.task, settings)
-        return Opening(about, resolve(about.task, about.algo, settings), progress, folder, checkpoint)
+        resolved = resolve(about.task, about.algo, settings)
+        about.inputs = _same(about.inputs, _pins(resolved, about.algo))
     except InputError as error:
         raise InputError(f"cannot resume {folder.path}: {error}") from None
+    return Opening(about, resolved, progress, folder, checkpoint, origin=policy.actor.blueprint.origin)
+
+
+def _same(old: list[Pin] | None, new: list[Pin]) -> list[Pin]:
+    """The pins of a resumed run, at their present places. Its inputs are those that it began with."""
+    if old is None:
+        return [pin for pin in new if "kwargs" not in pin.setting]
+    new = [pin for pin in new if pin.setting in {each.setting for each in old}]
+    for each in old:
+        theirs, ours = ([pin for pin in pins if pin.setting == each.setting] for pins in (old, new))
+        if [pin.digest for pin in theirs] != [pin.digest for pin in ours]:
+            place = ours[0].path if ours else each.setting
+            raise InputError(f"{place} does not hold the {each.setting} that the run began with")
+    return new
 
 
 def read_run_header(checkpoint: Path) -> RunHeader:

@@ -5,6 +5,7 @@ A slot whose episode has ended takes the next one, so a few long episodes do not
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,8 +18,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from spadework.core.collect import each
 from spadework.core.errors import SpadeworkError
 from spadework.core.hosted import first_fault, put, stacked
-from spadework.core.pool import Pool
+from spadework.core.pool import Pool, Seen
 from spadework.core.rollout import update_where
+from spadework.core.spaces import parts
 from spadework.core.task import Episode, HostedTask, Step, Task, Tree
 from spadework.runs.agents import Agent, Steering, Turn
 
@@ -35,6 +37,8 @@ class Player(ABC):
 
     def __init__(self, trial: Any, keep: Keep | None) -> None:
         self.trial, self.keep = trial, partial(keep, trial) if keep else lambda *_: None
+        self.borrow: Callable[[], Pool | None] = lambda: None
+        """Gives open environments, for a hosted trial that cannot open its own beside them."""
 
     @abstractmethod
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
@@ -97,12 +101,14 @@ class CompiledPlayer(Player):
                 playing[slot] = fresh[slot] = which[begun]
                 rows[slot], begun = [], begun + 1
             carry, chunk = self._advance(carry, fresh, *placed, np.uint32(seed))
-            done, metrics, *columns = jax.device_get(chunk)
+            done, metrics, seen, *columns = jax.device_get(chunk)
             leaves, structure = jax.tree.flatten(columns)
             ends = np.where(done.any(0), done.argmax(0) + 1, self.chunk)
             for slot in np.flatnonzero(playing >= 0):
                 end, number = ends[slot], int(playing[slot])
                 rows[slot].append([leaf[:end, slot] for leaf in leaves])
+                if seen:
+                    self.trial.interface.check_categories({name: x[:end, slot] for name, x in seen.items()})
                 cut = not done[end - 1, slot]
                 if not cut or len(rows[slot]) * self.chunk >= self.trial.longest:
                     rewards, durations, kept = jax.tree.unflatten(
@@ -147,6 +153,7 @@ class CompiledPlayer(Player):
             row = (
                 after.done,
                 after.metrics,
+                {name: parts(now.observation)[name] for name in self.trial.interface.categorical},
                 after.reward,
                 after.duration,
                 jax.vmap(self.keep)(now, action, after),
@@ -161,14 +168,41 @@ _decide = jax.jit(lambda agent, now, memory, turn: agent(now, memory, turn, None
 
 
 class HostedPlayer(Player):
-    """Its environments last for one call."""
+    """Its environments last for one call. If several cannot be open at once, it makes do with one."""
 
     def __init__(self, trial: HostedTask, keep: Keep | None, states: bool = False) -> None:
         super().__init__(trial, keep)
-        self.states = states
+        self.states, self.most = states, trial.slots
+        """`most` environments can be opened; with 0, they are borrowed."""
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
-        trial, count = self.trial, min(self.trial.slots, len(which))
+        with ExitStack() as stack:
+            while True:
+                count = min(self.most, len(which))
+                try:
+                    workers = self.trial.workers if self.most == self.trial.slots else 0
+                    own = count and stack.enter_context(
+                        Pool(self.trial.factory, count, workers, agent.origin)
+                    )
+                    pool = own or self.borrow()
+                    assert pool
+                    first = self._reset(pool, np.arange(min(pool.count, len(which))), which, seed)
+                    break
+                except SpadeworkError:
+                    if count < 1 or (count == 1 and not self.borrow()):
+                        raise
+                    self.most = int(count > 1)
+            yield from self._play(pool, first, agent, seed, which)
+
+    def _reset(self, pool: Pool, slots: np.ndarray, numbers: Sequence[int], seed: int) -> Seen:
+        starts = (self.trial.start(int(number), seed) for number in numbers[: len(slots)])
+        return pool.reset(slots, *zip(*starts, strict=True))
+
+    def _play(
+        self, pool: Pool, first: Seen, agent: Agent, seed: int, which: Sequence[int]
+    ) -> Iterator[tuple[int, Episode]]:
+        """`first` is the start of the first episodes."""
+        trial, count = self.trial, len(first.reward)
         rng, memory = np.random.default_rng(seed), agent.memory(count)
         act: Any = (
             partial(agent, params=rng)
@@ -178,39 +212,45 @@ class HostedPlayer(Player):
         episode, decision = np.full(count, -1, np.int32), np.zeros(count, np.int32)
         rows: list[list[Tree]] = [[] for _ in range(count)]
         now, begun = Step(None, None), 0
-        with Pool(trial.factory, count, trial.workers) as pool:
-            while True:
-                if len(idle := np.flatnonzero(episode < 0)[: len(which) - begun]):
-                    episode[idle], decision[idle] = which[begun : begun + len(idle)], 0
-                    seeds, options = zip(
-                        *(trial.start(int(number), seed) for number in episode[idle]), strict=True
+        while True:
+            if len(idle := np.flatnonzero(episode < 0)[: len(which) - begun]):
+                episode[idle], decision[idle] = which[begun : begun + len(idle)], 0
+                seen = self._reset(pool, idle, which[begun : begun + len(idle)], seed) if begun else first
+                begun += len(idle)
+                now = _showing(now, idle, seen, pool.snapshot(idle) if self.states else None)
+            if not len(slots := np.flatnonzero(episode >= 0)):
+                return
+            trial.interface.check_categories(now.observation)
+            action, memory = act(
+                now._replace(state=None), memory, Turn(np.uint32(seed), episode.copy(), decision.copy())
+            )
+            action = np.asarray(action)
+            seen = pool.step(slots, action[slots])
+            decision[slots] += 1
+            if (row := first_fault(seen.observation, seen.reward)) is not None:
+                raise _not_finite(episode[slots[row]], decision[slots[row]])
+            after = _showing(now, slots, seen, pool.snapshot(slots) if self.states else None)
+            kept = self.keep(_raw(now, agent), action, _raw(after, agent))
+            leaves, structure = jax.tree.flatten((after.reward, kept))
+            for row, slot in enumerate(slots.tolist()):
+                rows[slot].append([leaf[slot] for leaf in leaves])
+                if row in seen.metrics or decision[slot] >= trial.longest:
+                    number, metrics = int(episode[slot]), seen.metrics.get(row)
+                    rewards, kept = jax.tree.unflatten(structure, stacked(rows[slot]))
+                    start = trial.start(number, seed)[0]
+                    yield (
+                        number,
+                        Episode(rewards, len(rewards), metrics or {}, kept, start, metrics is None),
                     )
-                    seen, begun = pool.reset(idle, seeds, options), begun + len(idle)
-                    now = _showing(now, idle, seen, pool.snapshot(idle) if self.states else None)
-                if not len(slots := np.flatnonzero(episode >= 0)):
-                    return
-                action, memory = act(
-                    now._replace(state=None), memory, Turn(np.uint32(seed), episode.copy(), decision.copy())
-                )
-                action = np.asarray(action)
-                seen = pool.step(slots, action[slots])
-                decision[slots] += 1
-                if (row := first_fault(seen.observation, seen.reward)) is not None:
-                    raise _not_finite(episode[slots[row]], decision[slots[row]])
-                after = _showing(now, slots, seen, pool.snapshot(slots) if self.states else None)
-                leaves, structure = jax.tree.flatten((after.reward, self.keep(now, action, after)))
-                for row, slot in enumerate(slots.tolist()):
-                    rows[slot].append([leaf[slot] for leaf in leaves])
-                    if row in seen.metrics or decision[slot] >= trial.longest:
-                        number, metrics = int(episode[slot]), seen.metrics.get(row)
-                        rewards, kept = jax.tree.unflatten(structure, stacked(rows[slot]))
-                        start = trial.start(number, seed)[0]
-                        yield (
-                            number,
-                            Episode(rewards, len(rewards), metrics or {}, kept, start, metrics is None),
-                        )
-                        episode[slot], rows[slot] = -1, []
-                now = after
+                    episode[slot], rows[slot] = -1, []
+            now = after
+
+
+def _raw(now: Step, agent: Agent) -> Step:
+    """With its observation as the environment gave it."""
+    seen = now.observation
+    raw = {name: seen[name] + np.reshape(origin, seen[name].shape[1:]) for name, origin in agent.origin}
+    return now._replace(observation=seen | raw) if raw else now
 
 
 def _showing(now: Step, slots: np.ndarray, seen: Any, states: Tree) -> Step:

@@ -19,11 +19,11 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import merge, unknown
 from spadework.core.spaces import Interface, Parts, parts
-from spadework.core.task import Problem, Tree
+from spadework.core.task import HostedTask, Problem, Tree
 from spadework.learners.actor import Actor, Blueprint
-from spadework.runs import archive
+from spadework.runs import archive, inputs
 from spadework.runs.folder import RunFolder
-from spadework.runs.records import DamagedError, Record
+from spadework.runs.records import About, DamagedError, Record
 
 TaskLike = str | Callable[..., Any]
 WIDEST = 2**24  # numbers in a stored policy's actions and observed vectors
@@ -31,6 +31,15 @@ WIDEST = 2**24  # numbers in a stored policy's actions and observed vectors
 
 def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
     """The best actions for a batch of raw observations, in the task's units, and the next memory."""
+    origins = {name: x.astype(np.float32) for name, x in actor.blueprint.origins.items()}
+    return _from_origin(actor, _measured(observation, origins), mask, memory)
+
+
+def _measured(observation: Parts, origins: Parts) -> Parts:
+    return {name: x - origins[name] if name in origins else x for name, x in observation.items()}
+
+
+def _from_origin(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
     with jax.default_matmul_precision("highest"):  # a GPU's default rounds to ten bits
         action, memory = actor(observation, mask, memory)
     return actor.head.actions.to_task(action), memory
@@ -38,8 +47,8 @@ def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -
 
 @lru_cache(32)
 def _deciding(structure: Any) -> Callable[..., Any]:
-    """`decide` over an actor's bare arrays, since taking it apart costs more than a small one computes."""
-    return jax.jit(lambda weights, *rest: decide(structure.unflatten(weights), *rest))
+    """Over an actor's bare arrays, since taking it apart costs more than a small one computes."""
+    return jax.jit(lambda weights, *rest: _from_origin(structure.unflatten(weights), *rest))
 
 
 @dataclass(eq=False)
@@ -76,9 +85,11 @@ class Policy:
 
     def _batch(self, observation: Tree) -> tuple[Parts, bool]:
         """With a leading axis, and whether the observation lacked one."""
-        given, seen = parts(observation), self.interface.seen
+        given, seen, origins = parts(observation), self.interface.seen, self.actor.blueprint.origins
         try:
-            arrays = {name: np.asarray(given[name], part.dtype) for name, part in seen.items()}
+            arrays = {
+                name: np.asarray(given[name], float if name in origins else seen[name].dtype) for name in seen
+            }
         except (KeyError, TypeError, ValueError, OverflowError):
             raise InputError(
                 f"the policy {self.interface}, but the observation is {observation!r:.80}"
@@ -91,7 +102,8 @@ class Policy:
             raise InputError(f"the policy {self.interface}, but the observation is {got}")
         if not all(np.isfinite(x).all() for x in batch.values()):
             raise InputError("the observation holds a number that is not finite")
-        return batch, single
+        self.interface.check_categories(batch)
+        return _measured(batch, origins) if origins else batch, single
 
     def _mask(self, mask: ArrayLike, count: int) -> np.ndarray:
         flags, width = np.asarray(mask, bool), sum(self.interface.actions.choices)
@@ -140,13 +152,16 @@ class Policy:
         ours, theirs = self.interface, task.interface
         if (ours.seen, ours.actions) != (theirs.seen, theirs.actions):
             raise InputError(f"the policy {ours}, but with these settings the task {theirs}")
+        if self.actor.blueprint.origin and not isinstance(task, HostedTask):
+            raise InputError("the policy needs 64-bit observations, which only a Gymnasium environment gives")
 
     def save(
         self, path: PathLike, header: dict[str, Any] | None = None, trees: dict[str, Tree] | None = None
     ) -> None:
         """With a run's `header` and `trees` beside it, the file is a checkpoint."""
         about = {"task": self.task, "task_settings": self.task_settings, "masked": self.masked}
-        about["actor"] = self.actor.blueprint.model_dump(mode="json")
+        blueprint = self.actor.blueprint
+        about["actor"] = blueprint.model_dump(mode="json", exclude=None if blueprint.origin else {"origin"})
         archive.write(path, {"policy": about, **(header or {})}, {"actor": self.actor, **(trees or {})})
 
 
@@ -174,7 +189,7 @@ class _Blanks(np.random.Generator):
 
 
 def load(policy: PathLike | Policy, *, network: Callable[..., Any] | None = None) -> Policy:
-    """From a run (its latest whole checkpoint), a checkpoint, or a task's name for its shipped policy.
+    """From a run (its best checkpoint), a checkpoint, or a task's name for its shipped policy.
 
     `network` is the factory that a policy with the user's own network was trained with.
     """
@@ -182,8 +197,14 @@ def load(policy: PathLike | Policy, *, network: Callable[..., Any] | None = None
         return policy
     prepare()
     path = locate(policy)
-    stored = _Stored.read(archive.read_header(path).get("policy"), path)
-    blueprint = stored.actor
+    stored = _Stored.read((header := archive.read_header(path)).get("policy"), path)
+    blueprint, settings = stored.actor, stored.task_settings
+    if "run" in header:  # its project may have moved, or be in another folder than this one
+        about = About.read(header["run"], path)
+        folder = path.parents[path.parent.name == "checkpoints"]
+        settings = inputs.moved(settings, inputs.moves(about.inputs or (), folder))
+        if about.home:
+            code.look_in(folder / about.home)
     if network:
         own = blueprint.network.model_copy(update={"own": code.name_of(network)})
         blueprint = blueprint.model_copy(update={"network": own})
@@ -191,12 +212,13 @@ def load(policy: PathLike | Policy, *, network: Callable[..., Any] | None = None
     actor = archive.read(path, {"actor": _blank(blueprint, path)})["actor"]
     if not is_finite(actor):
         raise InputError(f"{path} holds weights that are not finite")
-    return Policy(stored.task, stored.task_settings, actor, stored.masked)
+    return Policy(stored.task, settings, actor, stored.masked)
 
 
 def _blank(blueprint: Blueprint, path: Path) -> Actor:
     try:
         _check_interface(blueprint.interface)
+        _ = blueprint.origins
         return blueprint.build(_Blanks(archive.count(path, "actor/")))
     except InputError:
         raise
@@ -237,7 +259,7 @@ def locate(policy: PathLike) -> Path:
             raise InputError(f"no policy is shipped for {policy}; train one")
         return shipped
     if path.is_dir():
-        return RunFolder(path).latest("actor/")
+        return RunFolder(path).policy()
     if path.exists():
         return path
     if str(policy).startswith(tuple(name[:5] for name in tasks.TASKS)) and len(path.parts) == 1:

@@ -40,6 +40,18 @@ class Record(BaseModel):
         raise DamagedError(f"{source} is damaged: {f'{place:.80}: ' * bool(place)}{problem['msg']:.200}")
 
 
+class Pin(Record):
+    """A file or folder that a run or a sweep reads."""
+
+    setting: str
+    name: str
+    """As the setting has it."""
+    path: str
+    relative: str | None = None
+    """From the run's or the sweep's folder."""
+    digest: str
+
+
 class About(Record):
     """All that decides a run, but for its budget."""
 
@@ -50,6 +62,10 @@ class About(Record):
     devices: int | None = Field(None, ge=1)
     settings: dict[str, Any]
     """Every one, so that a changed default does not change the run."""
+    inputs: list[Pin] | None = None
+    """None in a file of version 0.1, which kept none."""
+    home: str | None = None
+    """From the run's folder, that of the user's own code, if it names any."""
 
 
 class Progress(Record):

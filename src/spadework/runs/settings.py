@@ -13,6 +13,8 @@ from spadework.core.task import Problem
 from spadework.learners import LEARNERS, learner_class
 from spadework.runs.records import MOST_STEPS, Seed
 
+KEPT = "a resumed run keeps its settings: give only steps, minutes, devices, or the new place of an input"
+
 
 class RunSettings(Settings):
     checkpoint_seconds: float = Field(30, gt=0, description="between checkpoints, each with an evaluation")
@@ -51,18 +53,23 @@ class Arguments(NamedTuple):
         """From `train`'s, by name. They win over the config file, and a budget replaces the file's."""
         given = {name: value for name, value in given.items() if value is not None}
         settings = with_sites(given.get("settings"), given.get("sites"))
-        if "resume" in given and (
-            settings or given.keys() & {"out", "algo", "seed", "init", "config", "dataset"}
-        ):
-            raise InputError("a resumed run keeps its settings: give only steps, minutes or devices")
+        if "resume" in given and given.keys() & {"out", "algo", "seed", "init", "config"}:
+            raise InputError(KEPT)
         filed = read_yaml(given["config"]) if "config" in given else {}
         named = {name: filed.pop(name) for name in Request.model_fields if name in filed}
         flags = {name: given[name] for name in Request.model_fields if name in given}
-        flags |= {"task": tasks.name_of(flags["task"])} if callable(flags.get("task")) else {}
+        flags |= {"task": tasks.name_of(flags["task"])} if "task" in flags else {}
         budget = {"steps": None, "minutes": None} if flags.keys() & {"steps", "minutes"} else {}
         request = Request.read(named, budget, flags)
         if request.steps and request.minutes:
             raise InputError("give steps or minutes, not both")
+        for algo in LEARNERS.keys() & settings.keys() & filed.keys():
+            if (
+                isinstance(settings[algo], dict)
+                and isinstance(filed[algo], dict)
+                and "envs" in settings[algo]
+            ):
+                filed[algo].pop("envs_per_device", None)  # which would decide `envs`
         return cls(request, merge(filed, settings), *map(given.get, cls._fields[2:]))
 
 

@@ -1,10 +1,11 @@
 """Training. All input is checked before anything is written."""
 
 import pkgutil
+import signal
 import threading
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +14,10 @@ import jax
 from spadework.core import devices as hardware
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
-from spadework.core.stopping import stop_requests
+from spadework.core.stopping import handling, stop_requests
 from spadework.core.task import HostedTask
 from spadework.learners import learner_class
-from spadework.learners.learner import Learner
+from spadework.learners.learner import Changes, Learner
 from spadework.runs import hosts as several
 from spadework.runs.folder import RunFolder
 from spadework.runs.hosted import HostedTrainer
@@ -61,21 +62,30 @@ def train(
     if hosts:
         several.join(hosts)
     leading = jax.process_index() == 0
+    at_once = signal.getsignal(signal.SIGINT)  # until there is something to save, or a host to tell
     with stop_requests() as stop, ExitStack() as stack:
-        with several.unanimous():
-            if resume is not None and leading:
-                stack.enter_context(RunFolder(resume).writing())
-            opening = open_run(arguments if leading else arguments._replace(out=None))
-        trainer = stack.enter_context(closing(_trainer(opening, arguments.request.devices, stop)))
-        loop = Loop(trainer, opening, stack.enter_context(Display(quiet or not leading)), stop, started)
-        return loop.run(callback) if leading else several.follow(loop, Path(out or resume or "runs"))
+        with nullcontext() if hosts or at_once is None else handling(at_once, signal.SIGINT):
+            with several.unanimous():
+                if resume is not None and leading:
+                    stack.enter_context(RunFolder(resume).writing())
+                opening = open_run(arguments if leading else arguments._replace(out=None))
+            trainer = stack.enter_context(closing(_trainer(opening, arguments.request.devices, stop)))
+            loop = Loop(trainer, opening, stack.enter_context(Display(quiet or not leading)), stop, started)
+            state = loop.start()
+        return (
+            loop.run(state, callback)
+            if leading
+            else several.follow(loop, state, Path(out or resume or "runs"))
+        )
 
 
 def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trainer:
     """It settles the run's devices and its count of environments, and notes them in `opening.about`."""
     about, resolved, task = opening.about, opening.resolved, opening.resolved.task
     kind = learner_class(about.algo)
-    devices, settings = _share_out(asked, about.devices, kind, resolved.learner)
+    devices, settings = _share_out(asked, opening, kind)
+    steps = None if opening.checkpoint else opening.progress.goal_steps
+    settings = _changed(settings, kind.workable(settings, len(devices), steps), opening)
     about.devices, about.settings = len(devices), resolved._replace(learner=settings).dump(about.algo)
     parts: tuple[Any, Learner, list[jax.Device], int] = (
         task,
@@ -91,26 +101,50 @@ def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trai
         return pkgutil.resolve_name("spadework.runs.offline:OfflineTrainer")(*parts)
     if kind.DEMOS:
         return pkgutil.resolve_name("spadework.runs.curriculum.trainer:CurriculumTrainer")(*parts)
-    return (HostedTrainer if isinstance(task, HostedTask) else CompiledTrainer)(*parts)
+    return HostedTrainer(*parts, opening.origin) if isinstance(task, HostedTask) else CompiledTrainer(*parts)
 
 
-def _share_out(
-    asked: int | None, before: int | None, kind: type[Learner], settings: Any
-) -> tuple[list[jax.Device], Any]:
+def _changed(settings: Any, changes: Changes, opening: Opening) -> Any:
+    """A default gives way to what works, and the run records that. What the user asked for never does."""
+    for name, (value, fault) in changes.items():
+        if name in opening.asked and value != getattr(settings, name):
+            raise InputError(f"{opening.about.algo}.{name}={getattr(settings, name)} {fault}")
+    return settings.model_copy(update={name: value for name, (value, _) in changes.items()})
+
+
+def _share_out(asked: int | None, opening: Opening, kind: type[Learner]) -> tuple[list[jax.Device], Any]:
     """The devices, and the settings with equal shares of environments for them.
 
-    They are those asked for, or all. A resumed run takes as many as before, or fewer that share it equally.
+    They are those asked for, or all. If the user or a resumed run fixes the number of environments, they are
+    the most that can share it equally.
     """
-    present = jax.devices()
+    present, before, settings = jax.devices(), opening.about.devices, opening.resolved.learner
     if asked and asked > len(present):
         raise InputError(f"{asked} devices were asked for, but there are only {hardware.describe(present)}")
     count = asked or min(before or (len(present) if kind.SPREADS else 1), len(present))
     if kind.OFFLINE:
         return present[:count], settings
+    if opening.alone:
+        fault = "is too many: this environment can be open only once at a time"
+        settings = _changed(settings, {"envs": (1, fault), "envs_per_device": (1, fault)}, opening)
+        count = 1
+        if "rollout" not in opening.asked and settings.rollout > 1:  # an update learns from as many steps
+            settings = settings.model_copy(
+                update={"rollout": settings.rollout * opening.resolved.learner.envs}
+            )
     envs = count * settings.envs_per_device if settings.envs_per_device else settings.envs
+    if "envs" in opening.asked and envs != settings.envs:
+        if "envs_per_device" in opening.asked:
+            raise InputError(
+                f"envs_per_device makes {envs} environments, and envs is {settings.envs}; give one"
+            )
+        envs = settings.envs
     if asked and envs % asked:
         raise InputError(f"{envs} environments cannot be shared equally between {asked} devices")
-    count = max(n for n in range(1, count + 1) if envs % n == 0) if before else min(count, envs)
+    if before or "envs" in opening.asked:
+        shares = (n for n in range(1, count + 1) if envs % n == 0 and n % jax.process_count() == 0)
+        count = max(shares, default=1)
+    count = min(count, envs)
     return several.share_of_each(count), settings.model_copy(
         update={"envs": envs // count * count, "envs_per_device": None}
     )

@@ -21,6 +21,7 @@ from spadework.core.devices import AXIS, build, describe, memory
 from spadework.core.errors import InputError
 from spadework.core.keys import quick_key
 from spadework.core.packed import Packed
+from spadework.core.pool import Pool
 from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Tree
 from spadework.learners.learner import Learner
@@ -43,7 +44,7 @@ class Outcome(NamedTuple):
     tally: Tally
     """Summed over the rounds and the devices."""
     figures: dict[str, float]
-    """The learner's, of the last round. Others have their section in their name, as in `curriculum/stage`."""
+    """The learner's, of the last round that learnt. Others have their section, as in `curriculum/stage`."""
 
 
 class Trainer(ABC):
@@ -81,6 +82,10 @@ class Trainer(ABC):
         """What `whole` gave for this checkpoint."""
         return archive.read(checkpoint, {"state": blank})["state"]
 
+    def lend(self) -> Pool | None:
+        """Its own environments, if it has any, for an evaluation that cannot open others beside them."""
+        return None
+
     def draw(self, folder: Path) -> None:  # noqa: B027
         """Bring its own pictures in a run's folder up to date."""
 
@@ -111,7 +116,10 @@ class Trainer(ABC):
         return kept((self.code, function.__name__), lambda: jax.jit(mapped, **options))
 
     def place(self, tree: Tree, layout: Any = WHOLE) -> Tree:
-        return jax.device_put(tree, jax.tree.map(partial(NamedSharding, self.mesh), layout))
+        return jax.device_put(tree, self.shardings(layout))
+
+    def shardings(self, layout: Any) -> Any:
+        return jax.tree.map(partial(NamedSharding, self.mesh), layout)
 
     def rates(self, progress: float) -> dict[str, np.float32]:
         return {name: np.float32(value) for name, value in self.learner.rates(progress).items()}
@@ -127,9 +135,10 @@ class CompiledTrainer(Trainer):
         self.params = self.place(task.params)
         self.envs = learner.settings.envs // len(devices)
         self._start = self.spread(self._first, WHOLE, self.LAYOUT)
-        self._update = self.spread(
-            self._next, (self.LAYOUT, WHOLE, WHOLE), (self.LAYOUT, WHOLE), donate_argnums=0
-        )
+        inputs, outputs = (self.LAYOUT, WHOLE, WHOLE), (self.LAYOUT, WHOLE)
+        # Left to itself, the compiler would want an empty array of the state whole on every device.
+        layouts = {"in_shardings": self.shardings(inputs), "out_shardings": self.shardings(outputs)}
+        self._update = self.spread(self._next, inputs, outputs, donate_argnums=0, **layouts)
 
     def blank(self, networks: dict[str, Tree]) -> TrainState:
         return self._start.eval_shape(networks, self.params, self.seed)
@@ -146,7 +155,8 @@ class CompiledTrainer(Trainer):
 
     def update(self, state: TrainState, number: int, progress: float, left: int | None) -> Outcome:
         state, results = self._update(state, *self._arguments(number, progress, left))
-        rounds, tally, faults, figures = jax.device_get(results).unpack()
+        rounds, tally, faults, strays, figures = jax.device_get(results).unpack()
+        self.task.interface.refuse_strays(strays)
         if (faults < SOUND).any():
             times, slots = np.divmod(faults.astype(int), self.envs)
             device, length = int(times.argmin()), self.learner.settings.rollout
@@ -176,27 +186,31 @@ class CompiledTrainer(Trainer):
         """The results have a column for each device."""
         rates, seed, number, rounds, left = numbers.unpack()
         learner, length = self.learner, self.learner.settings.rollout
+        lasting = rates | {"key": jax.random.fold_in(device_key(seed, 0), 1)}
 
         @jax.jit  # so that it is traced once
         def once(state: TrainState, done: Array) -> tuple[TrainState, Tree]:
             def act(now: Tree, memory: Tree, key: Array) -> Tree:
-                return learner.act(learner.acting(state.learner), now, memory, rates, key)
+                return learner.act(learner.acting(state.learner), now, memory, lasting, key)
 
             gathering, learning = jax.random.split(device_key(seed, number + done))
             envs, rollout, tally = collect.collect(self.task, params, state.envs, act, gathering, length)
             following, figures = learner.update(state.learner, rollout, rates, learning)
-            return TrainState(following, envs), (tally, collect.first_fault(rollout), figures)
+            strays = self.task.interface.first_strays(rollout.observation)
+            return TrainState(following, envs), (tally, collect.first_fault(rollout), strays, figures)
 
         def again(carry: Tree) -> Tree:
-            state, _, (done, total, earlier, _) = carry
-            state, (tally, fault, figures) = once(state, done)
+            state, _, (done, total, earlier, _, shown) = carry
+            state, (tally, fault, strays, figures) = once(state, done)
             fault = jnp.where(fault < SOUND, fault + done.astype(jnp.int32) * length * self.envs, SOUND)
             done, total = done + 1, optax.tree.add(total, tally)
+            learnt = jnp.stack(jax.tree.leaves(figures)).any()
+            figures = optax.tree.where(learnt, figures, shown)
             going = (done < rounds) & (lax.psum(total.steps, AXIS) < left)
-            return state, going, (done, total, jnp.minimum(earlier, fault), figures)
+            return state, going, (done, total, jnp.minimum(earlier, fault), strays, figures)
 
-        tally, _, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
-        first = state, True, (jnp.uint32(0), tally, jnp.int32(SOUND), figures)
+        tally, _, strays, figures = optax.tree.zeros_like(once.eval_shape(state, jnp.uint32(0))[1])
+        first = state, True, (jnp.uint32(0), tally, jnp.int32(SOUND), strays, figures)
         state, _, results = lax.while_loop(lambda carry: carry[1], again, first)
         packed = Packed.of(results)
         return state, replace(packed, bits=lax.all_gather(packed.bits, AXIS, axis=1))

@@ -14,7 +14,7 @@ SEED = 2**31  # not the seed that users score with, so that choosing the best do
 
 class Validation:
     def __init__(self, trainer: Trainer, episodes: int) -> None:
-        self.task, self.code, self.episodes = trainer.task, trainer.code, episodes
+        self.task, self.code, self.episodes, self.lend = trainer.task, trainer.code, episodes, trainer.lend
         self.players: list[Player] = []
 
     def lower(self, actor: Actor) -> list[Any]:
@@ -22,7 +22,7 @@ class Validation:
         trials = self.task.validation(self.episodes, SEED)
         self.players = kept((self.code, self.episodes), lambda: [*map(player, trials)])
         for each, trial in zip(self.players, trials, strict=True):
-            each.trial = trial  # for its `params`
+            each.trial, each.borrow = trial, self.lend  # the trial for its `params`
         return [lowered for each in self.players for lowered in each.lower(Acting(actor))]
 
     def __call__(self, actor: Actor) -> Scores:

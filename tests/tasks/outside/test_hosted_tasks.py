@@ -146,7 +146,11 @@ MIXED = spaces.Tuple([spaces.Discrete(2), spaces.Box(0, 1)])
         ("gym:Pendulum-v0", {}, "the nearest is 'Pendulum-v1'$"),
         ("gym:not an id", {}, "unknown Gymnasium environment"),
         ("gym:absent_suite:Task-v0", {}, "cannot import absent_suite"),
-        ("gym:Pendulum-v1", {"kwargs.gravity": 3}, "unexpected keyword argument 'gravity'"),
+        (
+            "gym:Pendulum-v1",
+            {"kwargs.gravity": 3},
+            r"pendulum.py, line \d+.*'gravity'; choose from render_mode, g",
+        ),
         ("gym:Pendulum-v1", {"kwargs.g": print}, "cannot store a builtin_function"),
         ("gym:Pendulum-v1", {"wrappers": "ClipRewards"}, "the nearest is 'ClipReward'"),
         ("gym:Pendulum-v1", {"wrappers": "ResizeObservation"}, "cannot be made: TypeError"),

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from statistics import fmean
 from typing import Any, Literal
@@ -15,10 +16,12 @@ from typing import Any, Literal
 from filelock import BaseFileLock, FileLock, Timeout
 from pydantic import Field
 
+from spadework.core import code
 from spadework.core.errors import InputError
 from spadework.core.files import MB, PARTIAL, PathLike, atomic, check_file, check_new_folder, writing
-from spadework.runs.records import DamagedError, Record, Seed, read_versioned
-from spadework.runs.sweeps.plan import Metric
+from spadework.runs import inputs
+from spadework.runs.records import DamagedError, Pin, Record, Seed, read_description, read_versioned
+from spadework.runs.sweeps.plan import IGNORED, Metric
 
 FORMAT = 1
 MAX_JOURNAL = 1000 * MB
@@ -69,6 +72,9 @@ class Trial(Record):
 class _Header(Record):
     file: dict[str, Any]
     metric: Metric
+    inputs: list[Pin] | None = None
+    home: str | None = None
+    """As in a run's `About`."""
 
 
 class SweepFolder:
@@ -77,11 +83,36 @@ class SweepFolder:
         self.header, self.journal = self.path / "sweep.json", self.path / "trials.jsonl"
         self.trials: list[Trial] = []
         self._read = self._lines = 0
+        self._untouched: list[Pin] | None = None
 
     def about(self) -> tuple[dict[str, Any], Metric]:
         """The sweep's file, and what ranks its trials."""
-        header = _Header.read(read_versioned(self.header, FORMAT), self.header)
+        header = self._header()
         return header.file, header.metric
+
+    def find_inputs(self, file: dict[str, Any]) -> dict[str, str]:
+        """Refuse inputs that have changed. Gives the paths of those that their names do not lead to."""
+        if not self.header.exists():
+            self._untouched = self._pins(file)
+            return {}
+        header = self._header()
+        if header.home:
+            code.look_in(self.path / header.home)
+        inputs.check(pins := self._pins(file) if header.inputs is None else header.inputs, self.path, "sweep")
+        return inputs.moves(pins, self.path)
+
+    def _header(self) -> _Header:
+        return _Header.read(read_versioned(self.header, FORMAT), self.header)
+
+    def _pins(self, file: dict[str, Any]) -> list[Pin]:
+        """A sweep of version 0.1 has none, but its first run knows the folder that its paths started from."""
+        read, base = {key: file[key] for key in file.keys() - {*IGNORED, "metric"}}, Path()
+        for run in sorted(self.path.glob("trial-*/run.json"))[:1]:
+            used = inputs.names(read_description(run.parent).settings)
+            for (_, name), (_, path) in product(inputs.names(read), used):
+                if path.endswith(tail := f"{os.sep}{Path(name)}") and Path(path).exists():
+                    base = Path(path.removesuffix(tail))
+        return inputs.anchored(inputs.pin(read, inputs.PATHS | inputs.VALUES, base), self.path)
 
     def check(self, file: dict[str, Any]) -> None:
         """Refuse a folder that holds anything but a sweep of this file."""
@@ -102,8 +133,14 @@ class SweepFolder:
         with self.editing():
             self.check(file)
             self.check_listed()
-            if not self.header.exists():
+            if not self.header.exists() or self._header().inputs is None:
                 about = {"format": FORMAT, "file": file, "metric": metric.model_dump(exclude_none=True)}
+                about["inputs"] = [  # without those that the task wrote to when it was tried
+                    pin.model_dump()
+                    for pin in self._pins(file)
+                    if self._untouched is None or pin in self._untouched
+                ]
+                about["home"] = inputs.relative(Path.cwd(), self.path)
                 with atomic(self.header) as partial:
                     partial.write_text(json.dumps(about, indent=2) + "\n")
 

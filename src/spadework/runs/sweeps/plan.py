@@ -15,6 +15,7 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings, merge, read_yaml
 from spadework.learners import LEARNERS
+from spadework.runs import inputs
 from spadework.runs.records import Seed
 from spadework.runs.sweeps.space import Draw, Parameter
 
@@ -122,6 +123,8 @@ class Plan:
         given = source if isinstance(source, Mapping) else read_yaml(source, nest=False)
         self.file: dict[str, Any] = _plain(given, count())
         """As JSON can hold it."""
+        self.moves: dict[str, str] = {}
+        """Where the files that it names are, if not by those names from here."""
         own = {key: value for key, value in self.file.items() if key not in (*IGNORED, "parameters")}
         self.header = header = Header.read(own)
         self.parameters = dict(sorted(_parameters(self.file.get("parameters"), ""), key=lambda pair: pair[0]))
@@ -171,7 +174,8 @@ class Plan:
         every = {
             name: values[name] if name in values else each.at(0) for name, each in self.parameters.items()
         }
-        flags = {name: every.pop(name, getattr(self.header, name)) for name in FLAGS}
+        every = inputs.moved({name: getattr(self.header, name) for name in FLAGS} | every, self.moves)
+        flags = {name: every.pop(name) for name in FLAGS}
         others = {*self.varying["algo"].samples()} - {flags["algo"]} if "algo" in self.varying else set()
         settings = merge(every)
         return flags, {key: value for key, value in settings.items() if key not in others & LEARNERS.keys()}

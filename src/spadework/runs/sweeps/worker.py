@@ -43,6 +43,7 @@ def work(orders: Orders, stop: threading.Event, linger: bool = True) -> None:
                     worker.carry_out(claim)
                 finally:
                     claim.lock.release()
+                worker.folder.find_inputs(orders.file)  # since the next trial reads them again
             elif linger and any(run.state in OPEN for trial in worker.folder.trials for run in trial.runs):
                 stop.wait(PAUSE)
             else:
@@ -63,6 +64,7 @@ class Worker:
     def __init__(self, orders: Orders, stop: threading.Event) -> None:
         self.orders, self.stop = orders, stop
         self.plan, self.folder = orders.plan, SweepFolder(orders.out)
+        self.plan.moves = self.folder.find_inputs(self.plan.file)
         self.metric = checks.check(self.plan)
         tracking.check(orders.wandb)
         self.folder.join(self.plan.file, self.metric)

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from spadework.core.errors import InputError
-from spadework.core.task import Controller, Step, Task, Tree
+from spadework.core.task import Controller, Step, Task, Tree, endless
 from spadework.tasks.outside.actions import Controls
 from spadework.tasks.outside.common import Around
 from spadework.tasks.outside.conform import conform, rehearse
@@ -43,6 +43,14 @@ class Compiled(Around, Task):
         self.form = rehearse(
             inner, lambda: self.controls.native(actions.to_task(still())), sum(actions.choices)
         )
+
+    def check_ending(self) -> None:
+        if self.form.endless and not self.settings.time_limit:
+            raise InputError(f"{self.settings.id}: {endless()}")
+
+    def trials(self, episodes: int | None, seed: int, repeat: bool = True) -> list[Any]:
+        self.check_ending()
+        return super().trials(episodes, seed, repeat)
 
     def hold(self, inner: Any) -> None:
         super().hold(inner)

@@ -1,15 +1,27 @@
 """Holding a user's JAX task to the protocol, so that a mistake is named before training."""
 
-from collections.abc import Callable
+import pickle
+import random
+import time
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
+from jax.extend.core import Jaxpr, Literal, jaxprs_in_params
 
 from spadework.core.errors import InputError
 from spadework.core.spaces import parts
 from spadework.core.task import Step, Task, Tree
+
+RETRACES = 8  # at most, in search of a number that Python draws
+QUICK, BRIEF = 1.0, 0.03  # seconds: a task that is traced in the first is traced again, for the second
+_FROZEN = (
+    "reset and step are traced once and then compiled, so that one value would hold in every episode. Draw"
+    " with jax.random from reset's key, and keep all that changes in the state"
+)
 
 
 class Form(NamedTuple):
@@ -18,6 +30,8 @@ class Form(NamedTuple):
     widened: dict[int, Any]
     """The types of the state's leaves, by their places, where the two differ."""
     metrics: tuple[str, ...]
+    endless: bool
+    """Its step gives constants for `terminated` and `truncated`, and both are false."""
 
 
 def firm(tree: Tree) -> Tree:
@@ -28,11 +42,17 @@ def firm(tree: Tree) -> Tree:
 def rehearse(task: Task, action: Callable[[], Any], choices: int) -> Form:
     """Trace a reset and a step, and refuse what `conform` cannot mend."""
 
-    def play(params: Tree) -> tuple[Step, Step]:
-        first = _checked(task.reset(jax.random.key(0), params), task, choices)
-        return first, _checked(task.step(first.state, action(), params), task, choices)
+    endless = []
 
-    first, after = jax.eval_shape(play, task.params)
+    def play(key: Array, params: Tree) -> tuple[Step, Step]:
+        first = _checked(task.reset(key, params), task, choices)
+        state = jax.jit(lambda state: state)(first.state)  # so that its constants are traced too
+        after = _checked(task.step(state, action(), params), task, choices)
+        ends = after.terminated, after.truncated
+        endless.append(not any(isinstance(end, jax.core.Tracer) or end for end in ends))
+        return first, after
+
+    first, after = _pure(play, task.params)
     for name in "state", "mask":
         forms = [jax.tree.map(lambda leaf: [*leaf.shape], getattr(now, name)) for now in (first, after)]
         if jax.tree.flatten(forms[0]) != jax.tree.flatten(forms[1]):
@@ -42,7 +62,56 @@ def rehearse(task: Task, action: Callable[[], Any], choices: int) -> Form:
             )
     pairs = enumerate(zip(jax.tree.leaves(first.state), jax.tree.leaves(after.state), strict=True))
     widened = {place: jnp.promote_types(a.dtype, b.dtype) for place, (a, b) in pairs if a.dtype != b.dtype}
-    return Form(widened, (*(first.metrics or {}), *(after.metrics or {})))
+    return Form(widened, (*(first.metrics or {}), *(after.metrics or {})), endless[0])
+
+
+def _pure(play: Callable[[Array, Tree], Tree], params: Tree) -> Tree:
+    """The shapes that `play` gives, if all that is random in it comes from its key."""
+
+    def trace() -> Any:  # of a new function, since JAX would remember an old one
+        return jax.make_jaxpr(lambda *given: play(*given), return_shape=True)(key, params)
+
+    key, drawn, began = jax.eval_shape(jax.random.key, 0), _generators(), time.thread_time()
+    traced, shapes = trace()
+    if _generators() != drawn:
+        raise InputError(f"the task draws from np.random or random, but {_FROZEN}")
+    if (middle := time.thread_time()) - began < QUICK:
+        for _ in range(RETRACES):
+            if _constants(trace()[0]) != _constants(traced):
+                raise InputError(
+                    f"the task uses a Python value that changes, as a NumPy generator's do, but {_FROZEN}"
+                )
+            if time.thread_time() - middle > BRIEF:
+                break
+    whole = traced.jaxpr
+    used = any(
+        each is whole.invars[0] for each in (*whole.outvars, *(v for e in whole.eqns for v in e.invars))
+    )
+    if not used and any(equation.primitive.name == "random_bits" for equation in _equations(whole)):
+        raise InputError(
+            "the task draws random numbers, but not from the key that reset is given, so every episode would"
+            " get the same ones"
+        )
+    return shapes
+
+
+def _generators() -> bytes:
+    return pickle.dumps((random.getstate(), np.random.get_state()))
+
+
+def _equations(jaxpr: Jaxpr) -> Iterator[Any]:
+    for equation in jaxpr.eqns:
+        yield equation
+        for inner in jaxprs_in_params(equation.params):
+            yield from _equations(inner)
+
+
+def _constants(traced: Any) -> list[bytes]:
+    variables = (*traced.jaxpr.outvars, *(each for e in _equations(traced.jaxpr) for each in e.invars))
+    values = (*traced.consts, *(each.val for each in variables if isinstance(each, Literal)))
+    keys = jax.dtypes.prng_key
+    plain = (jax.random.key_data(x) if jnp.issubdtype(jax.typeof(x).dtype, keys) else x for x in values)
+    return [np.asarray(x).tobytes() for x in plain]
 
 
 def conform(now: Step, form: Form) -> Step:

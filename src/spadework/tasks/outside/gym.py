@@ -4,7 +4,13 @@ from functools import partial
 from typing import Any
 
 import gymnasium
-from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
+from gymnasium.envs.registration import (
+    EnvSpec,
+    find_highest_version,
+    get_env_id,
+    load_env_creator,
+    parse_env_id,
+)
 
 from spadework.core import code
 from spadework.core.errors import InputError
@@ -22,6 +28,10 @@ class Gym(Hosted):
 
     def __init__(self, settings: GymSettings) -> None:
         spec = find_spec(settings.id)
+        if own := settings.kwargs.keys() - {"max_episode_steps", "disable_env_checker", "render_mode"}:
+            with foreign(f"{settings.id} cannot be made"):
+                entry = spec.entry_point
+                code.check_arguments(load_env_creator(entry) if isinstance(entry, str) else entry, own)
         arguments: dict[str, Any] = {
             "max_episode_steps": settings.time_limit,
             "disable_env_checker": True,

@@ -47,17 +47,21 @@ def _takes_settings(kind: type[Problem]) -> bool:
 def _make(factory: Any, settings: OutsideSettings) -> Any:
     if isinstance(factory, type) and issubclass(factory, Problem) and _takes_settings(factory):
         return factory.create(factory.Settings.read(settings.kwargs))
-    if callable(factory):
-        return factory(**settings.kwargs)
     if isinstance(factory, Env):
-        raise InputError("training needs many environments: give a function or class that makes one")
+        raise InputError(
+            "this is an environment, and spadework makes its own: give a function or class that makes one,"
+            " such as `lambda: gymnasium.make(ID)`"
+        )
+    if callable(factory):
+        code.check_arguments(factory, settings.kwargs)
+        return factory(**settings.kwargs)
     if settings.kwargs:
         raise InputError(f"{settings.id} is not a function or a class, so it takes no kwargs")
     return factory
 
 
 def _check_env(env: Any, name: str) -> Env:
-    if isinstance(env, VectorEnv):
+    if isinstance(env, VectorEnv) or hasattr(env, "step_wait"):  # as Stable-Baselines3's have
         raise InputError(f"{name} makes a vector of environments; make one, and spadework will run many")
     if any(kind.__module__ == "gym.core" for kind in type(env).__mro__):
         raise InputError(f"{name} is written for the old `gym`; port it to Gymnasium, or wrap it with Shimmy")

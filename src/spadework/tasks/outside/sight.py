@@ -17,10 +17,12 @@ class Sight:
     An episode starts with its first frame repeated. The observation is its own history.
     """
 
-    def __init__(self, native: Space, frames: int = 1) -> None:
+    def __init__(self, native: Space, frames: int = 1, wide: bool = False) -> None:
+        """With `wide`, 64-bit numbers are not rounded yet."""
         members = parts(native)
         self.frames = frames
         self.types = {name: Part.of(member, name).dtype for name, member in members.items()}
+        self.types |= {name: "float64" for name in members if wide and members[name].dtype == np.float64}
         self.turns = {name: _turn(member) for name, member in members.items()}
         self.passes = frames == 1 and not any(self.turns.values())
         """Observations need no change on their way to the networks."""
@@ -62,7 +64,7 @@ class Sight:
             return spaces.MultiDiscrete(stacked(part.choices), np.int32, start=stacked(part.start))
         box = member if isinstance(member, spaces.Box) else spaces.Box(0, 1, member.shape, member.dtype)
         with np.errstate(over="ignore"):
-            low, high = (stacked(side).astype(part.dtype) for side in (box.low, box.high))
+            low, high = (stacked(side).astype(self.types[name]) for side in (box.low, box.high))
         return spaces.Box(low, high, dtype=low.dtype.type)
 
 

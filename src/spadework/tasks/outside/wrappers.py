@@ -1,6 +1,6 @@
 """Making a Gymnasium environment as its settings ask. Workers import this, so it loads no JAX."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -13,7 +13,7 @@ from spadework.core import code, snapshots
 from spadework.core.settings import unknown
 from spadework.core.spaces import parts
 from spadework.tasks.outside.actions import Controls
-from spadework.tasks.outside.episodes import Episodes
+from spadework.tasks.outside.episodes import ENDLESS, Episodes
 from spadework.tasks.outside.screens import ready_to_draw
 from spadework.tasks.outside.settings import OutsideSettings
 from spadework.tasks.outside.sight import Sight
@@ -41,6 +41,8 @@ class Recipe:
     @classmethod
     def of(cls, base: Callable[[], Env], settings: OutsideSettings) -> "Recipe":
         wrappers = tuple((find_wrapper(wrapper.name), wrapper.kwargs) for wrapper in settings.wrappers)
+        for wrapper, kwargs in wrappers:
+            code.check_arguments(wrapper, kwargs)
         return cls(base, wrappers, **{each.name: getattr(settings, each.name) for each in fields(cls)[2:]})
 
     def __call__(self) -> Env:
@@ -48,6 +50,9 @@ class Recipe:
 
     def wrap(self, env: Env) -> Env:
         env, own_limit = bare(env)
+        for layer in layers(env) if self.time_limit else ():
+            if isinstance(layer, TimeLimit):  # one under the user's own wrappers would end the episode first
+                layer._max_episode_steps = ENDLESS
         env = Episodes(env, self.time_limit or own_limit, self.continuing, self.sparse)
         if env.render_mode:
             env = ready_to_draw(env)
@@ -56,7 +61,7 @@ class Recipe:
         controls = Controls(env.action_space, self.action_scale, self.clip_actions)
         if controls.space is not env.action_space or not controls.passes:
             env = Controlled(env, controls)
-        sight = Sight(env.observation_space, self.frames)
+        sight = Sight(env.observation_space, self.frames, wide=True)
         return env if sight.passes else Seeing(env, sight)
 
 
@@ -96,7 +101,9 @@ class Seeing(gymnasium.Wrapper):
         return self.last, info
 
     def snapshot(self) -> snapshots.Snapshot:
-        return self.env.get_wrapper_attr("snapshot")() | parts(self.last, "frames")
+        frames = parts(self.last, "frames").items()
+        rounded = {key: x.astype(np.float32) if x.dtype == np.float64 else x for key, x in frames}
+        return self.env.get_wrapper_attr("snapshot")() | rounded
 
     def step(self, action: Any) -> Any:
         observation, *rest = self.env.step(action)
@@ -111,6 +118,13 @@ def find_wrapper(name: str) -> Callable[..., Env]:
     if name not in known:
         raise unknown("wrapper", name, known)
     return getattr(gymnasium.wrappers, name)
+
+
+def layers(env: Any) -> Iterator[Env]:
+    """An environment and those inside it, outermost first."""
+    yield env
+    if isinstance(env, gymnasium.Wrapper):
+        yield from layers(env.env)
 
 
 def bare(env: Any) -> tuple[Env, int | None]:
