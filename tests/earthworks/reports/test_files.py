@@ -148,7 +148,7 @@ def test_terra(tmp_path):
     assert [each["step"] for each in document["waypoints"]] == [2, 6, 7, 14]
     assert [each["workspace_type"] for each in (dump, lift)] == ["excavate", "collect_dumped_soil"]
     assert dig["agent_state"] == {
-        "pos_base": [32.0, 22.0],
+        "pos_base": [32.5, 22.5],
         "angle_base_rad": math.pi / 2,
         "angle_cabin_rad": math.pi / 2,
         "wheel_angle_rad": 0,
@@ -178,7 +178,13 @@ def test_terra_without_a_survey_and_with_a_load_left(tmp_path):
         "origin_map_xy_m": [-27.5, -22],
         "yaw_map_from_plan_rad": 0,
     }
+    said = {key: document["metadata"].pop(key) for key in ("generator", "notice", "verdict")}
+    assert (said["generator"], "Partial plan" in said["verdict"]) == ("spadework terra, format 1", True)
+    assert "not for use on site" in said["notice"]
     assert document["metadata"] == {
+        "ok": False,
+        "complete": False,
+        "pos_base_convention": "tile_corner",
         "raw_waypoints": 3,
         "paired_load_unload_pairs": 1,
         "schema_v2_waypoints": 2,

@@ -10,8 +10,11 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from spadework.core.errors import InputError
 from spadework.earthworks.grid.geometry import HEADINGS, WHEEL_STEP, geometry
-from spadework.earthworks.grid.plans.plan import Plan, Waypoint
+from spadework.earthworks.grid.plans.plan import BENCHMARK_NOTICE, Plan, Waypoint
+from spadework.earthworks.grid.sites.terra_metadata import centred_origin
 from spadework.earthworks.readers.drawings.features import METRES
+from spadework.earthworks.reports.protect import stamp
+from spadework.earthworks.reports.report import Report
 
 MAX_BYTES = 2**31
 EXCAVATOR = {"agent_index": 0, "agent_type": 0}
@@ -30,6 +33,8 @@ def write(plan: Plan, path: Path) -> None:
         "source_map_frame_id": "map",
         "alignment": _alignment(plan),
         "metadata": {
+            **_verdict(Report(plan)),
+            "pos_base_convention": "tile_corner",
             "raw_waypoints": len(waypoints),
             "paired_load_unload_pairs": paired // 2,
             "schema_v2_waypoints": paired,
@@ -49,12 +54,25 @@ def write(plan: Plan, path: Path) -> None:
         file.write("\n]}\n")
 
 
+def _verdict(report: Report) -> dict[str, Any]:
+    return {
+        "generator": stamp("terra"),
+        "notice": BENCHMARK_NOTICE,
+        "verdict": report.headline,
+        "ok": report.verdict.ok,
+        "complete": report.verdict.complete,
+    }
+
+
 def _alignment(plan: Plan) -> dict[str, Any]:
-    """Plan x is the row and y the column, so on a drawing x points south: a quarter turn clockwise."""
+    """The origin is the outer corner of tile (0, 0).
+
+    Plan x is the row and y the column, so on a drawing x points south: a quarter turn clockwise.
+    """
     site, survey = plan.site, plan.site.survey
-    origin, yaw = -np.array(site.shape[::-1]) * site.tile_size / 2, 0.0
+    origin, yaw = centred_origin(site.shape, site.tile_size), 0.0
     if survey and survey.units != "degrees":
-        origin = survey.to_drawing(np.full(2, site.tile_size / 2)) * METRES[survey.units]
+        origin = np.array(survey.origin) * METRES[survey.units]
         yaw = math.atan2(-survey.north[1], -survey.north[0])
     return {
         "meters_per_tile": site.tile_size,
@@ -70,7 +88,7 @@ def _fields(waypoint: Waypoint, load: Waypoint) -> dict[str, Any]:
         **EXCAVATOR,
         "workspace_type": "excavate" if load.kind == "dig" else "collect_dumped_soil",
         "agent_state": {
-            "pos_base": [float(row), float(col)],
+            "pos_base": [row + 0.5, col + 0.5],
             "angle_base_rad": _angle(base),
             "angle_cabin_rad": _angle(cabin),
             "wheel_angle_rad": wheel * WHEEL_STEP,

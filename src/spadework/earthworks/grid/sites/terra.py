@@ -5,49 +5,20 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import ConfigDict, Field
 
 from spadework.core.errors import InputError
-from spadework.core.files import MB, atomic, check_format, read_json
-from spadework.core.settings import Settings
-from spadework.earthworks.grid.geometry import TILE_SIZE
-from spadework.earthworks.grid.site import TIME_LIMIT, Site, Start, naming
+from spadework.core.files import atomic
+from spadework.earthworks.grid.site import Site, check_size, naming
 from spadework.earthworks.grid.sites.arrays import read_npy
-from spadework.earthworks.grid.sites.site_set import FORMAT, json_object
-from spadework.earthworks.grid.source_drawing import SourceDrawing
+from spadework.earthworks.grid.sites.terra_metadata import describe, read_metadata, site_arguments
 
 FOLDERS = {"target": "images", "obstacles": "occupancy", "dumpable": "dumpability", "heights": "actions"}
 FILES = {"target": "image.npy", "obstacles": "occupancy.npy", "dumpable": "dumpability.npy"}
 MAX_HEIGHT = 127  # Terra's heights are 8-bit
-MAX_METADATA = 64 * MB
-
-_Number = Annotated[float, Field(strict=True)]
-
-
-class _Axis(Settings):
-    model_config = ConfigDict(extra="ignore")
-    A: _Number
-    B: _Number
-    C: _Number
-
-
-class _Extras(Settings):
-    """What a site has and Terra's layout has no place for."""
-
-    format: int = FORMAT
-    family: str | None = None
-    start: Start | None = None
-    tile_size: _Number = TILE_SIZE
-    time_limit: int = TIME_LIMIT
-    survey: SourceDrawing | None = None
-
-
-class _Metadata(Settings):
-    axes_ABC: tuple[_Axis, ...] | None = None
-    spadework: _Extras = Field(default_factory=_Extras)
+DISTANCE_UNIT = 24  # tiles, in Terra's maps of the distance to a dump zone
 
 
 def entries(folder: Path) -> list[Path]:
@@ -74,8 +45,10 @@ def read_terra(folder: Path) -> Iterator[Site]:
     family = folder.resolve().name
     if any(_child(folder, name).exists() for name in FILES.values()):
         files = {key: _child(folder, name) for key, name in FILES.items()}
-        described = _child(folder, "metadata.json")
-        yield _site(files, described if described.exists() else None, family, str(folder))
+        if (heights := _child(folder, "actions.npy")).exists():
+            files["heights"] = heights
+        described = read_metadata(_present(folder, "metadata.json", "terra_metadata.yaml"))
+        yield _site(files, described, family, str(folder))
         return
     folders = {key: _child(folder, name) for key, name in FOLDERS.items()}
     layers = {key: _numbered(path, "img", "npy") for key, path in folders.items()}
@@ -85,61 +58,71 @@ def read_terra(folder: Path) -> Iterator[Site]:
     numbers = set[int]().union(*layers.values())
     bare = numbers - metadata.keys()
     for stray in sorted(metadata.keys() - numbers) if bare else ():
-        if _read_metadata(metadata[stray])[
-            "trench_axes"
-        ]:  # Terra's foundations have other numbers, and no axes
+        # Terra's foundations have other numbers, and no axes.
+        if read_metadata([metadata[stray]]).get("axes_ABC"):
             raise InputError(
                 f"{folder}: the numbers are out of step, for img_{min(bare)} has no metadata "
                 f"and {metadata[stray].name} has no site"
             )
+    whole = read_metadata(_present(_child(folder, "metadata"), "map.json", "terra_metadata.yaml"))
+    scale = {key: value for key, value in whole.items() if key == "meters_per_tile"}
     for number in sorted(numbers):
+        # Terra reads a folder as one map, which is img_1, or as a dataset.
+        own = read_metadata([metadata[number]] if number in metadata else [])
+        described = own | whole if number == 1 else scale | own
         files = {key: found.get(number, folders[key] / f"img_{number}.npy") for key, found in layers.items()}
-        yield _site(files, metadata.get(number), family, f"{folder}, img_{number}")
+        yield _site(files, described, family, f"{folder}, img_{number}")
 
 
 def write_terra(sites: Sequence[Site], folder: Path) -> None:
-    """One dataset, numbered from 1."""
+    """One dataset, numbered from 1. Terra takes only squares of one size, so obstacles fill out the rest."""
+    side = max(max(site.shape) for site in sites)
+    check_size(len(sites), len(sites) * side**2)
     if (highest := max(site.heights.max() for site in sites)) > MAX_HEIGHT:
         raise InputError(f"a pile is {highest} units high; Terra's layout holds at most {MAX_HEIGHT}")
+    piled = any(site.heights.any() for site in sites)
     with atomic(folder) as partial:
-        for key, name in FOLDERS.items():
-            if key != "heights" or any(site.heights.any() for site in sites):
-                (partial / name).mkdir(parents=True)
-                for number, site in enumerate(sites, 1):
-                    layer = site.heights.astype(np.int8) if key == "heights" else getattr(site, key)
-                    np.save(data := io.BytesIO(), layer)  # NumPy's own writes do not name a full disk
-                    (partial / name / f"img_{number}.npy").write_bytes(data.getvalue())
-        (partial / "metadata").mkdir()
         for number, site in enumerate(sites, 1):
-            (partial / "metadata" / f"trench_{number}.json").write_text(json.dumps(_describe(site)))
+            files = {f"{name}/img_{number}.npy": _npy(x) for name, x in _layers(site, side, piled).items()}
+            files[f"metadata/trench_{number}.json"] = described = json.dumps(describe(site, side)).encode()
+            files |= {"metadata/map.json": described} if len(sites) == 1 else {}
+            for name, data in files.items():
+                (partial / name).parent.mkdir(parents=True, exist_ok=True)
+                (partial / name).write_bytes(data)
 
 
-def _describe(site: Site) -> dict[str, Any]:
-    extras = _Extras(**{key: getattr(site, key) for key in _Extras.model_fields if key != "format"})
-    axes = [dict(zip("ABC", axis, strict=True)) for axis in site.trench_axes.tolist()]
-    return {**({"axes_ABC": axes} if axes else {}), "spadework": extras.model_dump(mode="json")}
+def _layers(site: Site, side: int, piled: bool) -> dict[str, np.ndarray]:
+    """By folder. Terra's rewards need the taxicab distance to the dump zone, which is -1 without one."""
+    from scipy.ndimage import distance_transform_cdt
+
+    own = {key: getattr(site, key) for key in FILES} | (
+        {"heights": site.heights.astype(np.int8)} if piled else {}
+    )
+    layers = {}
+    for key, layer in own.items():
+        layers[FOLDERS[key]] = np.full((side, side), key == "obstacles", layer.dtype)
+        layers[FOLDERS[key]][: site.shape[0], : site.shape[1]] = layer
+    tiles = distance_transform_cdt(layers["images"] <= 0, "taxicab")
+    return layers | {"distance": tiles.astype(np.float32) / DISTANCE_UNIT}
 
 
-def _site(files: dict[str, Path], metadata: Path | None, family: str, name: str) -> Site:
-    values: dict[str, Any] = {key: read_npy(path) for key, path in files.items()}
-    if metadata:
-        values |= _read_metadata(metadata)
+def _npy(layer: np.ndarray) -> bytes:
+    np.save(data := io.BytesIO(), layer)  # NumPy's own writes do not name a full disk
+    return data.getvalue()
+
+
+def _site(files: dict[str, Path], described: dict[str, Any], family: str, name: str) -> Site:
+    layers: dict[str, Any] = {key: read_npy(path) for key, path in files.items()}
     with naming(name):
-        site = Site(**{"family": family, **values})
+        values = site_arguments(described, layers["target"].shape, family)
+        rows, cols = values.pop("shape", (None, None))
+        site = Site(**{key: layer[:rows, :cols] for key, layer in layers.items()}, **values)
         site.check_work()
     return site
 
 
-def _read_metadata(path: Path) -> dict[str, Any]:
-    values = read_json(path, MAX_METADATA)
-    if isinstance(values, dict) and isinstance(extras := values.get("spadework"), dict):
-        check_format(path, extras.get("format", FORMAT), FORMAT)
-    with naming(path):
-        metadata = _Metadata.read(
-            {key: value for key, value in json_object(values).items() if key in _Metadata.model_fields}
-        )
-    ours = {key: value for key, value in metadata.spadework if key != "format" and value is not None}
-    return {"trench_axes": [(axis.A, axis.B, axis.C) for axis in metadata.axes_ABC or ()], **ours}
+def _present(folder: Path, *names: str) -> list[Path]:
+    return [path for name in names if folder.is_dir() and (path := _child(folder, name)).exists()]
 
 
 def _child(folder: Path, name: str) -> Path:
