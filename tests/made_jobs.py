@@ -193,3 +193,53 @@ def placed(job, degrees, corner):
     site = SiteLayout(gate=moved(shapely.Point(site.gate)).coords[0], **shapes, **areas)
     features = tuple(changed(feature, "floor", "line") for feature in job.features)
     return job.model_copy(update={"site": site, "ground": ground, "features": features})
+
+
+def awkward(seed):
+    """Anything at all: mixed work among trees, walls and services, on any slope, with any plant."""
+    rng = np.random.default_rng(seed)
+    size = rng.uniform(35, 70, 2)
+
+    def somewhere(margin=9.0):
+        return rng.uniform(margin, size - margin)
+
+    features = []
+    for i in range(rng.integers(1, 4)):
+        centre, depth, sides = somewhere(13), rng.uniform(0.3, 2.6), rng.choice([0, 0, 1, 1.5])
+        more = {"sides": sides, "shored": not sides}
+        if rng.random() < 0.5:
+            points = (centre + rng.uniform(-9, 9, (rng.integers(2, 5), 2)).cumsum(axis=0)).clip(7, size - 7)
+            features.append(
+                trench(f"Trench {i}", points, rng.uniform(0.3, 1.5), (depth, depth * 0.7), **more)
+            )
+        else:
+            floor = affinity.rotate(
+                shapely.box(*centre - rng.uniform(0.5, 5, 2), *centre + rng.uniform(0.5, 5, 2)),
+                rng.uniform(0, 90),
+            )
+            features.append(pit(f"Pit {i}", floor, depth, **more))
+    work = shapely.union_all([each.floor.buffer(3 * each.sides + 0.02) for each in features])
+    things = [
+        shapely.Point(somewhere(3)).buffer(rng.uniform(0.2, 3), cap_style=rng.choice(["round", "square"]))
+        for _ in range(rng.integers(8))
+    ]
+    things += [shapely.LineString([somewhere(), somewhere()]) for _ in range(rng.integers(2))]
+    gate = rng.uniform(4, size[0] - 4), 0
+    site = {
+        "obstacles": [part for each in things if (part := each - work - shapely.Point(gate).buffer(5))],
+        "utilities": [shapely.LineString([somewhere(0), somewhere(0)]) for _ in range(rng.integers(2))],
+        "no_spoil": [shapely.Point(somewhere(0)).buffer(6) for _ in range(rng.integers(2))],
+    }
+    spoil_to, trucks = (
+        rng.choice(["beside", "truck", "stockpile"]),
+        [SKIP_LOADER, DUMPER, Truck()][rng.integers(3)],
+    )
+    if spoil_to == "stockpile":
+        site["stockpile"] = shapely.box(*size - rng.uniform(10, 20, 2), *size - 1)
+    elif spoil_to == "truck" and rng.random() < 0.3:
+        site["bay"] = shapely.box(gate[0] - 1.5, 0, gate[0] + 1.5, 9)
+    ground = rolling(rng, size, rng.uniform(0, 0.14)) if rng.random() < 0.7 else None
+    machine, gate = rng.choice(["3t", "8t", "14t", "21t", ""]), gate if rng.random() < 0.8 else None
+    made = job(features, size, gate or (0, 0), machine, ground, site, spoil_to=str(spoil_to), trucks=trucks)
+    made = placed(made, rng.uniform(0, 360), (500_000, 6_000_000))
+    return made if gate else made.model_copy(update={"site": made.site.model_copy(update={"gate": None})})

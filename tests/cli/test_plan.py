@@ -23,7 +23,7 @@ def saved(tmp_path, *sites):
 
 def test_a_real_drawing_is_planned_in_its_own_coordinates(tmp_path, capsys):
     drawing, out = shared("earthworks", "drawings", "house.geojson"), tmp_path / "plan.json"
-    assert command(capsys, "plan", drawing, "-o", out, "--set", "effort=0.2")[0] == 0
+    assert command(capsys, "plan", drawing, "-o", out, "--set", "depth=1")[0] == 0
     assert command(capsys, "check", out)[0] == 0
     (boundary,) = (
         f for f in json.loads(drawing.read_text())["features"] if f["properties"]["role"] == "boundary"
@@ -37,12 +37,43 @@ def test_settings_reach_the_drawing_the_machine_and_the_check(tmp_path, capsys):
     out = tmp_path / "plan.json"
     settings = "effort=0.1", "depth=0.5", "clearances.track_to_pit=0.5", "machine.width=3"
     assert command(capsys, "plan", PLOT, "-o", out, "--set", *settings)[0] == 0
-    document = json.loads(out.read_text())
-    assert (document["site"]["survey"]["depth"], document["machine"]["width"]) == (0.5, 3)
-    document["site"]["survey"]["clearances"]["track_to_pit"] = 6
+    job = (document := json.loads(out.read_text()))["job"]
+    assert (job["features"][0]["depth"], job["plant"]["excavators"][0]["width"]) == ([0.5, 0.5], 3)
+    job["clearances"]["track_to_pit"] = 6
     out.write_text(json.dumps(document))
     status, reply = command(capsys, "check", out)
-    assert (status, reply["fault"]["rule"]) == (1, "track_to_pit")
+    assert (status, reply["fault"]["rule"]) == (1, "standing")
+
+
+def test_a_job_goes_from_its_files_to_a_checked_plan_and_a_page(tmp_path, capsys):
+    job, out = ROOT / "examples" / "sloping-plot" / "job.yaml", tmp_path / "plan.json"
+    status, planned = command(capsys, "plan", job, "-o", out)
+    measured = command(capsys, "quantities", job)[1]
+    assert (status, planned["complete"], planned["left_m3"], planned["findings"]) == (0, True, 0, [])
+    assert planned["dug_m3"] == pytest.approx(measured["cut_m3"] + measured["topsoil_m3"], rel=0.005)
+    status, checked = command(capsys, "check", out)
+    assert status == 0 and all(
+        checked[key] == planned[key] for key in ("setups", "hours", "days", "cost", "loads")
+    )
+    assert command(capsys, "report", out, "-o", tmp_path / "plan.html")[1]["ok"]
+    first = out.read_bytes()
+    assert command(capsys, "plan", job, "-o", out)[0] == 0 and out.read_bytes() == first
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--set", "max_pile=2"], "benchmark's grid"),
+        (["--set", "soil.swel=0.2"], "the nearest is 'swell'"),
+        (["--set", "site.gate=[9000, 0]"], "m from the site"),
+        (["--format", "terra"], "sites import"),
+        (["--policy", "earthworks-tracked"], "cannot plan a job"),
+    ],
+)
+def test_a_job_refuses(tmp_path, capsys, words, message):
+    job = ROOT / "examples" / "sloping-plot" / "job.yaml"
+    status, reply = command(capsys, "plan", job, "-o", tmp_path / "plan.json", *words)
+    assert status == 2 and message in reply["error"] and not list(tmp_path.iterdir())
 
 
 def test_several_sites_go_to_a_folder(tmp_path, capsys):
@@ -67,7 +98,7 @@ def test_a_partial_plan_is_written_drawn_and_explained(tmp_path, capsys):
         (["-o", "plan.json", "--set", "efort=2"], "the nearest is 'effort'"),
         (["-o", "plan.json", "--set", "max_pile=0"], "max_pile"),
         (["-o", "plan.json", "--set", "units=mm"], "for reading a drawing"),
-        (["-o", "plan.json", "--set", "clearances.bulking=1.1"], "came from a drawing"),
+        (["-o", "plan.json", "--set", "clearances.bulking=1.1"], "plan the drawing itself"),
         (["-o", "plan.json", "--machine", "hovercraft"], "hovercraft"),
         (["-o", "plan.json", "--format", "tera"], "the nearest is 'terra'"),
         (["-o", "plan.txt"], "must end in"),

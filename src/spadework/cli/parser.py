@@ -15,8 +15,10 @@ COMMANDS = {
     "eval": "score a policy",
     "render": "draw a policy at work, as a GIF or MP4",
     "sites": "generate, import, convert and show earthworks sites",
-    "plan": "make a dig plan for sites or a drawing",
-    "check": "replay a plan and name the first step that fails",
+    "job": "write a starter job file from a drawing and its surveys",
+    "quantities": "measure a job's cut, fill, topsoil and loads, or the change between two surveys",
+    "plan": "make a dig plan for a job, a drawing or benchmark sites",
+    "check": "replay a plan and hold it to every rule",
     "report": "draw a plan as a page, PNG or PDF",
     "collect": "record episodes as a Minari dataset",
     "sweep": "train many runs over a range of settings",
@@ -38,7 +40,9 @@ spadework sites generate foundations --count 100 -o sites.npz
 spadework sites import plot.dxf --layer C-EXC=dig -o site.npz
 spadework sites convert terra-maps/ -o sites.npz
 spadework sites show sites.npz -o sites.png
-spadework plan plot.dxf -o plan.json
+spadework job plot.dxf survey.csv -o job.yaml
+spadework quantities job.yaml -o cut-and-fill.png
+spadework plan job.yaml -o plan.json
 spadework plan sites.npz --machine wheeled -o plans/
 spadework check plan.json
 spadework report plan.json -o plan.html
@@ -54,7 +58,7 @@ spadework completion fish > ~/.config/fish/completions/spadework.fish
 _START = """\
 to begin:
   spadework train earthworks-tracked --minutes 2 --out runs/a
-  spadework plan plot.dxf -o plan.json
+  spadework job plot.dxf survey.csv -o job.yaml
   spadework COMMAND --help
 
 exit status:

@@ -1,4 +1,4 @@
-"""From what a user names to plans: a job or a drawing is planned in metres, and sites of tiles on the grid."""
+"""From what a user names to plans: jobs and drawings in metres, and sites of tiles on the grid."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,8 +28,9 @@ def plan(
 ) -> "JobPlan | Plan | list[Plan]":
     """Search for a dig plan, which may be partial: see its `complete` and `left`.
 
-    A job file or a drawing gives a `JobPlan`, whose `verdict` says whether it may be dug; `settings` change the
-    job. A site of tiles, or a path that holds just one, gives a `Plan` for the benchmark, and more give a list.
+    A job file or a drawing gives a `JobPlan`, whose `verdict` says whether it may be dug; `settings` change
+    the job. A site of tiles, or a path that holds just one, gives a `Plan` for the benchmark, and more give a
+    list.
     """
     from spadework.earthworks.readers.job import is_job
 

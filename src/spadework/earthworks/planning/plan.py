@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain
 from typing import Any, NamedTuple
 
+import numpy as np
+import shapely
 from pydantic import Field, ValidationError, model_validator
 
 from spadework.core.errors import InputError
@@ -11,8 +14,8 @@ from spadework.core.files import PathLike
 from spadework.core.settings import Settings
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.check import Leftover, Verdict, check
+from spadework.earthworks.planning.raster import Cells
 
 FORMAT = 2  # format 1 is a plan on the benchmark's grid
 
@@ -39,16 +42,25 @@ class JobPlan(Settings):
 
     @model_validator(mode="after")
     def _is_whole(self) -> "JobPlan":
-        if self.job.site.boundary is None or self.job.site.gate is None:
+        boundary, gate = self.job.site.boundary, self.job.site.gate
+        if boundary is None or not boundary.area or gate is None:
             raise ValueError("the job has no boundary or no gate")
         if not self.job.plant.excavators:
             raise ValueError("the job has no excavator")
+        around = boundary.envelope.buffer(100)
         for index, operation in enumerate(self.operations):
             keys = ("path",) if operation["kind"] == "drive" else ("position", "bearing", "bank_m3", "area")
             if absent := [key for key in keys if key not in operation]:
                 raise ValueError(f"operation {index} has no {absent[0]}")
             if operation["machine"] >= len(self.job.plant.excavators):
                 raise ValueError(f"operation {index} names a machine that the job does not have")
+            corners = [point for rings in operation.get("area", ()) for ring in rings for point in ring]
+            points = [*operation.get("path", ()), *corners, operation.get("position", gate)]
+            points += [tip["at"] for tip in operation.get("tips", ())] + list(
+                chain(*operation.get("truck", {}).values())
+            )  # type: ignore[arg-type]
+            if not shapely.intersects_xy(around, *np.transpose(points)).all():
+                raise ValueError(f"operation {index} lies far outside the site")
         return self
 
     @cached_property
@@ -91,14 +103,9 @@ class JobPlan(Settings):
         return setups
 
     def to_json(self) -> dict[str, Any]:
-        body = self.model_dump(mode="json")
-        order = "cell", "causes", "operations", "job"
-        return {
-            "format": FORMAT,
-            "generator": "spadework",
-            **self.verdict.summary(),
-            **{k: body[k] for k in order},
-        }
+        body, waypoints = self.model_dump(mode="json"), [setup._asdict() for setup in self.waypoints]
+        head = {"format": FORMAT, "generator": "spadework", **self.verdict.summary(), "waypoints": waypoints}
+        return head | {key: body[key] for key in ("cell", "causes", "operations", "job")}
 
 
 def job_plan_from(document: dict[str, Any], path: PathLike) -> JobPlan:

@@ -8,9 +8,11 @@ import contourpy
 import numpy as np
 import shapely
 
+from spadework.core.errors import InputError
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.planning.design import Design
 
+MAX_CELLS = 10_000_000  # of work, or in one window
 TILE = 64  # cells a side
 TOLERANCE = 0.05  # metres within which the ground counts as the design
 # A Fibonacci lattice: points spread so evenly over a cell that they measure any straight edge across it.
@@ -55,6 +57,10 @@ class Cells:
     def __init__(self, job: Job, size: float, design: Design | None = None) -> None:
         assert job.site.boundary is not None
         self.job, self.size, self.design = job, size, design or Design(job)
+        if (area := float(shapely.area(self.design.extents).sum())) > MAX_CELLS * size**2:
+            raise InputError(
+                f"the work covers {area:,.0f} m², which is over {MAX_CELLS:,} cells of {size:g} m"
+            )
         self.origin = np.array(job.site.boundary.bounds[:2])
         self._tiles: dict[tuple[int, int], Tile] = {}
         faces = [
@@ -105,7 +111,7 @@ class Cells:
             ("obstacles", "beside an obstacle", clearances.hand_dig),
         ):
             for shape in site.near(kind, extent, within):  # type: ignore[arg-type]
-                zone = shape.geometry.buffer(within + self.size / 2)
+                zone = shape.geometry.buffer(within + 0.4 * self.size)
                 inside = free & shapely.intersects_xy(zone, *work.xy.T)
                 cause = f"{word} ({shape.name})" if shape.name else word
                 if inside.any():

@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.raster import TILE, Cells
 from spadework.earthworks.planning.plan import JobPlan
+from spadework.earthworks.planning.raster import TILE, Cells
 from spadework.earthworks.planning.terrain import Terrain
 
 MAX_CELLS = 25_000_000  # in a step's arrays; a larger site is given in coarser cells
@@ -53,8 +53,8 @@ class _Site:
 class Step:
     """The site after one operation. Its arrays are [row, col] over the site, and are built on request.
 
-    Row 0 is south, and a cell's centre is `origin + (col + 0.5, row + 0.5) * cell`. A cell that a vertical face
-    runs through has its mean level, so that volumes are true.
+    Row 0 is south, and a cell's centre is `origin + (col + 0.5, row + 0.5) * cell`. A cell that a vertical
+    face runs through has its mean level, so that volumes are true.
     """
 
     def __init__(self, operation: Operation | None, terrain: Terrain, site: _Site) -> None:

@@ -1,4 +1,4 @@
-"""Hours from bucket cycles and trucks, and their price. The tables are Nunnally's, for hydraulic excavators."""
+"""Hours from bucket cycles and trucks, and their price. The tables are Nunnally's, for excavators."""
 
 import math
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The ground as it is worked: firm ground that digs lower, and loose spoil that lies at its angle of repose."""
+"""The ground as it is worked: firm ground that digs lower, and loose spoil at its angle of repose."""
 
 import math
 from collections.abc import Iterator
@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from spadework.core.errors import InputError
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.operation import Operation, shape_of
-from spadework.earthworks.planning.raster import TILE, Cells, Tile
+from spadework.earthworks.planning.raster import MAX_CELLS, TILE, Cells, Tile
 
 TRACE = 1e-4  # metres of spoil that count as none
 MAX_HEAP_RADIUS = 60.0  # metres
@@ -29,6 +30,10 @@ class Window:
     def __init__(self, terrain: "Terrain", rows: range, cols: range) -> None:
         self.terrain, self.rows, self.cols = terrain, rows, cols
         cells = terrain.cells
+        if len(rows) * len(cols) > MAX_CELLS:
+            raise InputError(
+                f"an operation spans {len(cols) * cells.size:,.0f} m, far more than a machine reaches"
+            )
         self.x = cells.origin[0] + (np.array(cols)[None] + 0.5) * cells.size
         self.y = cells.origin[1] + (np.array(rows)[:, None] + 0.5) * cells.size
 
@@ -119,10 +124,10 @@ class Cone:
         cols = np.rint(steps * np.cos(turns) - east[0, 0] / size).clip(0, east.size - 1).astype(int)
         ridge = np.maximum.accumulate(self.covers[rows, cols], axis=1)
         ray = np.rint(np.arctan2(north, east) / (2 * np.pi) * _RAYS).astype(int) % _RAYS
-        self.reaches = np.maximum(
-            self.covers, ridge[ray, (self.away / size - 0.5).astype(int).clip(0, steps[-1])]
-        )
-        """That at which soil first gets there: it falls into a hole only once it has crossed the ground between."""
+        barrier = ridge[ray, (self.away / size - 0.5).astype(int).clip(0, steps[-1])]
+        self.reaches = np.where(barrier > self.covers + 2 * size * terrain.repose, barrier, self.covers)
+        """That at which soil first gets there: it falls into a hole only once it has crossed the ground
+        between."""
 
     def holds(self, apex: float) -> float:
         """Bank m³ up to this level."""
@@ -173,7 +178,8 @@ class Terrain:
         return Change(float(bank_m3), window, worked, self.cells.outline(*covered.T), height)
 
     def tip(self, at: np.ndarray | list[float], bank_m3: float) -> tuple[np.ndarray, float]:
-        """Let soil fall. Returns the (row, col) of the cells that it covers, and the deepest spoil on them."""
+        """Let soil fall. Returns the (row, col) of the cells that it covers, and the deepest spoil on
+        them."""
         radius = 0.5 + 1.3 * (bank_m3 * (1 + self.job.soil.swell) / self.repose) ** (1 / 3)
         while True:
             cone = Cone(self, at, min(radius, MAX_HEAP_RADIUS))
@@ -208,7 +214,10 @@ class Terrain:
     def clearing(self, area: shapely.Geometry) -> float:
         """The bank m³ of spoil that must be lifted from `area` to bare it."""
         _, _, top, depth, within = self._skimming(area)
-        return float(np.clip(top - (top - depth)[within].min(initial=np.inf), 0, depth).sum()) * self.bank_per_loose
+        return (
+            float(np.clip(top - (top - depth)[within].min(initial=np.inf), 0, depth).sum())
+            * self.bank_per_loose
+        )
 
     def _lift(self, area: shapely.Geometry, bank_m3: float) -> tuple[Window, np.ndarray]:
         window, heaped, top, depth, _ = self._skimming(area)
@@ -223,11 +232,13 @@ class Terrain:
         window.store("spoil")
         return window, worked
 
-    def _skimming(self, area: shapely.Geometry) -> tuple[Window, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _skimming(
+        self, area: shapely.Geometry
+    ) -> tuple[Window, np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Spoil is lifted from the top down, and that round `area` slides in, so that it stays at its repose.
 
-        Returns a window, its cells that hold spoil and, for those: the level to which `area` is skimmed when the
-        cell first loses soil, its depth of spoil, and whether it is in `area`.
+        Returns a window, its cells that hold spoil and, for those: the level to which `area` is skimmed when
+        the cell first loses soil, its depth of spoil, and whether it is in `area`.
         """
         window = self.window(area.bounds, min(2 * self.job.clearances.pile_height / self.repose, 15))
         heaped = (window.spoil > 0) & np.isfinite(window.firm)

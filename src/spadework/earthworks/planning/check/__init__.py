@@ -12,12 +12,12 @@ import numpy as np
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.raster import TOLERANCE, Cells
 from spadework.earthworks.planning.check import driving, soil, standing
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.verdict import Leftover, Verdict
 from spadework.earthworks.planning.design_check import design_findings
 from spadework.earthworks.planning.quantities import loads
+from spadework.earthworks.planning.raster import TOLERANCE, Cells
 from spadework.earthworks.planning.schedule import price
 from spadework.earthworks.planning.terrain import Change
 
@@ -32,7 +32,7 @@ def check(
     causes: Sequence[Leftover] = (),
     stated: Mapping[str, Any] | None = None,
 ) -> Verdict:
-    """`causes` only name what is left. `stated` are figures that a file claims, which must be the replay's."""
+    """`causes` only name what is left. `stated` are a file's figures, which must be the replay's."""
     scene, job = Scene(cells), cells.job
     assert job.site.gate is not None
     places: list[Sequence[float]] = [job.site.gate] * len(job.plant.excavators)
@@ -71,7 +71,7 @@ def check(
     passed = {
         "finished": f"the ground is within {TOLERANCE:g} m of the design"
         + ", hand dig aside" * bool(hand_dig),
-        "faces": "no unshored face is steeper than the soil allows, and none crosses the boundary or an obstacle",
+        "faces": "no unshored face is too steep, and none crosses the boundary or an obstacle",
     }
     rules = scene.ledger.results(findings, passed)
     return Verdict(tuple(findings), rules, figures, tuple(left), tuple(hand_dig), soil.final_heaps(scene))

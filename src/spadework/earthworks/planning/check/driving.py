@@ -52,7 +52,9 @@ def check_way_out(scene: Scene, machine: Excavator, place: Sequence[float]) -> N
         free = area.buffer(-machine.width / 2) - shapely.union_all(shapely.buffer(in_way, machine.width / 2))
         own = [part for part in shapely.get_parts(free) if part.distance(last) <= JOIN]
         gap = gate.distance(own[0] if own else last)
-        scene.ledger.at_most("driving", "the distance by which a machine is cut off from the gate", gap, JOIN, place)
+        scene.ledger.at_most(
+            "driving", "the distance by which a machine is cut off from the gate", gap, JOIN, place
+        )
 
 
 def check_truck(scene: Scene, call: TruckCall, machine: Excavator, tracks: Footprint) -> None:

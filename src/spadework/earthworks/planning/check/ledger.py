@@ -95,5 +95,5 @@ class Ledger:
             if isinstance(place, shapely.Geometry):
                 place = shapely.get_coordinates(place.point_on_surface())[0]
             x, y = np.round(place, 3).tolist()  # type: ignore[call-overload]
-            words = f"{what} is {value:.2f} {unit}, and must be {bound}"
+            words = f"{what} is {value:.2f} {unit}, and must be {bound} {unit}"
             self._worst[key] = _Measure(margin, broken, words, float(value), unit, (x, y), self.operation)

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 import shapely
 
-from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.check.ledger import Ledger
 from spadework.earthworks.planning.limits import driving_area, working_area
+from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.terrain import TRACE, Change, Terrain
 
 Kind = Literal["obstacles", "no_spoil", "utilities", "digs", "heaps"]

@@ -7,10 +7,10 @@ import shapely
 
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.raster import TILE, TOLERANCE
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.standing import LIMITS
 from spadework.earthworks.planning.check.verdict import Heap, Leftover
+from spadework.earthworks.planning.raster import TILE, TOLERANCE
 from spadework.earthworks.planning.terrain import TRACE, Change
 
 FILL = "fill"

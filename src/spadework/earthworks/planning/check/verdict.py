@@ -44,7 +44,8 @@ class Verdict:
     rules: tuple[RuleResult, ...]
     figures: dict[str, Any]
     """dug_m3, left_m3, hand_dig_m3, rehandled_m3, export_m3, setups, digs, loads, travel_m, highest_pile_m,
-    in_line (the share of trench soil dug along the tracks' axis, or None), hours, days, and cost (or None)."""
+    in_line (the share of trench soil dug along the tracks' axis, or None), hours, days, and cost (or
+    None)."""
     left: tuple[Leftover, ...]
     hand_dig: tuple[Leftover, ...]
     heaps: tuple[Heap, ...]

@@ -90,7 +90,9 @@ def _attempt(cells: Cells, margin: float, settings: JobPlannerSettings, seed: in
         reasons += [(unplaced, *causes.no_room(job))] * bool(unplaced.any())
     if (left & cut.needed).any():
         reasons += causes.stuck(yard, left, search.unserved & cut.needed)
-    return Attempt(cells, timed(job, operations), reasons, sum(float(cut.volume[mask].sum()) for mask, _, _ in reasons))
+    return Attempt(
+        cells, timed(job, operations), reasons, sum(float(cut.volume[mask].sum()) for mask, _, _ in reasons)
+    )
 
 
 def _roads(yard: Yard, cut: Cut, vehicle: Excavator | Truck) -> Roads:

@@ -1,8 +1,8 @@
 """Spoil cast beside the dig: the ground that is free for it, as the plan is made backwards.
 
 A heap stays until the end, so it must keep off every set-up and drive that comes after it. Those are the ones
-that the search has already chosen. With rehandling, spoil may also lie on ground that is dug later; the set-up
-that digs there lifts it again, and must have room for that as well.
+that the search has already chosen. With rehandling, spoil may also lie on ground that is dug later; the
+set-up that digs there lifts it again, and must have room for that as well.
 """
 
 import copy
@@ -21,16 +21,21 @@ from spadework.earthworks.planning.terrain import Terrain
 
 GAP = 0.2  # metres between spoil and a machine that passes or swings
 SPOTS = 30  # tried from one set-up
-SPARE = 1.1  # room is kept for this much of the soil, since heaps settle otherwise when tipped in the true order
 
 
 class Casting:
     def __init__(self, yard: Yard, cut: Cut) -> None:
-        self.yard, self.radius, self.terrain = yard, heaps.full_radius(yard.job), Terrain(yard.job, yard.cells)
+        self.yard, self.radius, self.terrain = (
+            yard,
+            heaps.full_radius(yard.job),
+            Terrain(yard.job, yard.cells),
+        )
         self.room = heaps.site_room(yard)
         """For each node, the radius of the largest heap that the site and the later set-ups allow."""
         self.off_work = heaps.clear_of(yard, cut, np.full_like(self.room, self.radius), cut.volume > 0)
-        self.rehandling = False
+        self.rehandling, self.spare = False, 1.1
+        """Room is kept for this much of the soil, since heaps settle otherwise when tipped in the true
+        order."""
         self._spots: list[Sequence[Spot]] = []
         self._digger = np.full(len(cut.open), -1, np.int32)
         """For each cell that has been put back, the index in `_spots` of the set-up that digs it."""
@@ -48,30 +53,41 @@ class Casting:
         nodes, radii = self._free(cut, low, high, np.zeros((0, 8)))
         stride = max(1, round(1 / lattice.spacing))
         sparse = (np.array(np.divmod(nodes, lattice.shape[1])) % stride == 0).all(axis=0)
-        points, window = lattice.points(nodes[sparse]), self.terrain.window((*low, *high), yard.machine.reach + 3)
-        heights = np.minimum(radii[sparse] * self.terrain.repose, job.clearances.pile_height) - window.at("spoil", points)
+        points, window = (
+            lattice.points(nodes[sparse]),
+            self.terrain.window((*low, *high), yard.machine.reach + 3),
+        )
+        heights = np.minimum(radii[sparse] * self.terrain.repose, job.clearances.pile_height) - window.at(
+            "spoil", points
+        )
         rows = np.zeros((len(points), 5))
         rows[:, :2], rows[:, kernels.BOTTOM] = points, kernels.NO_GROUND / 1e3
         rows[:, kernels.WEIGHT] = heights.clip(0) * (stride * lattice.spacing) ** 2 / (1 + job.soil.swell)
-        within, beside = (kernels.gains(poses, rows, np.array([r]))[0][:, 0] for r in (yard.machine.reach, yard.swing + 2))
+        within, beside = (
+            kernels.gains(poses, rows, np.array([r]))[0][:, 0] for r in (yard.machine.reach, yard.swing + 2)
+        )
         return within - beside
 
     def place(self, cut: Cut, setup: SetUp, way: np.ndarray) -> tuple[tuple[Spot, ...], float]:
-        """Where a set-up tips, first as planned and then wherever else it may; and the share that finds room."""
+        """Where a set-up tips, first as planned and then wherever else it may; and the share that finds
+        room."""
         volume, spots = float(cut.volume[setup.cells].sum()), self._spots_for(cut, setup, way)
-        tipped, share = self._tip(cut, self.terrain.snapshot(), spots, SPARE * volume)
-        return (*(spot._replace(bank_m3=spot.bank_m3 / SPARE) for spot in tipped), *spots), share
+        tipped, share = self._tip(cut, self.terrain.snapshot(), spots, self.spare * volume)
+        return (*(spot._replace(bank_m3=spot.bank_m3 / self.spare) for spot in tipped), *spots), share
 
     def take(self, cut: Cut, setup: SetUp, way: np.ndarray, spots: Sequence[Spot]) -> None:
         part = self.yard.lattice.part(way.min(axis=0), way.max(axis=0), self.radius + self.yard.swing + 1)
         self.yard.lattice.stamp(self.room, self._machine(setup, way), self.radius, part=part)
         spots = [spot for spot in spots if math.isinf(spot.bank_m3)]
-        self._tip(cut, self.terrain, spots, SPARE * float(cut.volume[setup.cells].sum()))
+        self._tip(cut, self.terrain, spots, self.spare * float(cut.volume[setup.cells].sum()))
         self._digger[setup.cells] = len(self._spots)
         self._spots.append(spots)
 
-    def _tip(self, cut: Cut, terrain: Terrain, spots: Sequence[Spot], bank_m3: float) -> tuple[list[Spot], float]:
-        """The spots that were used, and the share of the soil that finds room, there and wherever it is moved on."""
+    def _tip(
+        self, cut: Cut, terrain: Terrain, spots: Sequence[Spot], bank_m3: float
+    ) -> tuple[list[Spot], float]:
+        """The spots that were used, and the share of the soil that finds room, there and wherever it is moved
+        on."""
         tipped, spare = heaps.tip(terrain, spots, bank_m3)
         for spot in tipped if self.rehandling else ():
             diggers = self._digger[cut.nearby.indices(spot.at, spot.radius / 2 + self.yard.cells.size)]
@@ -87,7 +103,9 @@ class Casting:
         finally:
             self._digger = owners
 
-    def _free(self, cut: Cut, low: np.ndarray, high: np.ndarray, others: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _free(
+        self, cut: Cut, low: np.ndarray, high: np.ndarray, others: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The nodes within reach of a rectangle that have room for a heap, and its radius."""
         yard = self.yard
         part = yard.lattice.part(low, high, yard.machine.reach)
@@ -95,7 +113,11 @@ class Casting:
         yard.lattice.stamp(self.room, others, self.radius, part=part)
         if self.rehandling:
             digs = np.zeros_like(cut.open)
-            digs[cut.open_near((low + high) / 2, math.dist(low, high) / 2 + 1.5 * yard.machine.reach + self.radius)] = True
+            digs[
+                cut.open_near(
+                    (low + high) / 2, math.dist(low, high) / 2 + 1.5 * yard.machine.reach + self.radius
+                )
+            ] = True
             heaps.clear_of(yard, cut, self.room, digs, part)
         room = self.room[part].copy() if self.rehandling else np.minimum(self.room[part], self.off_work[part])
         self.room[part] = before
@@ -109,16 +131,22 @@ class Casting:
         return np.vstack([driven, hazards.at_points(setup.position[None], yard.swing + gap)])
 
     def _spots_for(self, cut: Cut, setup: SetUp, way: np.ndarray) -> list[Spot]:
-        """Best first: with room for all the soil, outside the work and its walls, and near the dig and the last heap."""
+        """Best first: with room for all the soil, outside the work and its walls, and near the dig and the
+        last heap."""
         yard, job, position = self.yard, self.yard.job, setup.position
         nodes, radii = self._free(cut, position, position, self._machine(setup, way))
         points = yard.lattice.points(nodes)
-        usable = (np.hypot(*(points - position).T) < yard.machine.reach - 0.1) & yard.in_sight(position, points)
+        usable = (np.hypot(*(points - position).T) < yard.machine.reach - 0.1) & yard.in_sight(
+            position, points
+        )
         nodes, points, radii = nodes[usable], points[usable], radii[usable]
 
-        loose = SPARE * cut.volume[setup.cells].sum() * (1 + job.soil.swell)
+        loose = self.spare * cut.volume[setup.cells].sum() * (1 + job.soil.swell)
         wanted = 1.15 * (3 * loose / math.pi / self.terrain.repose) ** (1 / 3)
-        cost = np.hypot(*(points - yard.cells.work.xy[setup.cells].mean(axis=0)).T) + 8 * yard.enclosed.ravel()[nodes]
+        cost = (
+            np.hypot(*(points - yard.cells.work.xy[setup.cells].mean(axis=0)).T)
+            + 8 * yard.enclosed.ravel()[nodes]
+        )
         if self._spots:
             cost += 0.4 * np.minimum(np.hypot(*(points - self._spots[-1][0].at).T), 12)
         spots, ceiling = list[Spot](), setup.level + yard.machine.dump_height - 0.6

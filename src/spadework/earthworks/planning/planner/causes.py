@@ -41,8 +41,8 @@ def beyond_the_machine(yard: Yard, cut: Cut) -> Iterator[Cause]:
             else "it needs benches and a ramp, or a long-reach machine"
         )
         detail = (
-            f"it needs {needs:.3g} m, and the {machine.name} machine digs {machine.depth:g} m, or {most:.1f} m "
-            f"from safely behind the edge; {remedy}"
+            f"it needs {needs:.3g} m, and the {machine.name} machine digs {machine.depth:g} m, or "
+            f"{most:.1f} m from safely behind the edge; {remedy}"
         )
         yield deep, "too deep", detail
     gate = np.array([[*yard.gate, *job.ground.levels(yard.gate[None]), 0, 0, 0, 0, 0]])
@@ -76,17 +76,28 @@ def out_of_reach(yard: Yard, cut: Cut) -> Iterator[Cause]:
         roomy, yard.fixed.points[yard.fixed.points[:, kernels.GROUND] == kernels.NO_GROUND], yard.swing
     )
     stands = roomy >= machine.width / 2
-    limit, smaller = job.clearances.standing_gradient, "a smaller machine, " * (machine.weight > 3)
-    gentle = stands & (lattice.gradient <= limit)
-    steepest = 100 * np.median(lattice.gradient.ravel()[nodes[left]])
+    rules, smaller = job.clearances, "a smaller machine, " * (machine.weight > 3)
+    gentle = stands & (lattice.gradient <= rules.standing_gradient)
+    cramped = (
+        f"the {machine.name} machine fits nowhere within reach of it; try {smaller}more of the site "
+        "surveyed, or digging it by hand"
+    )
+    steep = (
+        f"the ground there slopes by about {np.median(lattice.gradient.ravel()[nodes[left]]):.0%}, and a "
+        f"machine works on at most {rules.standing_gradient:.0%}; cut a level bench first"
+    )
+    cut_off = (
+        f"no way {machine.width:g} m wide and no steeper than {rules.track_gradient:.0%} leads there; try "
+        f"{smaller}another gate, or clearing a way"
+    )
     tests = [
-        (stands, 0.0, "no room to stand", f"the {machine.name} machine fits nowhere within reach of it; try {smaller}more of the site surveyed, or digging it by hand"),
-        (gentle, 0.0, "ground too steep", f"the ground there slopes by about {steepest:.0f}%, and a machine works on at most {100 * limit:g}%; cut a level bench first"),
-        (gentle & reached(yard.roads(machine)), 0.0, "no way from the gate", f"no way {machine.width:g} m wide and of at most {100 * job.clearances.track_gradient:g}% leads there; try {smaller}another gate, or clearing a way"),
-    ]  # fmt: skip
+        (stands, 0.0, "no room to stand", cramped),
+        (gentle, 0.0, "ground too steep", steep),
+        (gentle & reached(yard.roads(machine)), 0.0, "no way from the gate", cut_off),
+    ]
     if truck := job.carrier:
         detail = (
-            f"no way {truck.width:g} m wide and of at most {100 * job.clearances.truck_gradient:g}% leads within "
+            f"no way {truck.width:g} m wide and no steeper than {rules.truck_gradient:.0%} leads within "
             "reach of it; try a narrower truck, dumpers that serve a lorry bay, or spoil beside the dig"
         )
         tests.append((reached(yard.roads(truck)), machine.reach, "no way for a truck", detail))
@@ -107,16 +118,16 @@ def stuck(yard: Yard, left: np.ndarray, unserved: np.ndarray) -> Iterator[Cause]
                 "stockpile": " or on to the stockpile",
             }
             detail = (
-                f"a truck of {truck.length:g} x {truck.width:g} m has nowhere to stand within reach, or no way there"
-                f"{depot[job.spoil_to]}; try a smaller one, or dumpers that serve a lorry bay"
+                f"a truck of {truck.length:g} x {truck.width:g} m has nowhere to stand within reach, "
+                f"or no way there{depot[job.spoil_to]}; try a smaller one, or dumpers that serve a lorry bay"
             )
             yield left, "no place for a truck", detail
         else:
             yield left, *no_room(job)
     elif left.any():
         detail = (
-            f"the {machine.name} machine has no safe place from which it reaches this and can still leave; try another "
-            "size of machine, more room round the work, or digging it by hand"
+            f"the {machine.name} machine has no safe place from which it reaches this and can still leave; "
+            "try another size of machine, more room round the work, or digging it by hand"
         )
         yield left, "out of reach", detail
 
@@ -129,6 +140,6 @@ def no_room(job: Job) -> tuple[str, str]:
             f"the stockpile is full at {height}; enlarge its area, or haul the spoil away",
         )
     return "no room for the spoil", (
-        f"heaps up to {height} fill all the ground within reach that is clear of the digs and the machine's way; "
-        "haul it with spoil.to=truck or to a stockpile, or use a longer reach"
+        f"heaps up to {height} fill all the ground within reach that is clear of the digs and the "
+        "machine's way; haul it with spoil.to=truck or to a stockpile, or use a longer reach"
     )

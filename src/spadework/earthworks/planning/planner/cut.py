@@ -67,7 +67,8 @@ class Cut:
         return found[self.open[found]]
 
     def edges(self, cells: np.ndarray) -> np.ndarray:
-        """Those of these open cells that can decide a setback: on the rim, or under a face steeper than 45°."""
+        """Those of these open cells that can decide a setback: on the rim, or under a face steeper than
+        45°."""
         return cells[
             self._outermost[cells] | self._toe[cells] | ~self.open[self._neighbours[cells]].all(axis=1)
         ]

@@ -30,8 +30,9 @@ def cell_size(design: Design) -> float:
 
 
 def machines(design: Design) -> list[Excavator]:
-    """The job's excavator or, if it names none, the classes to try in turn: first the smallest from 8 t up that
-    digs the depth and casts the width with ease, then larger ones for their reach, then smaller ones for their size."""
+    """The job's excavator or, if it names none, the classes to try in turn: first the smallest from 8 t up
+    that digs the depth and casts the width with ease, then larger ones for their reach, then smaller ones for
+    their size."""
     job = design.job
     if job.plant.excavators:
         return [job.plant.excavators[0]]
@@ -39,7 +40,9 @@ def machines(design: Design) -> list[Excavator]:
     inside = shapely.get_coordinates([feature.floor.point_on_surface() for feature in job.features])
     levels = design.at(np.vstack([points, inside]))
     depth, classes = np.nanmax(levels.ground - levels.design, initial=0), list(EXCAVATORS.values())
-    widest = shapely.length(shapely.maximum_inscribed_circle([each.floor for each in job.features], 0.1)).max()
+    widest = shapely.length(
+        shapely.maximum_inscribed_circle([each.floor for each in job.features], 0.1)
+    ).max()
     cast = min(widest + 2.5, classes[-2].reach) if job.spoil_to == "beside" else 0
     able = [each for each in classes[1:] if stroke(job, each, depth) >= GOOD_STROKE and each.reach >= cast]
     able = able or classes[-1:]
@@ -102,16 +105,28 @@ def _gate(job: Job, area: shapely.Geometry, design: Design) -> tuple[float, floa
     region = work.convex_hull.buffer(SURROUNDINGS + work.distance(area.boundary))
     lattice = Lattice(job, area.intersection(region), 0.5)
     limit = job.clearances.truck_gradient if job.carrier else job.clearances.track_gradient
-    blocked = [*(shape.geometry for shape in job.site.near("obstacles", region, 0)), *filter(None, [job.site.stockpile])]
-    room = np.where(lattice.inside & (lattice.gradient < limit) & ~lattice.mask(*blocked), 9, 0).astype(np.float32)
+    blocked = [
+        *(shape.geometry for shape in job.site.near("obstacles", region, 0)),
+        *filter(None, [job.site.stockpile]),
+    ]
+    room = np.where(lattice.inside & (lattice.gradient < limit) & ~lattice.mask(*blocked), 9, 0).astype(
+        np.float32
+    )
     lattice.stamp(room, hazards.along([*blocked, area.boundary.intersection(region)], 0), half + 1)
     pieces, _ = ndimage.label(room >= half)
     shares = np.bincount(pieces[lattice.mask(work.buffer(job.plant.excavators[0].reach))], minlength=2)
     ground = pieces == shares[1:].argmax() + 1
-    points = lattice.points(np.flatnonzero(ground & ~ndimage.binary_erosion(ground) if ground.any() else lattice.inside))
+    points = lattice.points(
+        np.flatnonzero(ground & ~ndimage.binary_erosion(ground) if ground.any() else lattice.inside)
+    )
     spots = shapely.points(points := points[:: len(points) // 2000 + 1])
     to_edge, away = shapely.distance(area.boundary, spots), shapely.distance(work, spots)
     roads = shapely.GeometryCollection([shape.geometry for shape in job.site.near("no_spoil", region, 0)])
-    cost = away + 1e4 * (away < half + 5) + 200 * (to_edge - half - 1).clip(0) - 100 * shapely.intersects(roads, spots)
+    cost = (
+        away
+        + 1e4 * (away < half + 5)
+        + 200 * (to_edge - half - 1).clip(0)
+        - 100 * shapely.intersects(roads, spots)
+    )
     x, y = points[cost.argmin()].round(1).tolist()
     return x, y

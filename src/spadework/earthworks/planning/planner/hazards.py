@@ -1,4 +1,4 @@
-"""Points that plant and spoil keep away from, and finding those near a place. `kernels` names their columns."""
+"""Points that plant and spoil keep away from. `kernels` names their columns."""
 
 from collections.abc import Sequence
 

@@ -19,7 +19,6 @@ from spadework.earthworks.planning.terrain import Cone, Terrain
 SMALLEST = 0.5  # metres: the radius of the smallest heap worth making
 
 
-
 class Spot(NamedTuple):
     """A point to tip on."""
 
@@ -62,7 +61,12 @@ def site_room(yard: Yard) -> np.ndarray:
     barred = lattice.mask(*yard.shapes("obstacles"), *no_spoil, *utilities)
     room = np.where(lattice.mask(area) & lattice.inside & ~barred, full_radius(job), 0).astype(np.float32)
     walls[:, kernels.KEEP] = clearances.spoil_to_structure
-    edges = walls, yard.outline(area, 0), hazards.along(no_spoil, 0), hazards.along(utilities, clearances.utility_buffer)
+    edges = (
+        walls,
+        yard.outline(area, 0),
+        hazards.along(no_spoil, 0),
+        hazards.along(utilities, clearances.utility_buffer),
+    )
     lattice.stamp(room, np.vstack(edges), full_radius(job))
     return room - np.float32(0.6 * yard.cells.size)
 
@@ -73,7 +77,9 @@ def clear_of(yard: Yard, cut: Cut, room: np.ndarray, digs: np.ndarray, part: Par
     dug.open, cells = digs, np.flatnonzero(digs)
     crests = hazards.at_points(points[dug.edges(cells)], yard.job.clearances.spoil_to_pit, 2 * cut.slop)
     yard.lattice.stamp(room, crests, full_radius(yard.job), part=part)
-    quarters = np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * yard.cells.size / 4  # so that no node is missed
+    quarters = (
+        np.array([(-1, -1), (-1, 1), (1, -1), (1, 1)]) * yard.cells.size / 4
+    )  # so that no node is missed
     nodes = np.zeros(room.shape, bool)
     nodes.ravel()[yard.lattice.nodes(points[cells, None] + quarters)] = True
     room[part][nodes[part]] = 0
@@ -90,7 +96,7 @@ def stockpile_patch(cells: Cells) -> shapely.Geometry | None:
         site.stockpile.intersection(working_area(job)),
     )
     area = area.difference(shapely.union_all(cells.design.extents).buffer(job.clearances.spoil_to_pit))
-    # Ground by the gate and round the work is wanted for driving, so it is used only if the rest is too small.
+    # Ground by the gate and round the work is wanted for driving, so it is used only if it must be.
     roomy = area.difference(work.buffer(job.plant.excavators[0].reach)).difference(
         shapely.Point(site.gate).buffer(8)
     )

@@ -19,6 +19,7 @@ BOTTOM, WEIGHT, NARROW = range(2, 5)
 NO_GROUND = 1e9  # the GROUND of a hazard that is no drop
 REACH_STEP = 0.01  # metres of depth between the entries of a table of reach
 _RAYS = 720
+_RIPPLE = 300  # lattice steps
 
 kernel = jit(cache=True, error_model="numpy")
 inner = jit(error_model="numpy", inline="always")
@@ -67,7 +68,8 @@ def stamp(
     shallow: float,
     cap: float,
 ) -> None:
-    """Lower each node of `field` to its distance beyond the setback of every hazard, where that is under `cap`."""
+    """Lower each node of `field` to its distance beyond the setback of every hazard, where that is under
+    `cap`."""
     for i in range(len(hazards)):
         rise = hazards[i, GROUND] + 0.8 if hazards[i, GROUND] < NO_GROUND else 0.0
         radius = (_setback(hazards, i, rise, from_deep, shallow) + cap) / grid[2]
@@ -86,8 +88,8 @@ def spread(
 ) -> None:
     """Dijkstra's search from `seeds` over nodes with this much room, or A* if `goal` is a node.
 
-    Costs are in lattice steps. A node that has a cost keeps it unless the new one is much lower, so that
-    opening a little ground does not send a ripple over the whole site.
+    Costs are in lattice steps. A node that has a cost keeps it unless the new one is much lower and the seeds
+    are near, so that opening a little ground does not send a ripple over the whole site.
     """
     rows, cols = room.shape
     heap = [(0.0, 0) for _ in range(0)]
@@ -105,11 +107,9 @@ def spread(
         for r in range(max(row - 1, 0), min(row + 2, rows)):
             for c in range(max(col - 1, 0), min(col + 2, cols)):
                 other, new = r * cols + c, cost[node] + (1.0 if r == row or c == col else 1.4142)
-                if (
-                    room[r, c] >= radius
-                    and fresh[other] < 2
-                    and new < cost[other] - (0 if fresh[other] else 8)
-                ):
+                near = abs(r - seeds[0] // cols) + abs(c - seeds[0] % cols) < _RIPPLE
+                gain = 0.0 if fresh[other] else 8.0 if near else 1e30
+                if room[r, c] >= radius and fresh[other] < 2 and new + gain < cost[other]:
                     cost[other], parent[other], fresh[other] = new, node, 1
                     ahead = math.sqrt((r - goal // cols) ** 2 + (c - goal % cols) ** 2) if goal >= 0 else 0.0
                     heapq.heappush(heap, (new + ahead, other))
@@ -169,11 +169,11 @@ def gains(poses: np.ndarray, cells: np.ndarray, reach: np.ndarray) -> tuple[np.n
 def fits(
     poses: np.ndarray, turns: np.ndarray, hazards: np.ndarray, body: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each pose, the first of `turns` from its bearing at which the tracks keep every setback, or NaN; and
-    for each hazard, whether it is in the way of any pose that is not turned.
+    """For each pose, the first of `turns` from its bearing at which the tracks keep every setback, or NaN;
+    and for each hazard, whether it is in the way of any pose that is not turned.
 
-    `body` is half the length, half the width, the tail's radius, the setback from deep work and the depth past
-    which work is deep.
+    `body` is half the length, half the width, the tail's radius, the setback from deep work and the depth
+    past which work is deep.
     """
     found, in_way = np.full(len(poses), np.nan), np.zeros(len(hazards), np.bool_)
     close, needs = np.empty(len(hazards), np.int64), np.empty(len(hazards))

@@ -20,7 +20,9 @@ def drive(way: np.ndarray) -> Operation:
     return {"kind": "drive", "machine": 0, "start_s": 0, "end_s": 0, "path": way.round(3).tolist()}
 
 
-def forwards(yard: Yard, stops: Sequence[Stop], stockpile: list[Spot] | None = None) -> tuple[list[Operation], np.ndarray]:
+def forwards(
+    yard: Yard, stops: Sequence[Stop], stockpile: list[Spot] | None = None
+) -> tuple[list[Operation], np.ndarray]:
     """The operations of stops that come last first, and the cells left because their spoil finds no room."""
     operations, terrain = list[Operation](), Terrain(yard.job, yard.cells)
     unplaced = np.zeros(len(yard.cells.work.rows), bool)
@@ -32,12 +34,19 @@ def forwards(yard: Yard, stops: Sequence[Stop], stockpile: list[Spot] | None = N
                 terrain.apply(lift)
                 steps.insert(0, lift)
             for step in steps:
-                tipped, rest = heaps.tip(terrain, stop.spots if stockpile is None else stockpile, step["bank_m3"])
-                step["tips"], spare = [{"at": spot.at.tolist(), "bank_m3": spot.bank_m3} for spot in tipped], spare + rest
+                tipped, rest = heaps.tip(
+                    terrain, stop.spots if stockpile is None else stockpile, step["bank_m3"]
+                )
+                step["tips"], spare = (
+                    [{"at": spot.at.tolist(), "bank_m3": spot.bank_m3} for spot in tipped],
+                    spare + rest,
+                )
             if spare:
                 terrain, steps, unplaced[stop.setup.cells] = before, [], True
             elif stockpile and tipped:  # the spots before the last that was used are full
-                stockpile = stockpile[next(i for i, spot in enumerate(stockpile) if spot.at is tipped[-1].at) :]
+                stockpile = stockpile[
+                    next(i for i, spot in enumerate(stockpile) if spot.at is tipped[-1].at) :
+                ]
         operations += [*steps, drive(stop.way_on)]
     return operations, unplaced
 
@@ -67,5 +76,12 @@ def _lift(terrain: Terrain, dig: Operation) -> Operation | None:
     heaped = window.spoil > TRACE
     if not heaped.any() or not shapely.dwithin(window.outline(heaped), shape, setback):
         return None
-    area = area_of(window.outline(heaped & window.inside(shape.buffer(setback + terrain.cells.size / 2 + LIFT_MARGIN))))
-    return {**dig, "kind": "rehandle", "area": area, "bank_m3": round(terrain.clearing(shape_of(area)) + 1e-4, 4)}
+    area = area_of(
+        window.outline(heaped & window.inside(shape.buffer(setback + terrain.cells.size / 2 + LIFT_MARGIN)))
+    )
+    return {
+        **dig,
+        "kind": "rehandle",
+        "area": area,
+        "bank_m3": round(terrain.clearing(shape_of(area)) + 1e-4, 4),
+    }

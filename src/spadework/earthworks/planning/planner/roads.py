@@ -29,7 +29,8 @@ class Roads:
         setbacks: tuple[float, float],
         cap: float,
     ) -> None:
-        """`fixed` are the hazards that never change, and `setbacks` the distance from deep work and its depth."""
+        """`fixed` are the hazards that never change, and `setbacks` the distance from deep work and its
+        depth."""
         self.lattice, self.radius, self.setbacks, self.cap = lattice, width / 2 + MARGIN, setbacks, cap
         self.base = np.where(lattice.inside & (lattice.gradient < gradient - 0.005), cap, 0).astype(
             np.float32

@@ -1,8 +1,8 @@
 """The order of work, found backwards.
 
 The search starts from the finished ground with the machine at the gate. It chooses a legal set-up, puts back
-the soil that can be dug from there, and goes on. The ground only rises, so the places to stand only grow. Read
-forwards, that is a retreat to the gate that never crosses an open dig.
+the soil that can be dug from there, and goes on. The ground only rises, so the places to stand only grow.
+Read forwards, that is a retreat to the gate that never crosses an open dig.
 """
 
 import copy
@@ -45,6 +45,8 @@ class Search:
         self.position = yard.gate
         self.unserved = np.zeros_like(cut.open)
         """Cells that a set-up could dig, but for a truck or room for the spoil."""
+        self.offers = 0
+        """Set-ups for which a truck or room has been sought: a measure of the effort spent."""
         self.weights, self._on_axes = cut.volume, Nearby(cut.poses)
 
     def copy(self) -> Self:
@@ -127,7 +129,8 @@ class Search:
         return None
 
     def _blockers(self, poses: np.ndarray, near: np.ndarray) -> Iterator[np.ndarray]:
-        """For a few places to dig in line from, the open cells that keep the machine off them, fewest first."""
+        """For a few places to dig in line from, the open cells that keep the machine off them, fewest
+        first."""
         cut, found = self.cut, []
         for pose in poses[:: max(1, len(poses) // 150)]:
             close = cut.open_near(pose[:2], self.yard.machine.reach + self.yard.influence)
@@ -143,7 +146,8 @@ class Search:
         return self._levelled(self._on_axes.within(anchor, HORIZON + self.yard.machine.reach))
 
     def _free_poses(self, cells: np.ndarray, half: float) -> np.ndarray:
-        """On the nodes round these cells that the machine can drive to: all those close to an edge, and some others."""
+        """On the nodes round these cells that the machine can drive to: all those close to an edge, and some
+        others."""
         if not len(cells):
             return np.zeros((0, 8))
         lattice, roads, points = self.yard.lattice, self.roads[0], self.yard.cells.work.xy[cells]
@@ -167,11 +171,11 @@ class Search:
         return poses[gentle & np.isfinite(poses[:, LEVEL])]
 
     def _best(self, poses: np.ndarray, near: np.ndarray, only: np.ndarray | None = None) -> Stop | None:
-        """The set-up that puts back the most, less its distance, and can be served. Failing that, one whose soil
-        can be placed in part."""
+        """The set-up that puts back the most, less its distance, and can be served. Failing that, one whose
+        soil can be placed in part."""
         best, share = None, 0.0
         for _, setup in zip(range(SHORTLIST), self._ranked(poses, near, only), strict=False):
-            stop = self._served(setup)
+            stop, self.offers = self._served(setup), self.offers + 1
             if stop and len(stop.setup.cells) == len(setup.cells):
                 return stop if self._worth(stop.setup) > share else best
             self.unserved[setup.cells] = True
@@ -234,10 +238,13 @@ class Search:
         if np.isnan(turn):
             return None
         pose[:2], pose[BEARING] = pose[:2].round(3), pose[BEARING] + turn
-        pose[LEVEL], gradient = yard.under_tracks(pose[:2], pose[BEARING])
+        pose[LEVEL], gradient = yard.footing(yard.machine, pose[:2], pose[BEARING])
         if not gradient <= yard.job.clearances.standing_gradient - 0.004:
             return None
-        if np.isnan(kernels.fits(pose[None], _STRAIGHT, around, yard.body)[0][0]):
+        around = np.vstack([around, cut.hazards[cut.open_near(pose[:2], yard.swing + yard.influence)]])
+        if np.isnan(
+            kernels.fits(pose[None], _STRAIGHT, around, yard.body)[0][0]
+        ):  # by every cell, at its true level
             return None
         cells = cut.open_near(pose[:2], yard.machine.reach)
         if only is not None:
@@ -247,12 +254,13 @@ class Search:
         return SetUp(pose[:2], pose[BEARING], pose[LEVEL], cells) if cut.needed[cells].any() else None
 
     def _served(self, setup: SetUp) -> Stop | None:
-        """With its way on, and its truck or its places to tip. Its cells are cut down to what those will hold."""
+        """With its way on, and its truck or its places to tip. Its cells are cut down to what those will
+        hold."""
         yard = self.yard
         if (way := self.roads[0].between(setup.position, self.position)) is None:
             return None
         if truck := yard.job.carrier:
-            call = trucks.call_truck(yard, self.roads[1], truck, setup)
+            call = trucks.call_truck(yard, self.cut, self.roads[1], truck, setup)
             return Stop(setup, way, call) if call else None
         assert self.casting is not None
         spots, share = self.casting.place(self.cut, setup, way)

@@ -1,7 +1,7 @@
 """The straight runs of trench in a job, and the places from which each is dug in line."""
 
 import math
-from itertools import pairwise, product
+from itertools import chain, pairwise, product
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from spadework.earthworks.model.machine import Excavator
 from spadework.earthworks.planning.planner.hazards import Nearby
 from spadework.earthworks.planning.raster import Cells
 
-WIDEST = 2.5  # metres across the floor; anything wider is dug as a pit
+WIDEST = 3.0  # metres across the top; a wider trench is dug as a pit, unless it is long and the machine large
 WIDEST_STRIP = 1.6  # the same for a narrow part of a pit, such as a strip footing drawn by its two edges
 IN_LINE = 0.59  # metres to each side of the tracks' axis that the arm digs without slewing
 STEP = 0.2  # metres between the places tried along a run
@@ -35,13 +35,20 @@ def in_line_poses(
     """
     narrow, poses = np.zeros(len(depths), bool), [np.zeros((0, 8))]
     nose = machine.length / 2
-    for start, end, half, sides in (run for feature in cells.job.features for run in _runs(feature)):
+    deepest = np.zeros(len(cells.job.features))
+    np.maximum.at(deepest, cells.work.feature, depths)
+    runs = [_runs(feature) for feature in cells.job.features]
+    runs = [each if _suits(each, depth, machine) else [] for each, depth in zip(runs, deepest, strict=True)]
+    of_trench = np.array([bool(each) for each in runs])[
+        cells.work.feature
+    ]  # and not of a pit that one runs into
+    for start, end, half, sides in chain(*runs):
         length = math.dist(start, end)
         ahead = (end - start) / length
         found = points.indices((start + end) / 2, length / 2 + half + sides * depths.max(initial=0) + 1)
         along, aside = ((points.points[found, :2] - start) @ [[ahead[0], ahead[1]], [ahead[1], -ahead[0]]]).T
         top = half + sides * depths[found] + 0.6 * cells.size
-        own = (np.abs(aside) <= top) & (along >= -top) & (along <= length + top)
+        own = of_trench[found] & (np.abs(aside) <= top) & (along >= -top) & (along <= length + top)
         if not own.any():
             continue
         narrow[found[own]], half = True, top[own].max()
@@ -61,12 +68,20 @@ def in_line_poses(
     return np.vstack(poses), narrow
 
 
+def _suits(runs: list[Run], depth: float, machine: Excavator) -> bool:
+    """Whether a feature's runs are best dug in line."""
+    top = max((2 * (run.half + run.sides * depth) for run in runs), default=0)
+    long = all(math.dist(run.start, run.end) > 3 * top for run in runs)
+    ahead = machine.reach_at(depth) - machine.length / 2 - depth
+    return top <= WIDEST or bool(long and top < 0.7 * machine.reach and ahead > top / 2)
+
+
 def _runs(feature: Feature) -> list[Run]:
     if feature.line is not None:
         width = feature.floor.area / feature.line.length
         corners = shapely.get_coordinates(feature.line.simplify(0.02))
         legs = [(a, b) for a, b in pairwise(corners) if (a != b).any()]
-        return [Run(a, b, width / 2 + 0.02, feature.sides) for a, b in legs] if width <= WIDEST else []
+        return [Run(a, b, width / 2 + 0.02, feature.sides) for a, b in legs]
     if feature.fills:
         return []
     runs, floor = list[Run](), shapely.orient_polygons(feature.floor.simplify(0.02))

@@ -8,12 +8,13 @@ import shapely
 from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.model.operation import TruckCall
 from spadework.earthworks.planning.planner import hazards, kernels
+from spadework.earthworks.planning.planner.cut import Cut
 from spadework.earthworks.planning.planner.roads import Roads
 from spadework.earthworks.planning.planner.yard import SetUp, Yard
 
 GAP = 0.3  # metres between a truck and the excavator's swing
 _HEADINGS = np.array([(math.sin(turn), math.cos(turn)) for turn in np.radians(np.arange(0, 360, 30))])
-_TRIES = 300
+_TRIES, _DETOURS = 60, 3
 
 
 def connect_depot(yard: Yard, roads: Roads, depot: shapely.Geometry) -> None:
@@ -26,7 +27,7 @@ def connect_depot(yard: Yard, roads: Roads, depot: shapely.Geometry) -> None:
     roads.trees.append(roads.grow(points[np.hypot(*(points - yard.cells.work.xy.mean(axis=0)).T).argmin()]))
 
 
-def call_truck(yard: Yard, roads: Roads, truck: Truck, setup: SetUp) -> TruckCall | None:
+def call_truck(yard: Yard, cut: Cut, roads: Roads, truck: Truck, setup: SetUp) -> TruckCall | None:
     """The truck's ways keep clear of the excavator, which is in place when it comes."""
     lattice, position = yard.lattice, setup.position
     part = lattice.part(position, position, yard.machine.reach)
@@ -34,21 +35,40 @@ def call_truck(yard: Yard, roads: Roads, truck: Truck, setup: SetUp) -> TruckCal
     lattice.stamp(roads.room, hazards.at_points(position[None], yard.swing + GAP), roads.cap, part=part)
     try:
         stands = lattice.where(part, roads.room[part] >= roads.radius)
-        for stand, approach in _best_first(yard, roads, truck, setup, stands):
-            if (way := roads.way(roads.trees[0], approach)) is None:
-                continue
-            call: TruckCall = {"path": np.vstack([way, stand]).round(3).tolist()}
-            if len(roads.trees) == 1:
-                return call
-            if (haul := roads.way(roads.trees[1], stand)) is not None:
-                return {**call, "haul": haul[::-1].round(3).tolist()}
+        places, (gate, *depot) = _best_first(yard, roads, truck, setup, stands), roads.trees
+        # A tree's way is quick to find but may run through the excavator. Only then is a way round it sought.
+        for find, tries in (
+            (roads.way, places),
+            (lambda tree, to: roads.between(tree.root, to), places[:_DETOURS]),
+        ):
+            for stand, approach in tries:
+                hauls = [find(tree, stand) for tree in depot]
+                if any(haul is None for haul in hauls) or (way := find(gate, approach)) is None:
+                    continue
+                if _stands_safely(yard, cut, roads, truck, stand, math.atan2(*(stand - approach))):
+                    call: TruckCall = {"path": np.vstack([way, stand]).round(3).tolist()}
+                    return {**call, "haul": np.flip(hauls[0], 0).round(3).tolist()} if hauls else call
         return None
     finally:
         roads.room[part] = before
 
 
+def _stands_safely(
+    yard: Yard, cut: Cut, roads: Roads, truck: Truck, stand: np.ndarray, bearing: float
+) -> bool:
+    """Judged from the truck's true level, where the roads know only that of each node."""
+    level, gradient = yard.footing(truck, stand, bearing)
+    digs = cut.hazards[cut.open_near(stand, truck.length / 2 + truck.width / 2 + yard.influence)]
+    pose, body = (
+        np.array([[*stand, level, bearing]]),
+        np.array([truck.length / 2, truck.width / 2, 0, *roads.setbacks]),
+    )
+    return gradient != math.inf and not kernels.fits(pose, np.zeros(1), digs, body)[1].any()
+
+
 def _best_first(yard: Yard, roads: Roads, truck: Truck, setup: SetUp, nodes: np.ndarray) -> np.ndarray:
-    """[n, 2, 2]: places for the truck's centre, each with the point half a length behind from which it draws in.
+    """[n, 2, 2]: places for the truck's centre, each with the point half a length behind from which it draws
+    in.
 
     A short swing is best, then a truck that arrives without turning, then one on the gate's side.
     """

@@ -1,4 +1,4 @@
-"""All that the search knows of a job and never changes: the lattice, the fixed hazards and the machine's size."""
+"""All that the search knows of a job and never changes: the lattice, the fixed hazards, the machine."""
 
 import math
 from functools import cached_property
@@ -15,6 +15,8 @@ from spadework.earthworks.planning.planner.lattice import Lattice
 from spadework.earthworks.planning.planner.roads import Roads
 from spadework.earthworks.planning.raster import Cells
 
+HOLLOW = 0.22  # metres below the plane of the tracks; the check allows 0.3
+
 
 class SetUp(NamedTuple):
     """One place to dig from, and what is dug there."""
@@ -27,7 +29,8 @@ class SetUp(NamedTuple):
 
 
 def surroundings(cells: Cells, margin: float) -> shapely.Geometry:
-    """The ground that the planner uses: that round the work, the gate, the stockpile and the ways between them."""
+    """The ground that the planner uses: that round the work, the gate, the stockpile and the ways between
+    them."""
     site = cells.job.site
     places = [*cells.design.extents, site.gate and shapely.Point(site.gate), site.stockpile, site.bay]
     return shapely.GeometryCollection(list(filter(None, places))).convex_hull.buffer(margin)
@@ -94,13 +97,26 @@ class Yard:
         walls = self.walls.within(position, self.machine.reach + 1)
         return kernels.in_sight(position, points, walls) if len(walls) else np.ones(len(points), bool)
 
-    def under_tracks(self, position: np.ndarray, bearing: float) -> tuple[float, float]:
-        """The level and the gradient of the plane that best fits the ground there. NaN off the survey."""
-        offsets = np.mgrid[-0.8:0.81:0.4, -0.8:0.81:0.4].reshape(2, -1).T * self.body[:2]
+    def footing(
+        self, vehicle: Excavator | Truck, position: np.ndarray, bearing: float
+    ) -> tuple[float, float]:
+        """The level and the gradient of the plane that best fits the ground under a vehicle. The gradient is
+        infinite where a hollow lies under or beside it, and both are NaN off the survey."""
+        half, keep = (
+            np.array([vehicle.length, vehicle.width]) / 2,
+            self.job.clearances.track_to_pit + self.cells.size,
+        )
+        offsets = np.stack(
+            np.meshgrid(*(np.linspace(-x, x, 2 * int(x / 0.3) + 3) for x in half + keep)), -1
+        ).reshape(-1, 2)
         sin, cos = math.sin(bearing), math.cos(bearing)
         levels = self.job.ground.levels(position + offsets @ [[sin, cos], [cos, -sin]])
-        slopes = (levels - levels.mean()) @ offsets / (offsets**2).sum(axis=0)
-        return float(levels.mean()), math.hypot(*slopes)
+        under = (np.abs(offsets) <= half).all(axis=1)
+        level = levels[under].mean()
+        slopes = (levels[under] - level) @ offsets[under] / (offsets[under] ** 2).sum(axis=0)
+        return float(level), math.inf if (level + offsets @ slopes - levels > HOLLOW).any() else math.hypot(
+            *slopes
+        )
 
     @cached_property
     def work(self) -> np.ndarray:
