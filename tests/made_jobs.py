@@ -7,10 +7,11 @@ from shapely import affinity
 
 from spadework.earthworks.model.feature import Feature
 from spadework.earthworks.model.job import Job, Plant, Shape, SiteLayout
-from spadework.earthworks.model.machine import DUMPER, EXCAVATORS, SKIP_LOADER, Truck
+from spadework.earthworks.model.machine import DUMPER, EXCAVATORS, Truck
 from spadework.earthworks.model.soil import SOILS, Soil
 from spadework.earthworks.model.surface import Level, Tin
 
+SKIP_LOADER = Truck(payload=1, body=0.6, length=2.9, width=1.1)
 SOIL = Soil(**SOILS["earth"] | {"repose": 34})
 
 

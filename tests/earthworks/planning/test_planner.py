@@ -208,5 +208,5 @@ def test_what_the_job_leaves_open_is_chosen_and_listed():
     )
     plan = plan_job(made.model_copy(update={"site": type(made.site)()}), QUICK)
     assert plan.verdict.ok and plan.job.plant.excavators[0].name == "14t"
-    for setting in ("plant.excavators", "trucks", "site.boundary", "site.gate"):
+    for setting in ("plant.excavators", "site.boundary", "site.gate"):
         assert any(note.endswith(f"({setting})") for note in plan.job.defaults)

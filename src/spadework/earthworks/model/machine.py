@@ -69,5 +69,4 @@ class Truck(Settings):
         return 1.6 * self.payload
 
 
-SKIP_LOADER = Truck(payload=1, body=0.6, length=2.9, width=1.1)
 DUMPER = Truck(payload=6, body=3, length=4.4, width=2.2)

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from functools import cached_property
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -56,9 +55,9 @@ class JobPlan(Settings):
                 raise ValueError(f"operation {index} names a machine that the job does not have")
             corners = [point for rings in operation.get("area", ()) for ring in rings for point in ring]
             points = [*operation.get("path", ()), *corners, operation.get("position", gate)]
-            points += [tip["at"] for tip in operation.get("tips", ())] + list(
-                chain(*operation.get("truck", {}).values())
-            )  # type: ignore[arg-type]
+            points += [tip["at"] for tip in operation.get("tips", ())]
+            if call := operation.get("truck"):
+                points += [*call["path"], *call.get("haul", ())]
             if not shapely.intersects_xy(around, *np.transpose(points)).all():
                 raise ValueError(f"operation {index} lies far outside the site")
         return self

@@ -105,7 +105,8 @@ class Cells:
     def hand_dig(self) -> dict[str, np.ndarray]:
         """The cells of `work` that only a person may dig, by what they are near."""
         site, clearances, work = self.job.site, self.job.clearances, self.work
-        extent, free, found = shapely.GeometryCollection(self.design.extents), work.cut > 0, {}
+        extent, free = shapely.GeometryCollection(self.design.extents), work.cut > 0
+        found: dict[str, np.ndarray] = {}
         for kind, word, within in (
             ("utilities", "near a utility", clearances.utility_buffer),
             ("obstacles", "beside an obstacle", clearances.hand_dig),

@@ -1,4 +1,4 @@
-"""What a job may leave to the planner: the machine, the dumpers, the boundary and the gate."""
+"""What a job may leave to the planner: the machine, the boundary and the gate."""
 
 import math
 
@@ -7,7 +7,7 @@ import shapely
 
 from spadework.core.errors import InputError
 from spadework.earthworks.model.job import Job
-from spadework.earthworks.model.machine import DUMPER, EXCAVATORS, SKIP_LOADER, Excavator, Truck
+from spadework.earthworks.model.machine import EXCAVATORS, Excavator
 from spadework.earthworks.planning.design import Design
 from spadework.earthworks.planning.limits import working_area
 from spadework.earthworks.planning.planner import hazards
@@ -54,43 +54,32 @@ def settled(design: Design, machine: Excavator) -> Job:
     """The job with just this excavator, a boundary and a gate. Each choice is added to its `defaults`."""
     job, site, notes = design.job, design.job.site, list[str]()
     if not job.plant.excavators:
-        notes.append(f"the excavator is of the {machine.name} class (plant.excavators)")
+        notes.append(f"The excavator is of the {machine.name} class (plant.excavators)")
     elif len(job.plant.excavators) > 1:
-        notes.append(f"only the first excavator, {machine.name}, is planned")
+        notes.append(f"Only the first excavator, {machine.name}, is planned")
     job = job.model_copy(update={"plant": job.plant.model_copy(update={"excavators": (machine,)})})
-    if job.carrier is DUMPER:
-        job = job.model_copy(update={"dumpers": SKIP_LOADER if machine.weight < 6 else DUMPER})
-        notes.append(f"soil is moved on the site by {_words(job.carrier)} (dumpers)")
-    if job.spoil_to == "truck" and job.trucks is None:
-        notes.append(f"soil leaves in lorries: {_words(Truck())} (trucks)")
 
     places = [*design.extents, site.stockpile, site.bay, site.gate and shapely.Point(site.gate)]
-    hull = shapely.GeometryCollection(list(filter(None, places))).convex_hull
-    if site.boundary is None:
+    hull, boundary = shapely.GeometryCollection(list(filter(None, places))).convex_hull, site.boundary
+    if boundary is None:
         margin = math.ceil(machine.reach + 2 * machine.length + 4)
-        site = site.model_copy(update={"boundary": hull.buffer(margin, join_style="mitre", mitre_limit=1.5)})
+        boundary = hull.buffer(margin, join_style="mitre", mitre_limit=1.5)
         edge = ", or to the survey's edge" * (job.ground.outline is not None)
-        notes.append(f"the site runs {margin} m past the work{edge} (site.boundary)")
-    job = job.model_copy(
-        update={"site": site, "ground": job.ground.cropped(site.boundary.union(hull).buffer(10))}
-    )
-    area = working_area(job)
-    if not area.area:
+        notes.append(f"The site runs {margin} m past the work{edge} (site.boundary)")
+    site = site.model_copy(update={"boundary": boundary})
+    job = job.model_copy(update={"site": site, "ground": job.ground.cropped(boundary.union(hull).buffer(10))})
+    if not (area := working_area(job)).area:
         raise InputError("the survey covers none of the site; check its coordinates, units and column order")
+    gate = site.gate or _gate(job, area, design)
     if site.gate is None:
-        site = site.model_copy(update={"gate": _gate(job, area, design)})
-        notes.append(f"machines come in at {job.frame.label(site.gate)} (site.gate)")
-    elif (away := area.distance(shapely.Point(site.gate))) > FAR_FROM_SURVEY:
+        notes.append(f"Machines come in at {job.frame.label(gate)} (site.gate)")
+    elif (away := area.distance(shapely.Point(gate))) > FAR_FROM_SURVEY:
         raise InputError(
-            f"the gate at {job.frame.label(site.gate)} lies {away:,.1f} m outside the surveyed part of the site; "
-            "give it in the drawing's coordinates, on or inside the boundary"
+            f"the gate at {job.frame.label(gate)} lies {away:,.1f} m outside the surveyed part of the site; "
+            "move it, or extend the survey"
         )
+    site = site.model_copy(update={"gate": gate})
     return job.model_copy(update={"site": site, "defaults": (*job.defaults, *notes)})
-
-
-def _words(truck: Truck | None) -> str:
-    assert truck is not None
-    return f"{truck.payload:g} t trucks of {truck.length:g} x {truck.width:g} m, with no waiting"
 
 
 def _gate(job: Job, area: shapely.Geometry, design: Design) -> tuple[float, float]:

@@ -102,7 +102,7 @@ def stockpile_patch(cells: Cells) -> shapely.Geometry | None:
     )
     barred = [
         each.geometry for kind in ("obstacles", "no_spoil", "utilities") for each in site.near(kind, area, 1)
-    ]  # type: ignore[arg-type]
+    ]
     free = shapely.difference([roomy, area], shapely.union_all(shapely.buffer(barred, 1, quad_segs=2)))
     loose = 1.4 * float(np.maximum(cells.work.cut, 0).sum()) * cells.size**2 * (1 + job.soil.swell)
     heights = np.linspace(0, job.clearances.pile_height, 7)

@@ -131,7 +131,7 @@ class Search:
     def _blockers(self, poses: np.ndarray, near: np.ndarray) -> Iterator[np.ndarray]:
         """For a few places to dig in line from, the open cells that keep the machine off them, fewest
         first."""
-        cut, found = self.cut, []
+        cut, found = self.cut, list[tuple[float, int, np.ndarray]]()
         for pose in poses[:: max(1, len(poses) // 150)]:
             close = cut.open_near(pose[:2], self.yard.machine.reach + self.yard.influence)
             in_way = kernels.fits(pose[None], _STRAIGHT, cut.hazards[close], self.yard.body)[1]

@@ -42,12 +42,14 @@ def call_truck(yard: Yard, cut: Cut, roads: Roads, truck: Truck, setup: SetUp) -
             (lambda tree, to: roads.between(tree.root, to), places[:_DETOURS]),
         ):
             for stand, approach in tries:
-                hauls = [find(tree, stand) for tree in depot]
-                if any(haul is None for haul in hauls) or (way := find(gate, approach)) is None:
+                haul = find(depot[0], stand) if depot else stand[None]
+                if haul is None or (way := find(gate, approach)) is None:
                     continue
                 if _stands_safely(yard, cut, roads, truck, stand, math.atan2(*(stand - approach))):
-                    call: TruckCall = {"path": np.vstack([way, stand]).round(3).tolist()}
-                    return {**call, "haul": np.flip(hauls[0], 0).round(3).tolist()} if hauls else call
+                    call = TruckCall(path=np.vstack([way, stand]).round(3).tolist())
+                    if depot:
+                        call["haul"] = haul[::-1].round(3).tolist()
+                    return call
         return None
     finally:
         roads.room[part] = before
