@@ -8,7 +8,7 @@ demo: .venv/installed
 	@folder=demo/$$(date +%Y%m%d-%H%M%S) && set -x && \
 	$(BIN)/spadework train earthworks-tracked --minutes 2 --out $$folder/run && \
 	$(BIN)/spadework render $$folder/run --grid 3x3 -o $$folder/rollouts.gif && \
-	$(BIN)/spadework plan examples/plot.dxf -o $$folder/plan.json && \
+	$(BIN)/spadework plan examples/sloping-plot/job.yaml -o $$folder/plan.json && \
 	$(BIN)/spadework report $$folder/plan.json -o $$folder/plan.html
 
 test: .venv/installed-dev
