@@ -35,6 +35,7 @@ def project(here, monkeypatch):
         (here / name).mkdir()
         write_flat(here / name / "d.hdf5", actions=np.full(6, actions))
     monkeypatch.chdir(here / "project")
+    monkeypatch.setattr("toys.Counter.tuned", lambda *_: {})
     return here / "project"
 
 

@@ -92,7 +92,7 @@ def test_the_saved_policy_is_the_average_of_the_actor(whole, tmp_path):
 
 def test_a_resume_refuses_other_demonstrations(whole, tmp_path):
     spadework.collect("expert", tmp_path / "other", task=TASK, episodes=1)
-    with pytest.raises(spadework.InputError, match="does not hold the rfcl.demos that the run began"):
+    with pytest.raises(spadework.InputError, match="demos that the run began with"):
         spadework.train(resume=whole.path, steps=2 * STEPS, demos=tmp_path / "other")
 
 

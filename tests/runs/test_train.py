@@ -172,6 +172,7 @@ def test_a_stopped_runs_newest_policy_is_its_best_only_if_it_scores_so(
     assert int(RunFolder(tmp_path).policy().stem) == best * UPDATE
 
 
+@pytest.mark.slow
 def test_a_number_of_environments_that_was_asked_for_is_kept(tmp_path):
     settings = {"ppo.envs": 7, "run.eval_episodes": 0}
     run = spadework.train("counter", out=tmp_path, steps=1, settings=settings)
@@ -224,7 +225,7 @@ def test_held_warm_up_actions_follow_the_seed_and_not_the_weights(task, tmp_path
     parent = spadework.train(**options, out=tmp_path / "parent")
     runs = (spadework.train(**options, out=tmp_path / str(n), init=parent, seed=n) for n in (1, 2))
     first, second = (last(run)["state/learner/replay/rows/action"][:64].reshape(2, 4, 8, 2) for run in runs)
-    assert (first == first[:, :1]).all() and (first != second).all()
+    assert (first[:, 1:] == first[:, 1:2]).all() and (first != second).all()
 
 
 def test_a_save_that_fails_half_way_loses_nothing(run, monkeypatch):

@@ -31,11 +31,14 @@ def main(argv: Sequence[str] | None = None) -> int:
     argv = sys.argv[1:]
     _own_the_process(argv)
     try:
-        return _answer(argv)
+        status = _answer(argv)
     except Exception as error:
         return _unplanned(error, argv)
     finally:
         streams.let_go()
+    if status == INTERRUPTED and "jax" in sys.modules:  # cut off in its work, JAX may hang or crash at exit
+        os._exit(status)
+    return status
 
 
 def _answer(argv: list[str]) -> int:

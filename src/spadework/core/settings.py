@@ -110,7 +110,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     def likeness(other: str) -> tuple[bool, float]:
         pairs = (name, other), (name.rpartition(".")[2], other.rpartition(".")[2])
         whole, last = (difflib.SequenceMatcher(None, a.lower(), b.lower()).ratio() for a, b in pairs)
-        return last >= NEAR, whole + last
+        return last == 1 or (last >= NEAR and (whole >= NEAR or "." not in name)), whole + last
 
     if known and likeness(nearest := max(known, key=likeness))[0]:
         return InputError(f"unknown {kind} {name!r}; the nearest is {nearest!r}")

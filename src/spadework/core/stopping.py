@@ -5,10 +5,11 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import count
 from traceback import walk_stack
 from typing import Any
 
-RETRY = 0.02  # seconds
+RETRY, PATIENCE = 0.02, 2  # seconds between tries of a Ctrl-C, and for which it waits for an import
 _open: list[threading.Event] = []
 
 
@@ -19,13 +20,18 @@ def insist_on_interrupts() -> None:
     lands in their imports, or are left half loaded by it.
     """
 
+    waits = count()
+
     def again() -> None:
         timer = threading.Timer(RETRY, signal.raise_signal, [signal.SIGINT])
         timer.daemon = True
         timer.start()
 
     def interrupt(_: int, frame: Any) -> None:
-        if not any(each.f_globals.get("__name__") == "importlib._bootstrap" for each, _ in walk_stack(frame)):
+        importing = any(
+            each.f_globals.get("__name__") == "importlib._bootstrap" for each, _ in walk_stack(frame)
+        )
+        if not importing or next(waits) > PATIENCE / RETRY:
             raise KeyboardInterrupt
         again()
 

@@ -162,7 +162,7 @@ def test_wrong_things_in_a_tasks_or_a_policys_place_get_their_remedy(tmp_path):
 
 
 class Side(gymnasium.Env):
-    """Shows a northing 10 cm to one side of a line, and pays for naming the side. One can be open at a time."""
+    """Shows a northing 10 cm to one side of a line, and pays for naming the side. It opens only once."""
 
     observation_space, action_space = Box(-np.inf, np.inf, (1,), np.float64), Discrete(2)
     LINE, busy = 6_672_000, False
@@ -199,7 +199,7 @@ def test_a_factory_that_gives_one_object_again_has_one_environment():
 
 
 class Walk(spadework.Task):
-    """`start` gives the place from a key, `end` the ending from the time, and `extra` is kept in the state."""
+    """`start` gives the place from a key, `end` the ending from the time, and `extra` is in the state."""
 
     observation_space, action_space, longest = Discrete(3), Discrete(2), 200
 

@@ -44,7 +44,7 @@ def rehearse(task: Any) -> Findings:
         with Pool(lambda: env, 1, 0) as pool, Tapes(env.env) as tapes:
             _play(task, pool, env)
             tapes.refuse_normalisers()
-            theirs = not type(env.unwrapped).__module__.startswith("gymnasium")
+            theirs = task.suite == "own" or not type(env.unwrapped).__module__.startswith("gymnasium")
             return Findings(_origin(task, env.seen), theirs and not _opens_twice(task))
     except SpadeworkError as error:
         raise InputError(f"{task.settings.id}: {error}") from None
