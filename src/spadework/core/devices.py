@@ -5,6 +5,7 @@ import glob
 import math
 import os
 import re
+import warnings
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -29,28 +30,26 @@ def prepare() -> None:
     if not config["jax_compilation_cache_dir"] and (folder := cache_folder("jax")):
         jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.2)
-    with contextlib.suppress(ImportError, AttributeError):  # JAX has no public way to do this
-        _drop_damaged_entries()
+    _drop_damaged_entries()
     if config["jax_num_cpu_devices"] < 0 and "device_count" not in os.environ.get("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # JAX has started
             jax.config.update("jax_num_cpu_devices", min(count_cores(), MAX_CPU_DEVICES))
 
 
 def _drop_damaged_entries() -> None:
-    """JAX writes its cache in place, so a kill can cut an entry short, and it never replaces one."""
-    from jax._src import compilation_cache
+    """JAX writes its cache in place, so a kill can cut an entry short. It warns of one, and never replaces
+    it."""
+    show = warnings.showwarning
 
-    read = compilation_cache.get_executable_and_time
+    def drop_or_show(message: Warning | str, *arguments: Any, **options: Any) -> None:
+        if not (
+            found := re.match(r"Error reading persistent compilation cache entry for '(.*?)'", str(message))
+        ):
+            return show(message, *arguments, **options)
+        for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{glob.escape(found[1])}-*"):
+            remove(entry)
 
-    def read_or_drop(key: str, *arguments: Any, **options: Any) -> Any:
-        try:
-            return read(key, *arguments, **options)
-        except Exception:
-            for entry in Path(jax.config.values["jax_compilation_cache_dir"]).glob(f"{glob.escape(key)}*"):
-                remove(entry)
-            return None, None
-
-    compilation_cache.get_executable_and_time = read_or_drop  # type: ignore[assignment]
+    warnings.showwarning = drop_or_show
 
 
 def build(lowered: Any, wide: bool = True) -> Any:
