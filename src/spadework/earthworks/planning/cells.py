@@ -1,176 +1,88 @@
-"""A job's ground and design in square cells, measured a tile at a time so that cost follows the work."""
+"""Four-sided cells that cover areas exactly and cross none of their edges, for integration.
 
-import math
-from functools import cached_property
-from typing import NamedTuple
+A cell is [2, 2, 2]: its bottom and top, the left and right end of each, and x and y.
+"""
 
-import contourpy
 import numpy as np
 import shapely
 
-from spadework.earthworks.model.job import Job
-from spadework.earthworks.planning.design import Design
+from spadework.earthworks.planning.segments import Segments, numbered
 
-TILE = 64  # cells a side
-TOLERANCE = 0.05  # metres within which the ground counts as the design
-# A Fibonacci lattice: points spread so evenly over a cell that they measure any straight edge across it.
-_LATTICE = np.arange(21)[:, None] * np.array([1, 13]) / 21
-
-
-class Tile(NamedTuple):
-    """[TILE, TILE] each, with row 0 at the south."""
-
-    ground: np.ndarray
-    """The original level; NaN outside the survey."""
-    cut: np.ndarray
-    """The mean depth to dig, topsoil included, so that a cell on a vertical face holds its true volume.
-    Negative in fill."""
-    depth: np.ndarray
-    """The greatest depth to dig within the cell."""
-    floor_depth: np.ndarray
-    """On a batter, the depth of the floor that it runs down to; elsewhere `depth`."""
-    feature: np.ndarray
+_TURN = np.array([[np.cos(0.4), np.sin(0.4)], [-np.sin(0.4), np.cos(0.4)]])
+"""Cells lie askew, so that their samples never fall in step with a survey's rows or a building's walls."""
+_CROSSINGS = 2_000_000  # of an edge and a strip, held at once
+_OUT = 0.45  # of a cell's side: how far its outer samples are from its centre
+_ACROSS, _UP = 0.5 + _OUT * np.array([[0, -1, 1, -1, 1], [0, -1, -1, 1, 1]])
+_WEIGHTS = np.array([1 - 1 / (12 * _OUT**2), *[1 / (48 * _OUT**2)] * 4])  # exact for cubics
 
 
-class Work(NamedTuple):
-    """Every cell that the design cuts or fills, sorted by row and then column. See `Tile`."""
+def cover(areas: list[shapely.Geometry], sizes: np.ndarray, breaks: list[shapely.Geometry]) -> np.ndarray:
+    """Cells over the areas, about as wide as each one's size. No cell crosses one of the lines in `breaks`."""
+    origin = shapely.get_coordinates(areas[0])[0]
+    lines = shapely.transform([*shapely.boundary(areas), *breaks], lambda points: (points - origin) @ _TURN)
+    cells = _trapezoids(shapely.union_all(lines)) @ _TURN.T + origin
+    area, cell = shapely.STRtree(shapely.points(cells.mean((1, 2)))).query(areas, "intersects")
+    size = np.full(len(cells), np.inf)
+    np.minimum.at(size, cell, sizes[area])
+    cells, size = cells[size < np.inf], size[size < np.inf]
 
-    rows: np.ndarray
-    cols: np.ndarray
-    xy: np.ndarray
-    ground: np.ndarray
-    cut: np.ndarray
-    depth: np.ndarray
-    floor_depth: np.ndarray
-    feature: np.ndarray
+    across = np.linalg.norm(cells[:, :, 1] - cells[:, :, 0], axis=-1).max(1) / size
+    up = np.linalg.norm(cells[:, 1] - cells[:, 0], axis=-1).max(1) / size
+    # A slanting sliver is long both ways, but needs cells only for its area and its length.
+    needed = 2 * samples(cells)[1].sum(1) / size**2 + across + up
+    fewer = np.sqrt(np.maximum(across * up / needed, 1))
+    return divided(cells, np.ceil(across / fewer).astype(int), np.ceil(up / fewer).astype(int))
 
 
-_FLAT = np.zeros((TILE, TILE), np.float32)
-_UNTOUCHED = _FLAT, _FLAT, _FLAT, np.full((TILE, TILE), -1, np.int32)
+def divided(cells: np.ndarray, across: np.ndarray, up: np.ndarray) -> np.ndarray:
+    """Each cell cut into this many columns and rows."""
+    parent, number = numbered(across * up)
+    row, column = np.divmod(number, across[parent])
+    right = (column[:, None] + (0, 1, 0, 1)) / across[parent, None]
+    top = (row[:, None] + (0, 0, 1, 1)) / up[parent, None]
+    return (_blend(right, top) @ cells[parent].reshape(-1, 4, 2)).reshape(-1, 2, 2, 2)
 
 
-class Cells:
-    """The centre of cell (row, col) is `origin + (col + 0.5, row + 0.5) * size`."""
+def samples(cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[n, 5, 2] points, the centre first and then one near each corner, and the area that each stands for."""
+    (x0, y0), (x1, y1) = (cells[:, :, 1] - cells[:, :, 0]).transpose(1, 2, 0)
+    east, north = (cells[:, 1] - cells[:, 0]).mean(1).T
+    bottom, top = np.abs(x0 * north - y0 * east), np.abs(x1 * north - y1 * east)  # each times the height
+    weights = (bottom[:, None] * (1 - _UP) + top[:, None] * _UP) * _WEIGHTS
+    return _blend(_ACROSS, _UP) @ cells.reshape(-1, 4, 2), weights
 
-    def __init__(self, job: Job, size: float, design: Design | None = None) -> None:
-        assert job.site.boundary is not None
-        self.job, self.size, self.design = job, size, design or Design(job)
-        self.origin = np.array(job.site.boundary.bounds[:2])
-        self._tiles: dict[tuple[int, int], Tile] = {}
-        faces = [
-            each.floor.boundary
-            for each in job.features
-            if not each.sides or (each.fills and not each.fill_sides)
-        ]
-        self._faces = shapely.STRtree(faces)
 
-    def centres(self, rows: np.ndarray, cols: np.ndarray) -> np.ndarray:
-        return self.origin + (np.stack([cols, rows], axis=-1) + 0.5) * self.size
+def _blend(right: np.ndarray, top: np.ndarray) -> np.ndarray:
+    """The share of each of a cell's corners in the points this far across it and up it."""
+    return np.stack([(1 - right) * (1 - top), right * (1 - top), (1 - right) * top, right * top], -1)
 
-    def span(self, bounds: np.ndarray | tuple[float, ...], margin: float = 0.0) -> tuple[range, range]:
-        """The rows and columns that cover (west, south, east, north) and a margin round it."""
-        low = np.floor((np.subtract(bounds[:2], margin) - self.origin) / self.size).astype(int)
-        high = np.floor((np.add(bounds[2:], margin) - self.origin) / self.size).astype(int) + 1
-        return range(low[1], high[1]), range(low[0], high[0])
 
-    def tile(self, key: tuple[int, int]) -> Tile:
-        if key not in self._tiles:
-            rows, cols = (np.indices((TILE, TILE)).reshape(2, -1).T + np.multiply(key, TILE)).T
-            if key in self._worked_tiles:
-                self._tiles[key] = Tile(*(layer.reshape(TILE, TILE) for layer in self._measure(rows, cols)))
-            else:
-                ground = self.job.ground.levels(self.centres(rows, cols))
-                self._tiles[key] = Tile(ground.reshape(TILE, TILE), *_UNTOUCHED)
-        return self._tiles[key]
+def _trapezoids(lines: shapely.Geometry) -> np.ndarray:
+    """The spaces between lines that meet only at their points, cut level with those points."""
+    edges = Segments(lines)
+    rising = edges.step[:, 1:] > 0
+    low, high = np.where(rising, edges.start, edges.end), np.where(rising, edges.end, edges.start)
+    levels = np.unique([low[:, 1], high[:, 1]])
+    first, last = np.searchsorted(levels, [low[:, 1], high[:, 1]])
 
-    @cached_property
-    def work(self) -> Work:
-        parts = []
-        for key in sorted(self._worked_tiles) or [(0, 0)]:
-            tile = self.tile(key)
-            rows, cols = np.nonzero(tile.cut)
-            parts.append((rows + key[0] * TILE, cols + key[1] * TILE, *(layer[rows, cols] for layer in tile)))
-        rows, cols, *layers = map(np.concatenate, zip(*parts, strict=True))
-        order = np.lexsort((cols, rows))
-        rows, cols = rows[order], cols[order]
-        return Work(rows, cols, self.centres(rows, cols), *(layer[order] for layer in layers))
+    def x_at(edge: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return low[edge, 0] + (y - low[edge, 1]) / edges.step[edge, 1] * edges.step[edge, 0]
 
-    @cached_property
-    def hand_dig(self) -> dict[str, np.ndarray]:
-        """The cells of `work` that only a person may dig, by what they are near."""
-        site, clearances, work = self.job.site, self.job.clearances, self.work
-        extent, free, found = shapely.GeometryCollection(self.design.extents), work.cut > 0, {}
-        for kind, word, within in (
-            ("utilities", "near a utility", clearances.utility_buffer),
-            ("obstacles", "beside an obstacle", clearances.hand_dig),
-        ):
-            for shape in site.near(kind, extent, within):  # type: ignore[arg-type]
-                zone = shape.geometry.buffer(within + self.size / 2)
-                inside = free & shapely.intersects_xy(zone, *work.xy.T)
-                cause = f"{word} ({shape.name})" if shape.name else word
-                if inside.any():
-                    found[cause], free = found.get(cause, False) | inside, free & ~inside
-        return found
-
-    def outline(self, rows: np.ndarray, cols: np.ndarray) -> shapely.Geometry:
-        """An area that holds the centres of just these cells."""
-        if not len(rows):
-            return shapely.Polygon()
-        shape = np.ptp(rows) + 3, np.ptp(cols) + 3
-        if math.prod(shape) > 4_000_000:
-            along = rows if shape[0] > shape[1] else cols
-            half = along < (along.min() + along.max()) / 2
-            return shapely.union(self.outline(rows[half], cols[half]), self.outline(rows[~half], cols[~half]))
-        mask = np.zeros(shape)
-        mask[rows - rows.min() + 1, cols - cols.min() + 1] = 1
-        corner = self.centres(rows.min() - 1, cols.min() - 1)
-        pieces = []
-        for points, offsets in zip(*contourpy.contour_generator(z=mask).filled(0.501, 2), strict=True):
-            rings = np.split(corner + points * self.size, offsets[1:-1])
-            pieces.append(shapely.Polygon(rings[0], rings[1:]))
-        return shapely.MultiPolygon(pieces).simplify(
-            0.3 * self.size
-        )  # no centre is within 0.35 of the contour
-
-    @cached_property
-    def _worked_tiles(self) -> set[tuple[int, int]]:
-        keys, side = set[tuple[int, int]](), TILE * self.size
-        for extent in self.design.extents:
-            rows, cols = (
-                np.arange(each[0] // TILE, each[-1] // TILE + 1) for each in self.span(extent.bounds)
-            )
-            rows, cols = (each.ravel() for each in np.meshgrid(rows, cols))
-            x, y = self.origin[0] + cols * side, self.origin[1] + rows * side
-            hit = shapely.intersects(extent, shapely.box(x, y, x + side, y + side))
-            keys.update(zip(rows[hit].tolist(), cols[hit].tolist(), strict=True))
-        return keys
-
-    def _measure(self, rows: np.ndarray, cols: np.ndarray) -> Tile:
-        centres = self.centres(rows, cols)
-        ground, cut, floor_depth, feature = self._depths(centres)
-        depth = np.maximum(cut, 0)
-        if len(edge := self._on_faces(centres)):
-            # Each cell shifts the lattice by its own amount, so that errors cancel along a face.
-            shift = (rows[edge, None] * (0.7549, 0.618) + cols[edge, None] * (0.618, 0.5698))[:, None]
-            points = centres[edge, None] + ((_LATTICE + shift) % 1 - 0.5) * self.size
-            _, cuts, floors, owners = (x.reshape(len(edge), -1) for x in self._depths(points.reshape(-1, 2)))
-            cut[edge], depth[edge], floor_depth[edge] = cuts.mean(1), cuts.max(1).clip(0), floors.max(1)
-            feature[edge] = owners[np.arange(len(edge)), np.abs(cuts).argmax(1)]
-        cut[np.isnan(ground) | (np.abs(cut) < 1e-4)] = 0
-        return Tile(ground, cut, depth, np.maximum(floor_depth, depth), feature.astype(np.int32))
-
-    def _depths(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-        ground, design, floor, feature = self.design.at(points)
-        cut = np.nan_to_num(ground - design)
-        cut = np.where(cut > 0, np.maximum(cut, self.job.soil.topsoil), cut)
-        floor_depth = np.where(cut > 0, np.nan_to_num(ground - floor), 0)
-        return ground, cut.astype(np.float32), floor_depth.astype(np.float32), feature
-
-    def _on_faces(self, centres: np.ndarray) -> np.ndarray:
-        """The cells of a tile that a vertical face runs through."""
-        corner = centres[0] - self.size / 2
-        box = shapely.box(*corner, *(corner + TILE * self.size))
-        faces = shapely.intersection(self._faces.geometries[self._faces.query(box)], box)
-        points = shapely.get_coordinates(shapely.segmentize(faces, self.size / 8))
-        cols, rows = ((points - corner) // self.size).clip(0, TILE - 1).astype(int).T
-        return np.unique(rows * TILE + cols)
+    found = []
+    for strips in np.array_split(np.arange(len(levels) - 1), (last - first).sum() // _CROSSINGS + 1):
+        begin, end = np.clip([first, last], strips[0], strips[-1] + 1)
+        edge, number = numbered(end - begin)
+        strip = begin[edge] + number
+        order = np.lexsort((x_at(edge, (levels[strip] + levels[strip + 1]) / 2), strip))
+        spaces = np.array([strip[order[:-1]], edge[order[1:]], edge[order[:-1]]])
+        spaces = spaces[:, np.diff(strip[order]) == 0]
+        strip, right, left = spaces = spaces[:, np.lexsort(spaces)]
+        # Spaces between the same two edges, in one strip after another, are one trapezoid.
+        new = np.append(True, (np.diff(spaces).T != (1, 0, 0)).any(1))
+        y = np.column_stack([levels[strip[new]], levels[strip[np.roll(new, -1)] + 1]])[:, :, None]
+        x = x_at(np.column_stack([left[new], right[new]])[:, None], y)
+        found.append(np.stack(np.broadcast_arrays(x, y), -1))
+    cells = np.concatenate(found)
+    return cells[
+        (cells[:, :, 1, 0] - cells[:, :, 0, 0]).sum(1) * (cells[:, 1, 0, 1] - cells[:, 0, 0, 1]) > 1e-10
+    ]

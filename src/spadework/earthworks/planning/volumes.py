@@ -1,0 +1,93 @@
+"""The volumes between the ground and a design, integrated over cells that follow its edges."""
+
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from spadework.earthworks.planning import cells
+from spadework.earthworks.planning.design import Design, Levels
+
+_WIDEST = 0.8  # metres across a first cell, unless that would make more than `_MOST`
+_MOST = 600_000
+_TOLERANCE = 1e-5  # the share of a figure by which one cell may be in doubt
+_ROUNDS, _SPLITS = 6, 50_000  # of quartering doubtful cells, and the most that one round takes
+_CHUNK = 20_000  # cells whose levels are looked up at once
+
+
+class Volumes(NamedTuple):
+    """For each feature, where its level wins. Cut and fill are measured from the ground less its topsoil."""
+
+    cut: np.ndarray
+    fill: np.ndarray
+    area: np.ndarray
+    deepest: np.ndarray
+    """Metres below the original ground."""
+
+
+def cut_depths(design: Design, levels: Levels) -> np.ndarray:
+    """Metres of cut below the topsoil, negative in fill, and 0 where the ground is not disturbed."""
+    fills = np.array([feature.fills for feature in design.job.features])[levels.feature]
+    depth = levels.ground - design.job.soil.topsoil - levels.design
+    # A pit's batter that comes up through the topsoil is not made good with fill.
+    return np.where((levels.feature >= 0) & ((depth > 0) | fills | (levels.design > levels.ground)), depth, 0)
+
+
+def volumes(design: Design) -> Volumes:
+    """Cells end at every step in the design, so that areas are exact and a cell over one plane is too.
+
+    A cell whose centre disagrees with its corners holds a kink. It is quartered until the doubt is small
+    beside that feature's own figure, so a little fill is measured as well as a large cut.
+    """
+    count = len(design.extents)
+    totals, deepest, todo = np.zeros((3, count + 1)), np.zeros(count + 1), _first_cells(design)
+    for rounds_left in reversed(range(_ROUNDS + 1)):
+        parts = [_sample(design, todo[at : at + _CHUNK], deepest) for at in range(0, len(todo), _CHUNK)]
+        if not parts:
+            break
+        depth, owner, weight = map(np.concatenate, zip(*parts, strict=True))
+        values = np.maximum(depth, 0), np.maximum(-depth, 0), (owner < count).astype(np.float32)
+        sums = totals + [np.bincount(owner.ravel(), (each * weight).ravel(), count + 1) for each in values]
+        scale = np.maximum(sums, 1e-3 * sums[:2].sum(0) + 1e-6)
+        scale[:, count] = np.inf
+        mixed = (owner != owner[:, :1]).any(1)
+        doubt = np.zeros(len(todo))
+        for value, figure in zip(values, scale, strict=True):
+            bend = np.where(mixed, value.max(1) / 4, np.abs(value[:, 1:].mean(1) - value[:, 0]))
+            doubt = np.maximum(doubt, bend * weight.sum(1) / figure[owner].min(1))
+        split = np.flatnonzero(doubt > _TOLERANCE)
+        split = np.sort(split[np.argsort(-doubt[split])[: _SPLITS if rounds_left else 0]])
+        weight[split] = 0
+        totals += [np.bincount(owner.ravel(), (each * weight).ravel(), count + 1) for each in values]
+        todo = cells.divided(todo[split], *np.full((2, len(split)), 2))
+    _note_deepest(design.at(np.concatenate([each.inside_edge for each in design.formations])), deepest)
+    return Volumes(*totals[:, :count], deepest[:count])
+
+
+def _first_cells(design: Design) -> np.ndarray:
+    ground, areas = design.job.ground, shapely.area(design.extents)
+    each = np.clip(50_000 / len(areas), 100, 1000)
+    sizes = np.minimum(np.sqrt(areas / each), max(_WIDEST, np.sqrt(areas.sum() / _MOST)))
+    breaks = [each.feature.floor.boundary for each in design.formations if each.battered]
+    if ground.outline is not None:
+        work = shapely.box(*shapely.total_bounds(design.extents))
+        breaks += [shapely.multilinestrings(_lines(ground.outline.boundary & work))]
+    return cells.cover(design.extents, sizes, breaks)
+
+
+def _lines(shape: shapely.Geometry) -> np.ndarray:
+    parts = shapely.get_parts(shape)
+    return parts[shapely.length(parts) > 0]
+
+
+def _sample(design: Design, some: np.ndarray, deepest: np.ndarray) -> tuple[np.ndarray, ...]:
+    """[cell, sample]: the depth of cut, the feature (one past the last for none) and the area."""
+    points, weight = cells.samples(some)
+    levels = design.at(points.reshape(-1, 2))
+    _note_deepest(levels, deepest)
+    owner = (levels.feature % len(deepest)).astype(np.int32)
+    return cut_depths(design, levels).reshape(-1, 5), owner.reshape(-1, 5), weight
+
+
+def _note_deepest(levels: Levels, deepest: np.ndarray) -> None:
+    np.fmax.at(deepest, levels.feature, levels.ground - levels.design)
