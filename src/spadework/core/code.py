@@ -77,7 +77,7 @@ def check_arguments(function: Any, names: Iterable[str]) -> None:
     if any(each.kind is each.VAR_KEYWORD for each in taken.values()):
         return
     for name in sorted(set(names) - taken.keys()):
-        source = getattr(function.__init__ if isinstance(function, type) else function, "__code__", None)
+        source = getattr(function, "__code__", None) or getattr(function.__init__, "__code__", None)
         place = f" ({Path(source.co_filename).name}, line {source.co_firstlineno})" if source else ""
         called = f"{getattr(function, '__name__', 'the factory')}{place}"
         raise InputError(

@@ -92,8 +92,8 @@ class Adapt(Learner):
         return AdaptState(actor, encoder, *inner[1:], self.fitter.init(actor.network.estimator))
 
     @classmethod
-    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
-        return PPO.workable(settings, devices, steps)
+    def workable(cls, settings: Any, devices: int) -> Changes:
+        return PPO.workable(settings, devices)
 
     def rates(self, progress: float) -> Rates:
         first = self.settings.informed

@@ -64,8 +64,8 @@ class Learner(ABC):
         self.settings, self.interface = settings, interface
 
     @classmethod
-    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
-        """What settings must become on so many devices and, in a new run, for a budget of so many steps."""
+    def workable(cls, settings: Any, devices: int) -> Changes:
+        """What settings must become on so many devices."""
         return {}
 
     @abstractmethod

@@ -107,19 +107,15 @@ class OffPolicy(Learner):
                 f"{name} needs bounded actions, but this task has {actions}; bound them or use ppo"
             )
         self.gathered = settings.envs * settings.rollout
-        self.steps = Fraction(settings.utd * self.gathered).limit_denominator(2**30)
+        self.steps = Fraction(max(2**-30, settings.utd * self.gathered)).limit_denominator(2**30)
         """Gradient steps in a round. A part of one is carried over to the next."""
-        self.rounds, self.warmup = max(1, 200 // max(1, self.steps)), settings.warmup
+        self.rounds, self.warmup = min(200, max(1, 200 // self.steps)), settings.warmup
         self.optimiser = Optimiser()
 
     @classmethod
-    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
-        changes = {
-            "batch": (settings.batch + -settings.batch % devices, f"must be a multiple of {devices} devices")
-        }
-        if steps and steps <= settings.warmup:
-            changes["warmup"] = steps // 2, f"leaves none of the run's {steps:,} steps for learning"
-        return changes
+    def workable(cls, settings: Any, devices: int) -> Changes:
+        equal = settings.batch + -settings.batch % devices
+        return {"batch": (equal, f"must be a multiple of {devices} devices")}
 
     @abstractmethod
     def own(self) -> Tree: ...

@@ -167,7 +167,7 @@ class PPO(Learner):
         )
 
     @classmethod
-    def workable(cls, settings: Any, devices: int, steps: int | None) -> Changes:
+    def workable(cls, settings: Any, devices: int) -> Changes:
         length = 1 if settings.network.memory == "none" else settings.sequence or settings.rollout
         most = settings.envs // devices * settings.rollout // length
         what = "decisions" if length == 1 else "sequences"

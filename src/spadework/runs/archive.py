@@ -77,6 +77,8 @@ def read(path: Path, like: dict[str, Tree]) -> dict[str, Tree]:
                 raise MisfitError(f"{path} does not fit: it has no {name}")
             array = _array(path, file, contents, name)
             wanted = jax.eval_shape(jax.random.key_data, leaf) if _is_key(leaf) else leaf
+            if (array.dtype, wanted.dtype) == (np.float32, np.float64):  # version 0.1 rounded stacked frames
+                array = array.astype(np.float64)
             full = max(len(array), contents.rows[name]) if array.ndim and name in contents.rows else None
             shape = array.shape if full is None else (full, *array.shape[1:])
             if (shape, array.dtype) != (wanted.shape, wanted.dtype):
@@ -116,7 +118,7 @@ def _diagnosis(path: Path) -> str:
         start = file.read(9)
     if start.startswith((b"PK\x03\x04", b"\x80")) and start[8:] != b"{":
         return (
-            "is not a spadework checkpoint, but a zip or pickle such as Stable-Baselines3 and PyTorch save."
+            "is not a checkpoint, but a zip or pickle such as Stable-Baselines3 and PyTorch save."
             " `spadework import` reads skrl's; others must be trained again"
         )
     return "is truncated or damaged" if start[8:] in (b"{", b"") else "is damaged, or is not a checkpoint"

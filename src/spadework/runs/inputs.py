@@ -146,7 +146,7 @@ def _changed(tree: Any, keys: Collection[str], change: Callable[[str, str], str 
         return tree
     words, (name, tail) = at.split("."), _TRACK_DIGEST.fullmatch(tree).groups("")  # type: ignore[union-attr]
     if "kwargs" in words:
-        reads = not any(map(_OUTPUT.search, words)) and (re.search(r"[./\\]", name) or _PLACE.search(at))
+        reads = not any(map(_OUTPUT.search, words)) and bool(re.search(r"[./\\]", name) or _PLACE.search(at))
     else:
         reads = any(word in keys for word in words)
     return place + tail if reads and (place := change(at, name)) else tree

@@ -137,11 +137,8 @@ class Loop:
             ) from None
         self.display.say(f"{self.about.task}, {self.about.algo}: {trainer.describe(bool(checkpoint))}")
         small = size_in_bytes(blank.envs) <= SMALL and jax.process_index() == 0
-        untried = (
-            getattr(trainer.task, "suite", None) == "own"
-            and isinstance(trainer.task, Task)
-            and not checkpoint
-        )
+        own = isinstance(trainer.task, Task) and getattr(trainer.task, "suite", None) == "own"
+        untried = own and not checkpoint
         early = small and (self.progress.goal_steps or untried) and self.validation.episodes
         with ThreadPoolExecutor(1) as pool:  # the evaluation compiles beside the update
             built = pool.map(_build, self.validation.lower(networks["actor"]) if early else ())
@@ -177,9 +174,8 @@ class Loop:
             self.metrics = stack.enter_context(closing(Metrics(folder.path, self.progress.steps, also)))
             self._learn(state, callback)
             if self.progress.finished and self.validation.players and not self.scores:  # the best is older
-                self.scores = self.validation(
-                    archive.read(folder.policy(), {"actor": self.policy.actor})["actor"]
-                )
+                best = archive.read(folder.policy(), {"actor": self.policy.actor})
+                self.scores = self.validation(best["actor"])
         if self.untrained:
             raise InputError(
                 f"the time ran out {self.untrained:,} steps before the end of {self.about.algo}.warmup, so"

@@ -16,7 +16,7 @@ from spadework.core.settings import dotted, merge
 from spadework.core.spaces import Origin
 from spadework.core.task import Tree
 from spadework.learners import learner_class
-from spadework.learners.learner import Learner
+from spadework.learners.learner import Changes, Learner
 from spadework.runs import archive, inputs, tracking
 from spadework.runs.folder import RunFolder
 from spadework.runs.policy import Policy, check_named_code, load, locate
@@ -54,6 +54,13 @@ class Opening:
     origin: Origin = ()
     alone: bool = False
     """The task's environment can be open only once."""
+
+    def changed(self, settings: Any, changes: Changes) -> Any:
+        """The learner's settings. A default gives way to what works; what the user asked for never does."""
+        for name, (value, fault) in changes.items():
+            if name in self.asked and value != getattr(settings, name):
+                raise InputError(f"{self.about.algo}.{name}={getattr(settings, name)} {fault}")
+        return settings.model_copy(update={name: value for name, (value, _) in changes.items()})
 
     def networks(self, learner: Learner) -> dict[str, Tree]:
         """The first weights."""
@@ -101,7 +108,9 @@ def _new(arguments: Arguments) -> Opening:
         }
         shipped = isinstance(init, str) and init in tasks.TASKS
         given = merge(
-            _carried(parent, name, given, shipped), {algo: {k: kept[k] for k in kept if k in fields}}, given
+            _carried(parent, name, algo, given, shipped),
+            {algo: {k: kept[k] for k in kept if k in fields}},
+            given,
         )
         check_named_code(name, given)
     if kind.OFFLINE and isinstance(own := given.get(algo), dict) and isinstance(own.get("dataset"), str):
@@ -110,13 +119,6 @@ def _new(arguments: Arguments) -> Opening:
         given = merge(recorded_settings(name, own["dataset"]), given)
     untouched = inputs.pin(given)
     resolved = resolve(name, algo, given)
-    # Demonstrations are replayed, which tries the task, and an offline run with no evaluation never steps it.
-    untried = kind.DEMOS or (kind.OFFLINE and not resolved.run.eval_episodes)
-    origin, alone = ((), False) if untried else _rehearsed(resolved.task)
-    if kind.OFFLINE or kind.DEMOS:  # whose recorded observations are already rounded
-        origin = ()
-        if parent and parent.actor.blueprint.origin:
-            raise InputError(f"the policy needs 64-bit observations, which {algo}'s recorded ones are not")
     if parent:
         parent.check_fit(resolved.task)
         gentle = {key: getattr(resolved.learner, key) * FINE_TUNING for key in kind.GENTLE}
@@ -124,36 +126,42 @@ def _new(arguments: Arguments) -> Opening:
             learner=kind.Settings.read(resolved.learner.model_dump(), gentle, given[algo])
         )
     about = About(task=name, algo=algo, seed=request.seed, init=str(init) if source else None, settings={})
-    # A file that the task has written to by now is one of its outputs.
-    about.inputs = [pin for pin in _pins(resolved, algo) if pin in untouched or "kwargs" not in pin.setting]
     steps = request.steps or (None if request.minutes else resolved.task.budget(algo))
     seconds = None if steps else 60 * (request.minutes or DEFAULT_MINUTES)
-    return Opening(
-        about,
-        resolved,
-        Progress(goal_steps=steps, goal_seconds=seconds),
-        folder,
-        parent=parent,
-        source=source,
-        asked=asked,
-        origin=parent.actor.blueprint.origin if parent else origin,
-        alone=alone,
-    )
+    progress = Progress(goal_steps=steps, goal_seconds=seconds)
+    opening = Opening(about, resolved, progress, folder, parent=parent, source=source, asked=asked)
+    if steps and steps <= getattr(resolved.learner, "warmup", 0):
+        shorter = {"warmup": (steps // 2, f"leaves none of the run's {steps:,} steps for learning")}
+        opening.resolved = resolved._replace(learner=opening.changed(resolved.learner, shorter))
+    _rehearse(opening, kind)
+    # A file that the task has written to by now is one of its outputs.
+    about.inputs = [pin for pin in _pins(resolved, algo) if pin in untouched or "kwargs" not in pin.setting]
+    return opening
 
 
-def _carried(parent: Policy, name: str, given: Mapping[str, Any], shipped: bool) -> dict[str, Any]:
-    """On its own task, a user's policy brings all the task's settings. A new split replaces the old."""
+def _carried(parent: Policy, name: str, algo: str, given: Mapping[str, Any], shipped: bool) -> dict[str, Any]:
+    """On its own task, a user's policy brings all the task's settings.
+
+    Those that the learner needs otherwise are left out, and a new split replaces the whole old one.
+    """
     same = name == parent.task or (code.is_live(parent.task) and name not in tasks.TASKS)
     carried = parent.settings_for(name, every=same and not shipped)
-    return {key: value for key, value in carried.items() if not (key in SPLIT and SPLIT & given.keys())}
+    dropped = {*tasks.task_class(name).settings_for(algo), *(SPLIT if SPLIT & given.keys() else ())}
+    return {key: value for key, value in carried.items() if key not in dropped}
 
 
-def _rehearsed(task: Any) -> tuple[Origin, bool]:
-    if not isinstance(task, Outside):
-        return (), False
-    from spadework.tasks.outside.rehearsal import rehearse
+def _rehearse(opening: Opening, kind: type[Learner]) -> None:
+    """Replaying demonstrations tries a task too, and an offline run with no evaluation never steps it."""
+    task, evaluates = opening.resolved.task, opening.resolved.run.eval_episodes
+    if isinstance(task, Outside) and not kind.DEMOS and (evaluates or not kind.OFFLINE):
+        from spadework.tasks.outside.rehearsal import rehearse
 
-    return rehearse(task)
+        origin, opening.alone = rehearse(task)
+        opening.origin = () if kind.OFFLINE else origin  # recorded observations are already rounded
+    if opening.parent:
+        opening.origin = opening.parent.actor.blueprint.origin
+        if opening.origin and (kind.OFFLINE or kind.DEMOS):
+            raise InputError("the policy needs 64-bit observations, and recorded ones have 32")
 
 
 def _pins(resolved: Resolved, algo: str) -> list[Pin]:
@@ -178,16 +186,12 @@ def _resumed(arguments: Arguments, folder: RunFolder) -> Opening:
     about, progress = header.run, header.progress
     places = merge(
         arguments.settings,
-        arguments.dataset and {f"{about.algo}.dataset": arguments.dataset},
+        {f"{about.algo}.dataset": arguments.dataset} if arguments.dataset else None,
         _demos(request, about.algo),
     )
-    named = {*dotted(places)}
-    pinned = about.inputs or ()
-    if (
-        named
-        - {pin.setting for pin in pinned}
-        - {pair[0] for pair in inputs.names(about.settings) if about.inputs is None}
-    ):
+    named, pinned = {*dotted(places)}, about.inputs or ()
+    movable = dict(inputs.names(about.settings)) if about.inputs is None else [pin.setting for pin in pinned]
+    if named.difference(movable):
         raise InputError(KEPT)
     if request.task and request.task != about.task and not code.is_live(about.task):
         raise InputError(f"a resumed run keeps its settings, and this one's task is {about.task}")
@@ -220,13 +224,12 @@ def _same(old: list[Pin] | None, new: list[Pin]) -> list[Pin]:
     """The pins of a resumed run, at their present places. Its inputs are those that it began with."""
     if old is None:
         return [pin for pin in new if "kwargs" not in pin.setting]
-    new = [pin for pin in new if pin.setting in {each.setting for each in old}]
-    for each in old:
-        theirs, ours = ([pin for pin in pins if pin.setting == each.setting] for pins in (old, new))
+    for setting in (settings := {pin.setting for pin in old}):
+        theirs, ours = ([pin for pin in pins if pin.setting == setting] for pins in (old, new))
         if [pin.digest for pin in theirs] != [pin.digest for pin in ours]:
-            place = ours[0].path if ours else each.setting
-            raise InputError(f"{place} does not hold the {each.setting} that the run began with")
-    return new
+            place = ours[0].path if ours else "that place"
+            raise InputError(f"{place} does not hold the {setting} that the run began with")
+    return [pin for pin in new if pin.setting in settings]
 
 
 def read_run_header(checkpoint: Path) -> RunHeader:

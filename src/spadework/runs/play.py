@@ -177,22 +177,25 @@ class HostedPlayer(Player):
 
     def episodes(self, agent: Agent, seed: int, which: Sequence[int]) -> Iterator[tuple[int, Episode]]:
         with ExitStack() as stack:
-            while True:
-                count = min(self.most, len(which))
-                try:
-                    workers = self.trial.workers if self.most == self.trial.slots else 0
-                    own = count and stack.enter_context(
-                        Pool(self.trial.factory, count, workers, agent.origin)
-                    )
-                    pool = own or self.borrow()
-                    assert pool
-                    first = self._reset(pool, np.arange(min(pool.count, len(which))), which, seed)
-                    break
-                except SpadeworkError:
-                    if count < 1 or (count == 1 and not self.borrow()):
-                        raise
-                    self.most = int(count > 1)
-            yield from self._play(pool, first, agent, seed, which)
+            yield from self._play(*self._begin(stack, agent, seed, which), agent, seed, which)
+
+    def _begin(self, stack: ExitStack, agent: Agent, seed: int, which: Sequence[int]) -> tuple[Pool, Seen]:
+        """Environments, and the start of the first episodes in them."""
+        trial, count = self.trial, min(self.most, len(which))
+        workers = trial.workers if self.most == trial.slots else 0
+        try:
+            pool = (
+                stack.enter_context(Pool(trial.factory, count, workers, agent.origin))
+                if count
+                else self.borrow()
+            )
+            assert pool
+            return pool, self._reset(pool, np.arange(min(pool.count, len(which))), which, seed)
+        except SpadeworkError:
+            if count < 1 or (count == 1 and not self.borrow()):
+                raise
+        self.most = int(count > 1)
+        return self._begin(stack, agent, seed, which)
 
     def _reset(self, pool: Pool, slots: np.ndarray, numbers: Sequence[int], seed: int) -> Seen:
         starts = (self.trial.start(int(number), seed) for number in numbers[: len(slots)])
@@ -201,7 +204,6 @@ class HostedPlayer(Player):
     def _play(
         self, pool: Pool, first: Seen, agent: Agent, seed: int, which: Sequence[int]
     ) -> Iterator[tuple[int, Episode]]:
-        """`first` is the start of the first episodes."""
         trial, count = self.trial, len(first.reward)
         rng, memory = np.random.default_rng(seed), agent.memory(count)
         act: Any = (

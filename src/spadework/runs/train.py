@@ -17,7 +17,7 @@ from spadework.core.files import PathLike
 from spadework.core.stopping import handling, stop_requests
 from spadework.core.task import HostedTask
 from spadework.learners import learner_class
-from spadework.learners.learner import Changes, Learner
+from spadework.learners.learner import Learner
 from spadework.runs import hosts as several
 from spadework.runs.folder import RunFolder
 from spadework.runs.hosted import HostedTrainer
@@ -72,11 +72,9 @@ def train(
             trainer = stack.enter_context(closing(_trainer(opening, arguments.request.devices, stop)))
             loop = Loop(trainer, opening, stack.enter_context(Display(quiet or not leading)), stop, started)
             state = loop.start()
-        return (
-            loop.run(state, callback)
-            if leading
-            else several.follow(loop, state, Path(out or resume or "runs"))
-        )
+        if leading:
+            return loop.run(state, callback)
+        return several.follow(loop, state, Path(out or resume or "runs"))
 
 
 def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trainer:
@@ -84,8 +82,7 @@ def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trai
     about, resolved, task = opening.about, opening.resolved, opening.resolved.task
     kind = learner_class(about.algo)
     devices, settings = _share_out(asked, opening, kind)
-    steps = None if opening.checkpoint else opening.progress.goal_steps
-    settings = _changed(settings, kind.workable(settings, len(devices), steps), opening)
+    settings = opening.changed(settings, kind.workable(settings, len(devices)))
     about.devices, about.settings = len(devices), resolved._replace(learner=settings).dump(about.algo)
     parts: tuple[Any, Learner, list[jax.Device], int] = (
         task,
@@ -104,14 +101,6 @@ def _trainer(opening: Opening, asked: int | None, stop: threading.Event) -> Trai
     return HostedTrainer(*parts, opening.origin) if isinstance(task, HostedTask) else CompiledTrainer(*parts)
 
 
-def _changed(settings: Any, changes: Changes, opening: Opening) -> Any:
-    """A default gives way to what works, and the run records that. What the user asked for never does."""
-    for name, (value, fault) in changes.items():
-        if name in opening.asked and value != getattr(settings, name):
-            raise InputError(f"{opening.about.algo}.{name}={getattr(settings, name)} {fault}")
-    return settings.model_copy(update={name: value for name, (value, _) in changes.items()})
-
-
 def _share_out(asked: int | None, opening: Opening, kind: type[Learner]) -> tuple[list[jax.Device], Any]:
     """The devices, and the settings with equal shares of environments for them.
 
@@ -126,7 +115,7 @@ def _share_out(asked: int | None, opening: Opening, kind: type[Learner]) -> tupl
         return present[:count], settings
     if opening.alone:
         fault = "is too many: this environment can be open only once at a time"
-        settings = _changed(settings, {"envs": (1, fault), "envs_per_device": (1, fault)}, opening)
+        settings = opening.changed(settings, {"envs": (1, fault), "envs_per_device": (1, fault)})
         count = 1
         if "rollout" not in opening.asked and settings.rollout > 1:  # an update learns from as many steps
             settings = settings.model_copy(

@@ -84,7 +84,7 @@ def test_the_listed_names_are_the_registered_ones(capsys):
 
 def test_saves_go_to_the_given_folder_or_to_a_new_one(train, run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    first, second = (train(None, 200).path.absolute() for _ in range(2))
+    first, second = (train(None, 400).path.absolute() for _ in range(2))
     assert first != second
     assert first.parent == second.parent == tmp_path / "runs"
     assert RunFolder(run).latest().parent == run / "checkpoints"

@@ -87,6 +87,8 @@ def frozen():
         (lambda: wrappers.FrameStackObservation(Whiten(pendulum()), 2), {}, "Whiten.*scale_observations"),
         (lambda: Holder(wrappers.NormalizeObservation(pendulum())), {}, "scale_observations"),
         (lambda: wrappers.NormalizeObservation(Biased(pendulum())), {}, "NormalizeObservation"),
+        ("gym:CartPole-v1", {"wrappers": "NormalizeObservation"}, "scale_observations"),
+        ("gym:CartPole-v1", {"wrappers": "NormalizeReward"}, "scale_values"),
         (by_largest, {}, "scale_observations"),
     ],
 )
@@ -137,7 +139,7 @@ class Shows(gymnasium.Env):
         (Box(0, 255, (1,), np.uint8), (np.array([0.5]), 0, False, True, {}), "holds 0.5"),
         (Box(0, 1, (2,)), (np.zeros(3), 0, False, True, {}), "failed to step.*shape"),
         (Box(0, 1), (np.zeros(1), 0, True, {}), "step must return"),
-        (Box(0, 1), (np.zeros(1), np.nan, False, True, {}), "not a finite"),
+        (Box(0, 1), (np.zeros(1), np.nan, False, True, {}), "not finite.*step 1"),
     ],
 )
 def test_a_mistake_in_step_is_named(space, result, message, tmp_path):

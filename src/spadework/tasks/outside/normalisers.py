@@ -8,7 +8,7 @@ of far larger numbers. If those change what it gives for the recorded one, it ha
 import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from itertools import cycle
+from itertools import cycle, islice
 from typing import Any, Self
 
 import numpy as np
@@ -86,15 +86,12 @@ class _Tape:
         """`observations` or `rewards`, if the wrapper learns from those."""
         before = [self._play(_same) for _ in range(2)]
         after: list[tuple[np.ndarray, np.ndarray]] = []
-        if not all(map(np.array_equal, *before)):
-            before = [self._play(_same) for _ in range(REPEATS)]
+        if not all(map(np.array_equal, *before)):  # statistics, if it has any, are left to settle
+            before = [self._play(_same) for _ in range(3 * REPEATS)][-REPEATS:]
         while len(after) < REPEATS and not (after and all(map(np.array_equal, before[0], after[-1]))):
             after.append(self._after_larger())
         for place, what in enumerate(_REMEDIES):
-            usual = np.array([each[place] for each in before])
-            middle = usual.mean(0)
-            change = np.min([np.linalg.norm(each[place] - middle) for each in after])
-            if change > max(3 * np.linalg.norm(usual - middle, axis=1).max(), np.linalg.norm(middle) / 10):
+            if _apart(*(np.array([each[place] for each in group]) for group in (before, after))):
                 return what
         return None
 
@@ -103,8 +100,8 @@ class _Tape:
         return self._play(_same)
 
     def _play(self, change: Callable[[Any], Any]) -> tuple[np.ndarray, np.ndarray]:
-        """The wrapper's last observation and reward in the recorded episode. Nothing inside it is called."""
-        steps = cycle(self.steps)
+        """Its last two observations and rewards in the recorded episode. Nothing inside it is called."""
+        steps = islice(cycle(self.steps), 1000 * LENGTH)  # a wrapper may step until something happens
 
         def step(_: Any) -> Any:
             observation, reward, *_, info = _copied(next(steps))
@@ -116,10 +113,22 @@ class _Tape:
 
         with _replaced(self.inner, reset=reset, step=step), np.errstate(all="ignore"):
             self.outer.reset()
-            for _ in range(LENGTH):
-                observation, reward, *_ = self.outer.step(self.action)
-        seen = np.concatenate([np.ravel(part) for part in parts(observation).values()])
-        return seen.astype(float), np.ravel(reward).astype(float)
+            last = [_copied(self.outer.step(self.action)) for _ in range(LENGTH)][-2:]
+        seen = [np.concatenate([np.ravel(part) for part in parts(each[0]).values()]) for each in last]
+        return np.array(seen, float), np.array([np.ravel(each[1]) for each in last], float)
+
+
+def _apart(before: np.ndarray, after: np.ndarray) -> bool:
+    """Of [episode, step, number]: whether all later ones are shifted, or scaled down, beyond any noise."""
+
+    def sizes(x: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(x.reshape(len(x), -1), axis=1)
+
+    middle = before.mean(0)
+    if sizes(after - middle).min() > max(3 * sizes(before - middle).max(), np.linalg.norm(middle) / 10):
+        return True
+    pairs = (before, after), (np.diff(before, axis=1), np.diff(after, axis=1))
+    return any(30 * sizes(new).max() < sizes(old).min() for old, new in pairs)
 
 
 def _pairs(outer: Env, seen: set[int]) -> Iterator[tuple[Env, Env]]:
@@ -172,6 +181,6 @@ def _larger(value: Any) -> Any:
     array = np.asarray(value)
     if array.dtype.kind == "f":
         return (array + 1e4 * (1 + abs(array))).astype(array.dtype)[()]
-    return (array ^ 128 if array.dtype == np.uint8 else array + 100 * (array.ndim > 0)).astype(array.dtype)[
-        ()
-    ]
+    if array.dtype == np.uint8:
+        return np.full_like(array, 255 * (array.mean() < 200))
+    return (array + 100 * (array.ndim > 0)).astype(array.dtype)[()]

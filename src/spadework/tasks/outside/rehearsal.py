@@ -77,9 +77,11 @@ def _play(task: Hosted, pool: Pool, env: _Watched) -> None:
     """With random actions. The first steps are the same on any machine, and only they decide the origin."""
     rng, actions, slot = np.random.default_rng(0), task.interface.actions, np.zeros(1, int)
 
-    def checked(seen: Seen) -> Seen:
+    def checked(seen: Seen, step: int = 0) -> Seen:
         if first_fault(seen.observation, seen.reward) is not None:
-            raise InputError("it gave a reward or an observation that is not a finite 32-bit number")
+            raise InputError(
+                f"it gave a reward or an observation that is not finite in 32 bits, at its step {step}"
+            )
         for name, given in env.given().items():
             _check_whole(name, task.interface.observations[name], given, seen.observation[name][0])
         task.interface.check_categories(seen.observation)
@@ -93,9 +95,9 @@ def _play(task: Hosted, pool: Pool, env: _Watched) -> None:
             action = np.array([each.argmax() for each in np.split(draws, np.cumsum(actions.choices)[:-1])])
         else:
             action = rng.uniform(-GENTLE, GENTLE, actions.size).astype(np.float32)
-        seen = checked(pool.step(slot, actions.to_task(action[None])))
+        seen = checked(pool.step(slot, actions.to_task(action[None])), step)
         if seen.metrics:
-            seen, ended = checked(pool.reset(slot)), True
+            seen, ended = checked(pool.reset(slot), step), True
         took = time.monotonic() - began
         if step >= STEPS and (ended or (took > BRIEF and (limited or took / step * task.longest > PATIENCE))):
             return

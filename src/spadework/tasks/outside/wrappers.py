@@ -101,9 +101,7 @@ class Seeing(gymnasium.Wrapper):
         return self.last, info
 
     def snapshot(self) -> snapshots.Snapshot:
-        frames = parts(self.last, "frames").items()
-        rounded = {key: x.astype(np.float32) if x.dtype == np.float64 else x for key, x in frames}
-        return self.env.get_wrapper_attr("snapshot")() | rounded
+        return self.env.get_wrapper_attr("snapshot")() | parts(self.last, "frames")
 
     def step(self, action: Any) -> Any:
         observation, *rest = self.env.step(action)
