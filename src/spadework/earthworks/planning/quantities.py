@@ -89,8 +89,10 @@ def quantities_of(design: Design, findings: list[Finding], balance_level: float 
     """`findings` join those that the job has from its files."""
     job, found = design.job, volumes(design)
     truck, defaults = job.trucks or Truck(), job.defaults
-    if job.trucks is None and not any(line.startswith("trucks") for line in defaults):
-        defaults += (f"trucks: {truck.payload:g} t and {truck.body:g} loose m³ in a load",)
+    if job.trucks is None and not any(line.startswith("Trucks") for line in defaults):
+        defaults += (
+            f"A load is {truck.payload:g} t or {truck.body:g} loose m³ (trucks.payload, trucks.body)",
+        )
     names = np.array([feature.name for feature in job.features], object)
 
     def measured(name: str, rows: np.ndarray | slice) -> Measured:
@@ -149,7 +151,7 @@ def balanced(job: Job) -> Job:
             )
         near, step = near + step, 2 * step
     level = brentq(export, near, near + step, xtol=1e-5)
-    note = f"level of {names}: {level:.3f} m, which balances cut and fill"
+    note = f"A level of {level:.3f} m for {names} balances cut and fill"
     return levelled(level).model_copy(update={"defaults": (*job.defaults, note)})
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from spadework.earthworks.model.surface import Heaped
 from spadework.earthworks.planning import cells
 from spadework.earthworks.planning.design import Design, Levels
 
@@ -69,15 +70,13 @@ def _first_cells(design: Design) -> np.ndarray:
     each = np.clip(50_000 / len(areas), 100, 1000)
     sizes = np.minimum(np.sqrt(areas / each), max(_WIDEST, np.sqrt(areas.sum() / _MOST)))
     breaks = [each.feature.floor.boundary for each in design.formations if each.battered]
-    if ground.outline is not None:
+    if ground.outline is not None and not ground.outline.is_empty:
         work = shapely.box(*shapely.total_bounds(design.extents))
-        breaks += [shapely.multilinestrings(_lines(ground.outline.boundary & work))]
+        parts = shapely.get_parts(ground.outline.boundary & work)
+        breaks += list(parts[shapely.length(parts) > 0])
+    if isinstance(ground, Heaped):
+        breaks += [pile.boundary for pile in ground.areas]
     return cells.cover(design.extents, sizes, breaks)
-
-
-def _lines(shape: shapely.Geometry) -> np.ndarray:
-    parts = shapely.get_parts(shape)
-    return parts[shapely.length(parts) > 0]
 
 
 def _sample(design: Design, some: np.ndarray, deepest: np.ndarray) -> tuple[np.ndarray, ...]:

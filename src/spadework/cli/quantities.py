@@ -1,0 +1,37 @@
+"""spadework quantities: the cut, fill and loads of a job, or the change between two surveys."""
+
+import argparse
+from pathlib import Path
+
+from spadework.cli.common import Reply, add_json, add_set
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", type=Path, metavar="JOB", help="a job file, a drawing, or the earlier survey"
+    )
+    parser.add_argument("after", type=Path, nargs="?", metavar="AFTER", help="the later survey")
+    parser.add_argument("-o", "--out", type=Path, help="a .csv table, or a map as .png, .pdf or .svg")
+    add_set(parser)
+    add_json(parser)
+
+
+def run(args: argparse.Namespace) -> Reply:
+    from spadework.core.files import apart_from
+    from spadework.core.settings import parse_pairs
+    from spadework.earthworks.planning.measure import measure
+    from spadework.earthworks.reports.quantities import check_destination, notes, table, write_quantities
+
+    if args.out:
+        check_destination(args.out)
+    with apart_from(args.out):
+        found = measure(args.source, args.after, **parse_pairs(args.set))
+    rows = table(found)
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = ["  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+    data, lines = found.summary(), [*lines, "", *notes(found)]
+    if args.out:
+        write_quantities(found, args.out)
+        data["out"] = str(args.out)
+        lines.append(f"Wrote {args.out}")
+    return Reply(data, lines, 0 if found.ok else 1)

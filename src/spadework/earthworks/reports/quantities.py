@@ -1,0 +1,76 @@
+"""Quantities as a table, a spreadsheet or a cut-and-fill map."""
+
+from decimal import Decimal
+from itertools import zip_longest
+
+from spadework.core.files import PathLike, check_output
+from spadework.core.spreadsheets import write_csv
+from spadework.earthworks.model.job import UNMODELLED
+from spadework.earthworks.planning.quantities import MEASURES, Measured, Quantities
+from spadework.earthworks.reports.protect import check_replaceable, stamp
+
+SUFFIXES = ".csv", ".png", ".pdf", ".svg"
+HEADINGS = {
+    "cut_m3": "Cut m³",
+    "fill_m3": "Fill m³",
+    "topsoil_m3": "Topsoil m³",
+    "export_m3": "Export m³",
+    "loads": "Loads",
+    "area_m2": "Area m²",
+    "max_depth_m": "Depth m",
+}
+
+
+def check_destination(path: PathLike) -> str:
+    """The suffix of a file that quantities may be written to."""
+    suffix = check_output(path, *SUFFIXES).suffix.lower()
+    check_replaceable(path, "quantities")
+    return suffix
+
+
+def write_quantities(found: Quantities, path: PathLike) -> None:
+    """A spreadsheet, or a map as PNG, PDF or SVG. It replaces only such a file that spadework wrote."""
+    if check_destination(path) == ".csv":
+        return _write_spreadsheet(found, path)
+    from spadework.earthworks.reports.quantities_map import write_map
+
+    write_map(found, path, table(found), notes(found))
+
+
+def table(found: Quantities) -> list[list[str]]:
+    """The headings, a row for each name if there are several, and the total. Empty columns are left out."""
+    keys = [key for key in HEADINGS if key not in ("fill_m3", "topsoil_m3") or getattr(found.total, key)]
+
+    def row(each: Measured) -> list[str]:
+        return [each.name, *(f"{getattr(each, key):z,.{0 if key == 'loads' else 2}f}" for key in keys)]
+
+    rows = [*found.features, *[found.total] * (len(found.features) > 1)]
+    return [["Feature", *(HEADINGS[key] for key in keys)], *map(row, rows)]
+
+
+def notes(found: Quantities) -> list[str]:
+    """What goes with the figures wherever they are shown. Findings are numbered as on the map."""
+    total = found.total
+    moved = f"{abs(total.export_t):,.1f} t, or {abs(total.export_loose_m3):,.1f} m³ loose"
+    return [
+        found.headline,
+        *(
+            f"{number}. {finding.severity.capitalize()} ({finding.rule}): {finding.message}"
+            for number, finding in enumerate(found.findings, 1)
+        ),
+        *[f"The {'export' if total.export_m3 > 0 else 'import'} is {moved}."] * bool(total.export_m3),
+        MEASURES,
+        UNMODELLED,
+        *(f"Default: {line}" for line in found.defaults),
+    ]
+
+
+def _write_spreadsheet(found: Quantities, path: PathLike) -> None:
+    """The notes run down a column of their own, so the figures' columns hold only numbers."""
+    figures = [
+        [each.name, *(value if isinstance(value, int) else Decimal(f"{value:z.3f}") for value in each[1:])]
+        for each in (*found.features, found.total)
+    ]
+    rows = zip_longest(figures, [*notes(found), stamp("quantities")])
+    blank = [None] * len(Measured._fields)
+    write_csv(path, [*Measured._fields, "notes"], ([*(row or blank), note] for row, note in rows))
