@@ -14,7 +14,7 @@ from spadework.earthworks.planning.segments import Sections, Segments
 
 _SPACING = 0.25  # metres between the cross-sections that find a crest or toe
 _MOST_SECTIONS = 20_000  # on a longer edge they are further apart
-_RIM = 0.002  # metres round an extent, which closes the seams between its strips
+_RIM = 0.0006  # metres round an extent, which closes the seams between its strips
 _SAME = 1e-9  # metres between levels that count as equal
 
 

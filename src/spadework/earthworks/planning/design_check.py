@@ -10,12 +10,14 @@ import shapely
 from spadework.earthworks.model.feature import Feature
 from spadework.earthworks.model.finding import Finding, Severity
 from spadework.earthworks.model.job import Job
+from spadework.earthworks.model.surface import Tin
 from spadework.earthworks.planning.design import Design, Formation
 
 DATUM_GAP = 20.0  # metres: levels that come no nearer to the ground than this are taken for another datum
 _TOUCH = 0.05  # metres of overlap that count as touching
 _SLANT = 0.3  # the same at the square end of a trench, which may meet a wall at a slant
 _LEEWAY = 0.02  # metres in the height of a face
+_SLACK = 0.98  # of the safe slope, which is given to two places
 _STEPS = 12  # in which a batter is climbed
 
 
@@ -149,6 +151,7 @@ def _face_faults(design: Design, index: int) -> Iterator[_Fault]:
         return
     if not formation.feature.shored:
         yield from _unshored_faults(design, index)
+        yield from _surface_faults(design, index)
     extent, feature = formation.extent, formation.feature
     advice = (
         "Steepen or shore its sides, or move it" if formation.battered else "Move it, or correct the drawing"
@@ -175,6 +178,7 @@ def _unshored_faults(design: Design, index: int) -> Iterator[_Fault]:
     points = formation.sections.at(away)
     points[:, 0] = formation.inside_edge
     ground, level, _, owner = (each.reshape(away.shape) for each in design.at(points.reshape(-1, 2)))
+    level[:, 1:] = np.where(np.isnan(level[:, 1:]), ground[:, :-1], level[:, 1:])  # just off the survey
     rise, own = np.nan_to_num(np.diff(level)), owner[:, :-1] == index
     # A step down into another feature is that feature's face.
     banked = own & (level > ground)[:, :-1] & np.isin(owner[:, 1:], (-1, index))
@@ -183,7 +187,7 @@ def _unshored_faults(design: Design, index: int) -> Iterator[_Fault]:
         ("cut", "sides", rise.clip(0) * own),
         ("fill", "fill_sides", (-rise).clip(0) * banked),
     ):
-        whole, steep = climb.sum(1), (climb * (np.diff(away) < 0.98 * safe * climb)).sum(1)
+        whole, steep = climb.sum(1), (climb * (np.diff(away) < _SLACK * safe * climb)).sum(1)
         if steep.max() > limits.shallow + _LEEWAY:
             text = (
                 f"has an unshored face of {kind} {steep.max():,.2f} m high at @, steeper than {soil.type} stands "
@@ -196,6 +200,35 @@ def _unshored_faults(design: Design, index: int) -> Iterator[_Fault]:
                 "an engineer must calculate the slope, or it must be shored"
             )
             yield _Fault(f"high {kind}", whole.max(), "m", points[whole.argmax(), 0], text)
+
+
+def _surface_faults(design: Design, index: int) -> Iterator[_Fault]:
+    """Climbs straight up through a design surface's steep triangles, the highest of them if they are many."""
+    tin, soil, limits = design.job.features[index].surface, design.job.soil, design.job.clearances
+    if not isinstance(tin, Tin):
+        return
+    corners, safe = tin.points[tin.faces], soil.safe_sides(limits.standard)
+    normal = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    tilt = np.hypot(*normal[:, :2].T)
+    faces = np.flatnonzero(np.abs(normal[:, 2]) < _SLACK * safe * tilt)
+    faces = faces[np.argsort(-np.ptp(corners[faces, :, 2], axis=1))[:2000]]
+    if not len(faces):
+        return
+    uphill = -normal[faces, :2] / np.copysign(tilt, normal[:, 2])[faces, None]
+    centres, away = corners[faces, :, :2].mean(1), np.linspace(-2, 2, 81) * limits.shallow * safe
+    points = centres[:, None] + away[:, None] * uphill[:, None]
+    ground, level, _, owner = (each.reshape(len(faces), -1) for each in design.at(points.reshape(-1, 2)))
+    rise, made = np.diff(level), (owner == index) & (np.abs(level - ground) > _LEEWAY)
+    steep = (np.diff(away) < _SLACK * safe * rise) & (made[:, :-1] | made[:, 1:])
+    # Only the unbroken face through the triangle counts, so a berm parts two faces.
+    face = np.cumsum(~steep, axis=1)
+    height = np.where(steep & (face == face[:, len(away) // 2, None]), rise, 0).sum(1)
+    if height.max() > limits.shallow + _LEEWAY:
+        text = (
+            f"has an unshored face at least {height.max():,.2f} m high within its surface at @, steeper than "
+            f"{soil.type} stands for more than {limits.shallow:g} m. Flatten it, or give it `sides: shored`"
+        )
+        yield _Fault("surface", height.max(), "m", centres[height.argmax()], text)
 
 
 def _overlap(

@@ -20,8 +20,9 @@ from spadework.earthworks.planning.volumes import cut_depths
 from spadework.earthworks.reports.protect import metadata
 
 _WIDTH, _LINE = 11.0, 0.17  # inches: of the sheet, and of a line of text
-_PIXELS = 1100  # along the longer side of the map
+_PIXELS = 1500  # along the longer side of the map
 _MOST = 30  # names on the map, and rows of the table
+_STYLE = {"font.size": 8.5, "savefig.dpi": 180, "figure.constrained_layout.w_pad": 0.15}
 _CONTOUR = "#b08d57"
 _HALO = [withStroke(linewidth=2.5, foreground=PAPER)]
 
@@ -29,8 +30,9 @@ _HALO = [withStroke(linewidth=2.5, foreground=PAPER)]
 def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: list[str]) -> None:
     design, title = found.design, found.design.job.title
     low, high = shapely.total_bounds(design.extents).reshape(2, 2)
-    margin = np.maximum(0.08 * (high - low).max() + 1, ((high - low).max() * 0.45 - (high - low)) / 2)
-    low, high = low - margin, high + margin
+    size = high - low + 0.12 * (high - low).max() + 2
+    size = np.maximum(size, size[::-1] * (1.2, 0.45))  # widened to suit the sheet
+    low, high = (low + high - size) / 2, (low + high + size) / 2
     if len(table) > _MOST + 2:
         table = [
             *table[:_MOST],
@@ -42,8 +44,8 @@ def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: 
     ]
     if len(lines) > 4 * _MOST:
         lines[3 * _MOST : -_MOST] = ["… the CSV file has every finding"]
-    heights = [min(8, 9 * (high - low)[1] / (high - low)[0]), 1.3 * _LINE * len(table), _LINE * len(lines)]
-    with figure(path, _WIDTH, sum(heights) + 1.6, {"font.size": 8.5}) as sheet:
+    heights = [9 * size[1] / size[0], 1.3 * _LINE * len(table), _LINE * len(lines)]
+    with figure(path, _WIDTH, sum(heights) + 1.6, _STYLE) as sheet:
         sheet.savefig = partial(sheet.savefig, metadata=metadata(path, "quantities"))  # type: ignore[method-assign]
         plan, figures, words = sheet.subplots(3, height_ratios=heights)
         heading = ", ".join(filter(None, (title.name, title.ref, title.rev and f"rev. {title.rev}")))
@@ -67,7 +69,7 @@ def _depths(plan: Axes, design: Design, low: np.ndarray, high: np.ndarray) -> No
     pixel = (high - low).max() / _PIXELS
     x, y = np.meshgrid(*(np.arange(a + pixel / 2, b, pixel) for a, b in zip(low, high, strict=True)))
     levels = design.at(np.column_stack([x.ravel(), y.ravel()]))
-    depth = np.ma.array(cut_depths(design, levels), mask=levels.feature < 0).reshape(x.shape)
+    depth = np.ma.array(cut_depths(design, levels).round(4), mask=levels.feature < 0).reshape(x.shape)
     most = max(np.percentile(np.abs(depth.compressed()), 99.5) if depth.count() else 0, 0.05)
     bands = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10], symmetric=True).tick_values(-most, most)
     extent = low[0], x.max() + pixel / 2, low[1], y.max() + pixel / 2
