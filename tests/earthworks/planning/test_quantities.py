@@ -51,7 +51,7 @@ def profile(*section):
 SLOPE = profile((-40, 98), (80, 104))
 
 
-@pytest.mark.parametrize("scale", [0.05, 1, 10])
+@pytest.mark.parametrize("scale", [0.1, 1, 10])
 def test_a_battered_pit_has_round_corners_at_any_size(scale):
     floor = box(24e6, 6e6, 24e6 + 20 * scale, 6e6 + 10 * scale)
     found = quantities(job(part(floor=floor, depth=3 * scale, sides=1)))

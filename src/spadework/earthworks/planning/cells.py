@@ -17,7 +17,7 @@ _WEIGHTS = np.array([1 - 1 / (12 * _OUT**2), *[1 / (48 * _OUT**2)] * 4])  # exac
 
 
 def cover(areas: list[shapely.Geometry], sizes: np.ndarray, breaks: list[shapely.Geometry]) -> np.ndarray:
-    """Cells over the areas, about as wide as each one's size. No cell crosses one of the lines in `breaks`."""
+    """Cells over the areas, about as wide as each one's size. None crosses a line in `breaks`."""
     origin = shapely.get_coordinates(areas[0])[0]
     lines = shapely.transform([*shapely.boundary(areas), *breaks], lambda points: (points - origin) @ _TURN)
     cells = _trapezoids(shapely.union_all(lines)) @ _TURN.T + origin

@@ -14,7 +14,7 @@ from spadework.earthworks.planning.segments import Sections, Segments
 
 _SPACING = 0.25  # metres between the cross-sections that find a crest or toe
 _MOST_SECTIONS = 20_000  # on a longer edge they are further apart
-_RIM = 0.0006  # metres round an extent, which closes the seams between its strips
+_RIM = 0.0002  # metres round an extent, which closes the seams between its strips
 _SAME = 1e-9  # metres between levels that count as equal
 
 
@@ -117,11 +117,11 @@ class Formation:
         if not (self.battered and self.daylight.away.any()):
             return floor
         start, _, run = self.sections
-        ends = self.sections.at(self.daylight.away[:, None] + _RIM)[:, 0]
+        ends = self.sections.at(np.maximum(self.daylight.away, _RIM)[:, None])[:, 0]
         runs = np.split(np.arange(len(run)), np.flatnonzero(np.diff(run)) + 1)
         strips = [shapely.Polygon([start[rows[0]], *ends[rows], start[rows[-1]]]) for rows in runs]
         whole = shapely.union_all([floor, *shapely.make_valid(strips, method="structure")])
-        return whole.buffer(_RIM / 2, join_style="mitre").simplify(_RIM / 2)
+        return whole.buffer(_RIM, join_style="mitre").simplify(_RIM)
 
     @cached_property
     def _edge(self) -> Segments:

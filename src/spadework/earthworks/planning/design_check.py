@@ -105,10 +105,10 @@ def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
     shapely.prepare(survey)
     if survey is not None and not survey.covers(feature.floor):
         outside = feature.floor - survey
-        if outside.area > 1e-4 * feature.floor.area:
+        if (share := outside.area / feature.floor.area) > 1e-4:
             text = (
-                f"has {outside.area:,.2f} m² outside the survey at @, {outside.area / feature.floor.area:.1%} of "
-                "its floor, which is not measured. Extend the survey, or check its columns, units and grid"
+                f"has {outside.area:,.2f} m² outside the survey at @, {share:.1%} of its floor, which is not "
+                "measured. Extend the survey, or check its columns, units and grid"
             )
             largest = max(shapely.get_parts(outside), key=shapely.area)
             yield _Fault("outside", outside.area, "m²", np.array(largest.point_on_surface().coords[0]), text)
@@ -120,7 +120,8 @@ def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
     if short.max() > _TOUCH:
         text = (
             f"has a batter that runs off the survey at @, {away[short.argmax()]:,.1f} m out and still "
-            f"{short.max():,.2f} m from the ground. The rest is not measured: extend the survey or steepen the sides"
+            f"{short.max():,.2f} m from the ground. The rest is not measured: extend the survey or "
+            "steepen the sides"
         )
         yield _Fault(
             "batter", short.max(), "m", formation.sections.at(away[:, None])[short.argmax(), 0], text
@@ -137,10 +138,11 @@ def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
         )
         yield _Fault("nothing", clear.min(), "m", points[clear.argmin()], text)
     elif clear.max() > _TOUCH:
-        text = f"has its floor {clear.max():,.2f} m above the ground at @, and is not filled there; only a pad fills"
+        text = f"has its floor {clear.max():,.2f} m above the ground at @; only a pad fills"
         yield _Fault("above", clear.max(), "m", points[clear.argmax()], text, "warning")
     elif index not in (owners := design.at(points).feature) and owners.max() >= 0:
-        if (other := design.job.features[owners.max()].name) != feature.name:
+        other = design.job.features[owners.max()].name
+        if other != feature.name:
             text = f"adds no cut at @: {other} already takes out its soil"
             yield _Fault("within", 0, "m³", points[owners.argmax()], text, "warning")
 
@@ -164,7 +166,8 @@ def _face_faults(design: Design, index: int) -> Iterator[_Fault]:
             )
     for obstacle in site.near("obstacles", extent, 0):
         for depth, place in _overlap(feature, extent & obstacle.geometry, [obstacle.geometry, extent]):
-            text = f"runs {depth:,.2f} m into an obstacle at @{f' ({obstacle.name})' * bool(obstacle.name)}. {advice}"
+            name = f" ({obstacle.name})" * bool(obstacle.name)
+            text = f"runs {depth:,.2f} m into an obstacle at @{name}. {advice}"
             yield _Fault("obstacle", depth, "m", place, text)
 
 
@@ -178,7 +181,8 @@ def _unshored_faults(design: Design, index: int) -> Iterator[_Fault]:
     points = formation.sections.at(away)
     points[:, 0] = formation.inside_edge
     ground, level, _, owner = (each.reshape(away.shape) for each in design.at(points.reshape(-1, 2)))
-    level[:, 1:] = np.where(np.isnan(level[:, 1:]), ground[:, :-1], level[:, 1:])  # just off the survey
+    if not formation.battered:  # a vertical face may stand on the survey's very edge
+        level[:, 1] = np.where(np.isnan(level[:, 1]), ground[:, 0], level[:, 1])
     rise, own = np.nan_to_num(np.diff(level)), owner[:, :-1] == index
     # A step down into another feature is that feature's face.
     banked = own & (level > ground)[:, :-1] & np.isin(owner[:, 1:], (-1, index))
@@ -190,14 +194,15 @@ def _unshored_faults(design: Design, index: int) -> Iterator[_Fault]:
         whole, steep = climb.sum(1), (climb * (np.diff(away) < _SLACK * safe * climb)).sum(1)
         if steep.max() > limits.shallow + _LEEWAY:
             text = (
-                f"has an unshored face of {kind} {steep.max():,.2f} m high at @, steeper than {soil.type} stands "
-                f"for more than {limits.shallow:g} m. Give it `{key}: {safe:g}` or flatter, or `sides: shored`"
+                f"has an unshored face of {kind} {steep.max():,.2f} m high at @, steeper than "
+                f"{soil.type} stands for more than {limits.shallow:g} m. Give it `{key}: {safe:g}` or "
+                "flatter, or `sides: shored`"
             )
             yield _Fault(f"steep {kind}", steep.max(), "m", points[steep.argmax(), 0], text)
         elif whole.max() > limits.deepest_batter + _LEEWAY:
             text = (
-                f"has an unshored face of {kind} {whole.max():,.2f} m high at @. Over {limits.deepest_batter:g} m "
-                "an engineer must calculate the slope, or it must be shored"
+                f"has an unshored face of {kind} {whole.max():,.2f} m high at @. Over "
+                f"{limits.deepest_batter:g} m an engineer must calculate the slope, or it must be shored"
             )
             yield _Fault(f"high {kind}", whole.max(), "m", points[whole.argmax(), 0], text)
 
@@ -242,11 +247,12 @@ def _overlap(
     places = shapely.get_coordinates([*dense, *shapely.point_on_surface(parts)])
     points = shapely.points(places)
     edges = [shape.boundary for shape in shapes if shape.area and shape.boundary is not None]
-    depth, allowed = np.max([shapely.distance(points, edge) for edge in edges], axis=0), _TOUCH
+    depth = np.max([shapely.distance(points, edge) for edge in edges], axis=0)
+    allowed = np.full(len(points), _TOUCH)
     if feature.line is not None:
         at_end = shapely.dwithin(
             points, feature.line.boundary, feature.floor.area / feature.line.length + _SLANT
         )
-        allowed = np.where(at_end, _SLANT, _TOUCH)
+        allowed[at_end] = _SLANT
     if (depth > allowed).any():
         yield depth.max(), places[depth.argmax()]

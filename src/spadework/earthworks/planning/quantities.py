@@ -17,8 +17,8 @@ from spadework.earthworks.planning.design_check import face_findings, floor_poin
 from spadework.earthworks.planning.volumes import Volumes, volumes
 
 MEASURES = (
-    "Cut, topsoil and export are bank measure, and fill is compacted. A negative export is an import. Topsoil "
-    "is stripped first and kept on site: it is in no other figure."
+    "Cut, topsoil and export are bank measure, and fill is compacted. A negative export is an import. "
+    "Topsoil is stripped first and kept on site: it is in no other figure."
 )
 _NOISE = 1e-4  # an export under this share of the cut is within the error of measuring, and is none
 

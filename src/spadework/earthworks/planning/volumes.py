@@ -62,7 +62,7 @@ def volumes(design: Design) -> Volumes:
         totals += [np.bincount(owner.ravel(), (each * weight).ravel(), count + 1) for each in values]
         todo = cells.divided(todo[split], *np.full((2, len(split)), 2))
     _note_deepest(design.at(np.concatenate([each.inside_edge for each in design.formations])), deepest)
-    return Volumes(*totals[:, :count], deepest[:count])
+    return Volumes._make([*totals[:, :count], deepest[:count]])
 
 
 def _first_cells(design: Design) -> np.ndarray:

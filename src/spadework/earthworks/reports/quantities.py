@@ -50,7 +50,7 @@ def table(found: Quantities) -> list[list[str]]:
 
 def notes(found: Quantities) -> list[str]:
     """What goes with the figures wherever they are shown. Findings are numbered as on the map."""
-    total = found.total
+    total, level = found.total, found.balance_level
     moved = f"{abs(total.export_t):,.1f} t, or {abs(total.export_loose_m3):,.1f} m³ loose"
     return [
         found.headline,
@@ -59,6 +59,7 @@ def notes(found: Quantities) -> list[str]:
             for number, finding in enumerate(found.findings, 1)
         ),
         *[f"The {'export' if total.export_m3 > 0 else 'import'} is {moved}."] * bool(total.export_m3),
+        *([] if level is None else [f"The balance level is {level:.3f} m."]),
         MEASURES,
         UNMODELLED,
         *(f"Default: {line}" for line in found.defaults),

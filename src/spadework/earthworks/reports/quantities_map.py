@@ -77,7 +77,7 @@ def _depths(plan: Axes, design: Design, low: np.ndarray, high: np.ndarray) -> No
     image = plan.imshow(depth, "RdBu_r", norm, origin="lower", extent=extent, interpolation="nearest")
     label = "Metres of fill (blue) and of cut (red)" + ", after topsoil" * bool(design.job.soil.topsoil)
     key = plan.figure.colorbar(image, ax=plan, shrink=0.8, pad=0.02, label=label)
-    key.set_ticks(bands.tolist(), labels=[f"{abs(band):.4g}" for band in bands.round(9)])
+    key.set_ticks(bands, labels=[f"{abs(band):.4g}" for band in np.round(bands, 9)])
     ground = np.ma.masked_invalid(levels.ground.reshape(x.shape)[::2, ::2])
     if ground.count() and np.ptp(ground.compressed()) > 0.01:
         steps = MaxNLocator(12, steps=[1, 2, 5, 10]).tick_values(ground.min(), ground.max())
