@@ -70,16 +70,15 @@ class Opening:
         return _inherited(networks, self.parent, self.source) if self.parent else networks
 
 
-def open_run(arguments: Arguments) -> Opening:
-    """Make every check that needs no compiling."""
-    opening = (
-        _new(arguments) if arguments.resume is None else _resumed(arguments, RunFolder(arguments.resume))
-    )
+def open_run(arguments: Arguments, rehearse: bool = True) -> Opening:
+    """Make every check that needs no compiling. Without `rehearse`, the task is made but not played."""
+    resume = arguments.resume
+    opening = _new(arguments, rehearse) if resume is None else _resumed(arguments, RunFolder(resume))
     tracking.check(opening.resolved.run.wandb)
     return opening
 
 
-def _new(arguments: Arguments) -> Opening:
+def _new(arguments: Arguments, rehearse: bool) -> Opening:
     request, init, dataset, network = arguments.request, arguments.init, arguments.dataset, arguments.network
     if (name := request.task) is None:
         raise InputError("name a task (see `spadework list`) or a run to resume")
@@ -133,7 +132,8 @@ def _new(arguments: Arguments) -> Opening:
     if steps and steps <= getattr(resolved.learner, "warmup", 0):
         shorter = {"warmup": (steps // 2, f"leaves none of the run's {steps:,} steps for learning")}
         opening.resolved = resolved._replace(learner=opening.changed(resolved.learner, shorter))
-    _rehearse(opening, kind)
+    if rehearse:
+        _rehearse(opening, kind)
     # A file that the task has written to by now is one of its outputs.
     about.inputs = [pin for pin in _pins(resolved, algo) if pin in untouched or "kwargs" not in pin.setting]
     return opening

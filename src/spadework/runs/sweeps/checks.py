@@ -53,7 +53,9 @@ def _read(flags: dict[str, Any], settings: dict[str, Any]) -> Arguments:
 
 
 def _open(plan: Plan, metric: Metric | None, point: dict[str, Any]) -> tuple[Opening, Metric]:
-    opening = open_run(_read(*plan.request(point)))
+    # If the task varies, each trial rehearses its own, so that one which kills its worker fails alone.
+    fixed = all(name.partition(".")[0] in (*LEARNERS, "run", "algo", "seed") for name in plan.varying)
+    opening = open_run(_read(*plan.request(point)), rehearse=fixed)
     # A learner refuses the spaces that it cannot take.
     learner_class(opening.about.algo)(opening.resolved.learner, opening.resolved.task.interface)
     return opening, _reported(metric, opening)

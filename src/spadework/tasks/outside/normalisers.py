@@ -125,7 +125,8 @@ def _apart(before: np.ndarray, after: np.ndarray) -> bool:
         return np.linalg.norm(x.reshape(len(x), -1), axis=1)
 
     middle = before.mean(0)
-    if sizes(after - middle).min() > max(3 * sizes(before - middle).max(), np.linalg.norm(middle) / 10):
+    shifts = sizes(after - middle)
+    if shifts.min() > 3 * sizes(before - middle).max() and shifts.max() > np.linalg.norm(middle) / 10:
         return True
     pairs = (before, after), (np.diff(before, axis=1), np.diff(after, axis=1))
     return any(30 * sizes(new).max() < sizes(old).min() for old, new in pairs)
