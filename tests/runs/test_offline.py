@@ -186,3 +186,13 @@ def test_the_benchmark_s_settings_load(algo):
     given = read_yaml(ROOT / "benchmarks" / "settings" / f"{algo}.yaml")
     learner = resolve("compose", given.pop("algo"), given).learner
     assert (learner.batch, learner.rate, learner.network.widths) == (256, 3e-4, (256, 256))
+
+
+def test_single_frames_without_timeouts_train_a_task_that_stacks_them(tmp_path):
+    with h5py.File(path := tmp_path / "d.hdf5", "w") as file:
+        file.update(observations=np.c_[0:6] * np.ones(3), actions=np.zeros((6, 1)))
+        file.update(rewards=np.zeros(6), terminals=np.zeros(6, bool))
+    settings = {"frames": 2, "time_limit": 3, "bc.network.widths": [4], "run.eval_episodes": 0}
+    run = spadework.train("gym:Pendulum-v1", dataset=path, steps=1, out=tmp_path / "r", settings=settings)
+    mean = spadework.load(run).actor.scalers[""].mean
+    assert (mean[0], mean[3]) == pytest.approx((np.mean([0, 0, 1, 3, 3, 4]), 2.5))

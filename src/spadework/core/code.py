@@ -127,4 +127,8 @@ def check_trusted(names: Iterable[str]) -> None:
 
 
 def _mark(name: str) -> Path:
-    return user_state_path("spadework") / "trusted" / hashlib.sha256(os.fsencode(name)).hexdigest()
+    try:
+        folder = user_state_path("spadework")
+    except RuntimeError:  # with no home, no mark can be kept or found
+        folder = Path(os.devnull)
+    return folder / "trusted" / hashlib.sha256(os.fsencode(name)).hexdigest()

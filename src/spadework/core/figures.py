@@ -15,9 +15,9 @@ LINES = "#2563eb", "#ea580c", "#16a34a", "#9333ea", "#0891b2", "#db2777", "#a162
 
 @contextmanager
 def figure(
-    path: PathLike, width: float, height: float, style: dict[str, Any] | None = None
+    path: PathLike, width: float, height: float, style: dict[str, Any] | None = None, **saving: Any
 ) -> Iterator["Figure"]:
-    """A Matplotlib figure of this many inches, written to `path` once the block ends well.
+    """A Matplotlib figure of this many inches, written to `path` by `savefig` once the block ends well.
 
     The user's own Matplotlib settings are left out, and a `$` in their text stays text.
     """
@@ -28,4 +28,4 @@ def figure(
     ours = {"axes.prop_cycle": cycler(color=LINES), "text.parse_math": False}
     with context(["default", ours | (style or {})]), atomic(path) as partial:
         yield (drawn := Figure((width, height), dpi=110, layout="constrained"))
-        drawn.savefig(partial)
+        drawn.savefig(partial, **saving)

@@ -43,6 +43,19 @@ def check_file(path: PathLike, limit: int | None = None) -> Path:
     return Path(path)
 
 
+@contextlib.contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put a file's or a site's name before any error raised inside that lacks it."""
+    try:
+        yield
+    except InputError as error:
+        if str(error).startswith((f"{source} ", f"{source}:", f"{source},", f"cannot read {source}")):
+            raise
+        raise InputError(f"{source}: {error}") from None
+    except OSError as error:
+        raise InputError(f"{source}: {error.strerror or error}") from None
+
+
 def read_file(path: PathLike, limit: int) -> bytes:
     return check_file(path, limit).read_bytes()
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from spadework.earthworks.readers.job import read_job
     from spadework.earthworks.reports import save_plan, write_plan, write_report
     from spadework.earthworks.reports.pictures.animation import animate
-    from spadework.earthworks.request import plan, replay
+    from spadework.earthworks.request import plan, quantities, replay
     from spadework.tasks.earthworks.simulate import simulate
 
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "load_plan",
     "load_sites",
     "plan",
+    "quantities",
     "read_drawing",
     "read_job",
     "replay",
@@ -57,7 +58,7 @@ __getattr__ = lazy(
         "earthworks.readers.job": ["read_job"],
         "earthworks.reports": ["save_plan", "write_plan", "write_report"],
         "earthworks.reports.pictures.animation": ["animate"],
-        "earthworks.request": ["plan", "replay"],
+        "earthworks.request": ["plan", "quantities", "replay"],
         "tasks.earthworks.simulate": ["simulate"],
     },
 )

@@ -13,7 +13,9 @@ from spadework.earthworks.grid.plans.plan import Plan
 from spadework.earthworks.grid.site import Site
 
 if TYPE_CHECKING:
+    from spadework.earthworks.model.job import Job
     from spadework.earthworks.planning.plan import JobPlan
+    from spadework.earthworks.planning.quantities import Quantities
     from spadework.earthworks.planning.replay import Step
 
 _OF_THE_GRID = "max_pile", "travel_weight", "way_out", "tile_size"
@@ -61,6 +63,16 @@ def plan_file(
     if machine is not None:
         values = merge(values, {"plant.excavators": [_as_setting(machine)]})
     return plan_job(read_job(path, values), search, seed)
+
+
+def quantities(source: "PathLike | Job", second: PathLike | None = None, /, **settings: Any) -> "Quantities":
+    """The cut, fill, topsoil, export and loads of a job or a drawing; or from one survey to a `second`.
+
+    `settings` are those of `spadework quantities --set`. No machine or plan is needed.
+    """
+    from spadework.earthworks.planning.measure import measure
+
+    return measure(source, second, **settings)
 
 
 def replay(plan: "JobPlan | Plan") -> "Iterator[Step]":

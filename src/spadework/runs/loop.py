@@ -30,6 +30,7 @@ from spadework.runs.policy import Policy, is_finite
 from spadework.runs.trainer import Trainer, TrainState, size_in_bytes
 from spadework.runs.validation import Validation
 
+CURVE_POINTS = 50  # rows of metrics, at least, of a run whose budget is in steps
 SMALL = 2**16  # bytes of environments. A larger task's compilations take too much memory to overlap
 OVERTIME = 10  # seconds for which a timed run may go on, so as to end its warm-up and learn
 
@@ -206,10 +207,11 @@ class Loop:
         checkpoints = Every(settings.checkpoint_steps or settings.checkpoint_seconds, clock())
         logs, sums, first = Every(settings.log_seconds, self.now()), Sums(), True
         shown: dict[str, float] = {}
+        grid = Every((progress.goal_steps or math.inf) / CURVE_POINTS, progress.steps)
         while not (progress.finished or stop.is_set()):
             state, figures, took = self._update(state, sums)
             due = checkpoints.due(clock()) or progress.finished
-            if logs.due(self.now()) or due or first or stop.is_set():
+            if logs.due(self.now()) | grid.due(progress.steps) or due or first or stop.is_set():
                 shown |= self._log(sums.row() | figures)
                 left = (progress.goal_seconds or 0) - self.now()
                 if progress.goal_steps:

@@ -49,10 +49,14 @@ class OfflineTrainer(Trainer):
             )
         self.path, self.batch = Path(settings.dataset), settings.batch
         self.hint = _differences(about(self.path), task)
-        selection = task.selection()
+        selection, frames = task.selection(), getattr(task.settings, "frames", 1)
+        limit = getattr(task.settings, "time_limit", None) or getattr(task, "time_limit", None)
         try:
             self.windows = Windows(
-                Dataset(self.path, settings.data, task.interface, selection, learner.SUCCESSORS), seed
+                Dataset(
+                    self.path, settings.data, task.interface, selection, learner.SUCCESSORS, frames, limit
+                ),
+                seed,
             )
         except InputError as error:
             raise InputError(f"{error}{self.hint}") from None

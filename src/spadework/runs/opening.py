@@ -112,6 +112,10 @@ def _new(arguments: Arguments, rehearse: bool) -> Opening:
             given,
         )
         check_named_code(name, given)
+    if kind.DEMOS and isinstance(own := given.get(algo), dict) and isinstance(own.get("demos"), str):
+        from spadework.datasets.episodes import demo_settings
+
+        given = merge(demo_settings(name, own["demos"]), given)
     if kind.OFFLINE and isinstance(own := given.get(algo), dict) and isinstance(own.get("dataset"), str):
         from spadework.runs.offline import recorded_settings
 

@@ -178,7 +178,7 @@ def test_terra_without_a_survey_and_with_a_load_left(tmp_path):
         "origin_map_xy_m": [-27.5, -22],
         "yaw_map_from_plan_rad": 0,
     }
-    said = {key: document["metadata"].pop(key) for key in ("generator", "notice", "verdict")}
+    said = {key: document["metadata"].pop(key) for key in ("generator", "notice", "verdict", "notes")}
     assert (said["generator"], "Partial plan" in said["verdict"]) == ("spadework terra, format 1", True)
     assert "not for use on site" in said["notice"]
     assert document["metadata"] == {

@@ -1,3 +1,4 @@
+import gymnasium
 import numpy as np
 import pytest
 from support import command
@@ -31,6 +32,24 @@ def test_a_seed_reaches_every_slot_and_every_later_episode(name, suite, actions)
     assert np.array_equal(first, history(3)) and not np.array_equal(first, history(4))
     assert not np.array_equal(first[0, 0], first[0, 1]) and not np.array_equal(first[0], first[2])
     assert named_code(name, {}) == []
+
+
+def test_a_vector_of_hosted_environments_follows_gymnasiums_own():
+    def play(envs):
+        envs = gymnasium.wrappers.vector.RecordEpisodeStatistics(envs)
+        seen = [envs.reset(seed=5)[0], envs.step(np.ones((3, 1), np.float32))[0]]
+        mask = np.array([False, True, True])
+        seen.append(envs.unwrapped.reset(seed=[1, 2, None], options={"reset_mask": mask})[0])
+        for _ in range(5):
+            observation, *_, info = envs.step(np.ones((3, 1), np.float32))
+            seen += [observation, np.tile(info.get("_final_info", [False] * 3), (3, 1))]
+        envs.close()
+        return np.append(seen, envs.return_queue)
+
+    ours = spadework.make("gym:Pendulum-v1", num_envs=3, time_limit=3, workers=0)
+    same_step = {"autoreset_mode": gymnasium.vector.AutoresetMode.SAME_STEP}
+    theirs = gymnasium.make_vec("Pendulum-v1", 3, "sync", same_step, max_episode_steps=3)
+    assert play(ours) == pytest.approx(play(theirs), abs=1e-5)
 
 
 def test_statistics_tell_success_at_the_end_from_success_at_any_step():

@@ -1,7 +1,6 @@
 """One site: its layers, checked once, and what is known about it."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spadework.core.errors import InputError
+from spadework.core.files import naming
 from spadework.earthworks.grid.geometry import HEADINGS, TILE_SIZE
 from spadework.earthworks.grid.source_drawing import SourceDrawing
 
@@ -105,19 +105,6 @@ class Site:
             )
         if (buried := np.argwhere(self.to_dig & self.obstacles)).size:
             raise InputError(f"tile {tuple(buried[0].tolist())} is to be dug but lies under an obstacle")
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put a file's or a site's name before any error raised inside."""
-    try:
-        yield
-    except InputError as error:
-        if str(error).startswith(f"{source} "):  # as those of `core.files` do
-            raise
-        raise InputError(f"{source}: {error}") from None
-    except OSError as error:
-        raise InputError(f"{source}: {error.strerror or error}") from None
 
 
 def check_sites(sites: Site | Iterable[Site]) -> list[Site]:

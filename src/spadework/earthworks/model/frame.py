@@ -1,6 +1,7 @@
 """The link between the coordinates of a job's files and the job's grid, which is in metres."""
 
 import math
+import re
 from typing import Literal, Self
 
 import numpy as np
@@ -22,6 +23,22 @@ METRES: dict[Unit, float] = {
     "us-ft": 1200 / 3937,
     "yd": 0.9144,
 }
+_WORDS: dict[str, Unit] = {
+    r"mm|millimet(er|re)s?": "mm",
+    r"cm|centimet(er|re)s?": "cm",
+    r"dm|decimet(er|re)s?": "dm",
+    r"m|met(er|re)s?": "m",
+    r"km|kilomet(er|re)s?": "km",
+    r"in|inch(es)?": "in",
+    r"(international|i)?(ft|foot|feet)": "ft",
+    r"(us|ussurvey|survey|s)(ft|foot|feet)|(ft|foot)us": "us-ft",
+    r"yd|yards?": "yd",
+}
+
+
+def unit_named(text: str | None) -> Unit | None:
+    letters = re.sub(r"[\W_]", "", (text or "").lower())
+    return next((unit for words, unit in _WORDS.items() if re.fullmatch(words, letters)), None)
 
 
 class Frame(Settings):

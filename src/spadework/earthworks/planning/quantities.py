@@ -104,8 +104,20 @@ def quantities_of(design: Design, findings: list[Finding], balance_level: float 
         figures: list[Any] = [round(float(each), 6) for each in sizes]
         return Measured._make([name, *figures[:6], loads(export, soil, truck), *figures[6:]])
 
+    total = measured("Total", slice(None))
+    machine = max(job.plant.excavators, key=lambda each: each.depth, default=None)
+    if machine and total.max_depth_m > machine.depth:
+        message = (
+            f"{names[found.deepest.argmax()]} needs {total.max_depth_m:.3g} m, and the {machine.name} "
+            f"machine digs {machine.depth:g} m from the top; it takes a larger one, or benches"
+        )
+        place = job.features[found.deepest.argmax()].floor.point_on_surface().coords[0]
+        too_deep = Finding(
+            rule="reach", severity="warning", message=message, place=place, value=total.max_depth_m, unit="m"
+        )
+        findings = [*findings, too_deep]
     return Quantities(
-        measured("Total", slice(None)),
+        total,
         tuple(measured(name, names == name) for name in dict.fromkeys(names)),
         tuple(sorted([*job.findings, *findings], key=lambda finding: finding.severity != "error")),
         defaults,

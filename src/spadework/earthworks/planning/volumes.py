@@ -6,7 +6,7 @@ import numpy as np
 import shapely
 
 from spadework.earthworks.model.surface import Heaped
-from spadework.earthworks.planning import cells
+from spadework.earthworks.planning import quadrature
 from spadework.earthworks.planning.design import Design, Levels
 
 _WIDEST = 0.8  # metres across a first cell, unless that would make more than `_MOST`
@@ -60,7 +60,7 @@ def volumes(design: Design) -> Volumes:
         split = np.sort(split[np.argsort(-doubt[split])[: _SPLITS if rounds_left else 0]])
         weight[split] = 0
         totals += [np.bincount(owner.ravel(), (each * weight).ravel(), count + 1) for each in values]
-        todo = cells.divided(todo[split], *np.full((2, len(split)), 2))
+        todo = quadrature.divided(todo[split], *np.full((2, len(split)), 2))
     _note_deepest(design.at(np.concatenate([each.inside_edge for each in design.formations])), deepest)
     return Volumes._make([*totals[:, :count], deepest[:count]])
 
@@ -76,12 +76,12 @@ def _first_cells(design: Design) -> np.ndarray:
         breaks += list(parts[shapely.length(parts) > 0])
     if isinstance(ground, Heaped):
         breaks += [pile.boundary for pile in ground.areas]
-    return cells.cover(design.extents, sizes, breaks)
+    return quadrature.cover(design.extents, sizes, breaks)
 
 
 def _sample(design: Design, some: np.ndarray, deepest: np.ndarray) -> tuple[np.ndarray, ...]:
     """[cell, sample]: the depth of cut, the feature (one past the last for none) and the area."""
-    points, weight = cells.samples(some)
+    points, weight = quadrature.samples(some)
     levels = design.at(points.reshape(-1, 2))
     _note_deepest(levels, deepest)
     owner = (levels.feature % len(deepest)).astype(np.int32)

@@ -1,15 +1,13 @@
 """A plan as files for other programs, and as reports for people. Each writer loads only when it is used."""
 
 import importlib
-import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic, check_output
 from spadework.core.settings import unknown
-from spadework.earthworks.reports.protect import check_replaceable, stamp
+from spadework.earthworks.reports.protect import check_replaceable
 
 if TYPE_CHECKING:
     from spadework.earthworks.reports.report import AnyPlan, Report
@@ -68,22 +66,8 @@ def write(
     with atomic(path) as partial:
         if name == "panels":
             writer.write(report, partial, steps, overlay_only)
-        elif format == "terra" and report.grid:
-            writer.write(report.grid.plan, partial)
-            _add_notes(report, partial)
         else:
             writer.write(report, partial)
-
-
-def _add_notes(report: "Report", path: Path) -> None:
-    """Add our own keys to the end of a JSON object, which may be too large to read again."""
-    from spadework.earthworks.reports.statement import notes
-
-    keys = {"verdict": report.headline, "notes": list(map(str, notes(report))), "generator": stamp("terra")}
-    with path.open("r+b") as file:
-        tail = file.seek(-8, os.SEEK_END)
-        file.seek(tail + file.read().rindex(b"}"))
-        file.write(f", {json.dumps(keys)[1:]}\n".encode())
 
 
 def check_plan_output(path: PathLike, format: str | None) -> str:

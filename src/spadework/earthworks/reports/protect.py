@@ -11,9 +11,9 @@ from typing import Literal
 from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 
-Kind = Literal["plan", "terra", "quantities", "layers"]
+Kind = Literal["plan", "terra", "quantities"]
 """With the suffix, what a file holds. A plan's reports and exports are all `plan`."""
-_WORDS = {"plan": "a plan", "terra": "a plan in Terra's format", "layers": "a drawing's layers"}
+_WORDS = {"plan": "a plan", "terra": "a plan in Terra's format"}
 _LOOK = 2**15  # bytes at each end of the file
 _LAYOUTS: dict[tuple[Kind, str], bytes] = {  # how files that have no stamp begin
     ("plan", ".json"): rb'\{\s+"format":\d+,\s+"(complete"|notice"|generator":"spadework")',

@@ -1,7 +1,6 @@
 """A cut-and-fill map: depths in colour over the ground's contours, with the figures and notes beneath."""
 
 import textwrap
-from functools import partial
 
 import numpy as np
 import shapely
@@ -45,8 +44,7 @@ def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: 
     if len(lines) > 4 * _MOST:
         lines[3 * _MOST : -_MOST] = ["… the CSV file has every finding"]
     heights = [9 * size[1] / size[0], 1.3 * _LINE * len(table), _LINE * len(lines)]
-    with figure(path, _WIDTH, sum(heights) + 1.6, _STYLE) as sheet:
-        sheet.savefig = partial(sheet.savefig, metadata=metadata(path, "quantities"))  # type: ignore[method-assign]
+    with figure(path, _WIDTH, sum(heights) + 1.6, _STYLE, metadata=metadata(path, "quantities")) as sheet:
         plan, figures, words = sheet.subplots(3, height_ratios=heights)
         heading = ", ".join(filter(None, (title.name, title.ref, title.rev and f"rev. {title.rev}")))
         sheet.suptitle(f"Cut and fill{': ' * bool(heading)}{heading:.90}", size=13, weight="bold")

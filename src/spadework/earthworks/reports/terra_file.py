@@ -12,16 +12,19 @@ from spadework.core.errors import InputError
 from spadework.earthworks.grid.geometry import HEADINGS, WHEEL_STEP, geometry
 from spadework.earthworks.grid.plans.plan import BENCHMARK_NOTICE, Plan, Waypoint
 from spadework.earthworks.grid.sites.terra_metadata import centred_origin
-from spadework.earthworks.readers.drawings.features import METRES
+from spadework.earthworks.model.frame import METRES
 from spadework.earthworks.reports.protect import stamp
 from spadework.earthworks.reports.report import Report
+from spadework.earthworks.reports.statement import notes
 
 MAX_BYTES = 2**31
 EXCAVATOR = {"agent_index": 0, "agent_type": 0}
 
 
-def write(plan: Plan, path: Path) -> None:
+def write(report: Report, path: Path) -> None:
     """Waypoints are streamed, since their masks take about 8 bytes a tile each."""
+    assert report.grid is not None
+    plan = report.grid.plan
     waypoints, heights = plan.waypoints, plan.site.heights.copy()
     if (size := 8 * heights.size * len(waypoints)) > MAX_BYTES:
         raise InputError(
@@ -33,7 +36,7 @@ def write(plan: Plan, path: Path) -> None:
         "source_map_frame_id": "map",
         "alignment": _alignment(plan),
         "metadata": {
-            **_verdict(Report(plan)),
+            **_verdict(report),
             "pos_base_convention": "tile_corner",
             "raw_waypoints": len(waypoints),
             "paired_load_unload_pairs": paired // 2,
@@ -61,6 +64,7 @@ def _verdict(report: Report) -> dict[str, Any]:
         "verdict": report.headline,
         "ok": report.verdict.ok,
         "complete": report.verdict.complete,
+        "notes": list(map(str, notes(report))),
     }
 
 

@@ -7,12 +7,11 @@ here as 64-bit words.
 from typing import Any
 
 import jax
-import numba
 from llvmlite import binding, ir
 from numba import carray, types
 from numba.core import cgutils
 
-from spadework.core.kernels import intrinsic, sources_hash
+from spadework.core.kernels import cfunc, intrinsic, sources_hash
 from spadework.learners.sparse.passes import backward, forward
 
 EXTENSION, API, CONTEXT, OPERANDS, RESULTS, ATTRIBUTES, FUTURE = 1, 2, 3, 7, 12, 20, 21  # of a call frame
@@ -31,7 +30,7 @@ _kept: list[Any] = []  # XLA holds only their addresses
 def register(name: str) -> None:
     sources = sources_hash(__file__)
 
-    @numba.cfunc(types.void(types.int64), cache=True)
+    @cfunc(types.void(types.int64))
     def work(address: int) -> None:
         """Do a job's next piece. The thread that finishes last tells XLA."""
         job = _words(address + 0 * sources)
@@ -51,7 +50,7 @@ def register(name: str) -> None:
 
     binding.add_symbol(_work.symbol, work.address)
 
-    @numba.cfunc(types.int64(_WORDS), cache=True)
+    @cfunc(types.int64(_WORDS))
     def handle(frame: Any) -> int:
         """Copy what the pieces need from a call's frame, which does not last, and schedule them."""
         if frame[EXTENSION] != 0:

@@ -66,7 +66,7 @@ def _losses(metric: Metric, trials: Sequence[Trial]) -> dict[int, float]:
     for trial in trials:
         if trial.value is not None:
             tasks[trial.settings.get("task")][trial.number] = metric.loss(trial.value)
-    shares = {}
+    shares: dict[int, float] = {}
     for own in tasks.values():
         ranked = sorted(own.values())
         shares |= {number: (bisect_left(ranked, loss) + 0.5) / len(own) for number, loss in own.items()}

@@ -8,10 +8,11 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
+from spadework.core.files import naming
 from spadework.core.settings import unknown
 from spadework.earthworks.grid.geometry import geometry
 from spadework.earthworks.grid.machine import Machine
-from spadework.earthworks.grid.site import Site, check_size, naming
+from spadework.earthworks.grid.site import Site, check_size
 from spadework.earthworks.grid.sites.generate import generate, training_sites
 from spadework.earthworks.grid.sites.starts import draw_starts, start_for
 from spadework.tasks.earthworks.settings import EarthworksSettings, Level

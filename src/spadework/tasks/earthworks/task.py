@@ -13,11 +13,12 @@ from gymnasium import spaces
 from jax import Array
 
 from spadework.core.errors import InputError
+from spadework.core.files import naming
 from spadework.core.reuse import fingerprint, kept
 from spadework.core.task import Episode, Played, Step, Task
 from spadework.earthworks.grid.geometry import HEADINGS, TILE_SIZE, Action, geometry
 from spadework.earthworks.grid.scores import score, score_table, summarise
-from spadework.earthworks.grid.site import Site, Start, check_sites, naming
+from spadework.earthworks.grid.site import Site, Start, check_sites
 from spadework.earthworks.grid.sites.starts import start_for
 from spadework.earthworks.grid.sites.store import load_sites
 from spadework.tasks.earthworks import bank, tuning

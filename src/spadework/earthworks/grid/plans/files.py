@@ -4,11 +4,10 @@ import json
 from typing import TYPE_CHECKING
 
 from spadework.core.errors import InputError
-from spadework.core.files import MB, PathLike, atomic, check_format, read_json
+from spadework.core.files import MB, PathLike, atomic, check_format, naming, read_json
 from spadework.earthworks.grid.plans import document
 from spadework.earthworks.grid.plans.check import Fault, file_fault
 from spadework.earthworks.grid.plans.plan import Plan, plan_from_file
-from spadework.earthworks.grid.site import naming
 
 if TYPE_CHECKING:
     from spadework.earthworks.planning.plan import JobPlan

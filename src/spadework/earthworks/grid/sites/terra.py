@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.files import atomic
-from spadework.earthworks.grid.site import Site, check_size, naming
+from spadework.core.files import atomic, naming
+from spadework.earthworks.grid.site import Site, check_size
 from spadework.earthworks.grid.sites.arrays import read_npy
 from spadework.earthworks.grid.sites.terra_metadata import describe, read_metadata, site_arguments
 

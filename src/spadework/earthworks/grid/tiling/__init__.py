@@ -15,7 +15,7 @@ def read_drawing(
     path: PathLike, settings: DrawingSettings | None = None, machine: MachineLike | None = None
 ) -> Imported:
     """The site in a drawing, with a start for `machine` (default: tracked). Raises `InputError`."""
-    from spadework.earthworks.grid.site import naming
+    from spadework.core.files import naming
     from spadework.earthworks.grid.tiling.build import build_site
     from spadework.earthworks.readers.drawings.roles import read_roles
 

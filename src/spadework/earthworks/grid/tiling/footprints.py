@@ -6,8 +6,7 @@ import numpy as np
 import shapely
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike
-from spadework.earthworks.grid.site import naming
+from spadework.core.files import PathLike, naming
 from spadework.earthworks.readers.drawings.features import mend, parts
 from spadework.earthworks.readers.drawings.geojson import GeoJsonDrawing
 from spadework.earthworks.readers.drawings.georeference import frame_at

@@ -57,6 +57,8 @@ def settled(design: Design, machine: Excavator) -> Job:
         notes.append(f"The excavator is of the {machine.name} class (plant.excavators)")
     elif len(job.plant.excavators) > 1:
         notes.append(f"Only the first excavator, {machine.name}, is planned")
+    if job.soil.topsoil:
+        notes.append("Topsoil goes with the soil under it, so the plan's volumes and loads include it")
     job = job.model_copy(update={"plant": job.plant.model_copy(update={"excavators": (machine,)})})
 
     places = [*design.extents, site.stockpile, site.bay, site.gate and shapely.Point(site.gate)]

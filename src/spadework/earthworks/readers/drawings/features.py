@@ -12,7 +12,6 @@ import shapely
 from spadework.core.errors import InputError
 from spadework.core.files import MB
 from spadework.core.settings import unknown
-from spadework.earthworks.model.frame import METRES as METRES
 from spadework.earthworks.model.frame import Unit
 from spadework.earthworks.readers.drawings.names import Role, bare, matches, named_role, printable
 

@@ -1,25 +1,12 @@
 """Opening a drawing: the checks that come before any parsing, and the choice of reader."""
 
 import codecs
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 
 from spadework.core.errors import InputError
 from spadework.core.files import check_file
 from spadework.earthworks.readers.drawings.features import MAX_BYTES, Drawing
 from spadework.earthworks.readers.drawings.settings import Reading
-
-
-@contextlib.contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before errors that lack it."""
-    try:
-        yield
-    except InputError as error:
-        if str(path) in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from None
 
 
 def open_drawing(path: Path, settings: Reading) -> Drawing:

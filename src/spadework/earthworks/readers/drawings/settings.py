@@ -6,21 +6,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from spadework.core.settings import Settings
-from spadework.earthworks.model.frame import Unit
+from spadework.earthworks.model.frame import Unit, unit_named
 from spadework.earthworks.readers.drawings.names import ROLE_NAMES, ROLES, Role, matches, named_role, plain
-
-_SPELLINGS = {
-    "millimetre": "mm",
-    "centimetre": "cm",
-    "decimetre": "dm",
-    "metre": "m",
-    "kilometre": "km",
-    "inch": "in",
-    "inche": "in",
-    "foot": "ft",
-    "feet": "ft",
-    "yard": "yd",
-}
 
 
 def _names(value: Any) -> Any:
@@ -53,9 +40,7 @@ class Reading(Settings):
     @field_validator("units", mode="before")
     @classmethod
     def _short_unit(cls, value: Any) -> Any:
-        if not isinstance(value, str):
-            return value
-        return _SPELLINGS.get(value.lower().replace("meter", "metre").removesuffix("s"), value.lower())
+        return unit_named(str(value)) or value
 
     @field_validator("crs", mode="before")
     @classmethod

@@ -8,8 +8,8 @@ from xml.parsers import expat
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.earthworks.model.frame import Unit
-from spadework.earthworks.readers.ground.source import MAX_POINTS, Survey, joined, unit_named
+from spadework.earthworks.model.frame import Unit, unit_named
+from spadework.earthworks.readers.ground.source import MAX_POINTS, Survey, joined
 
 Attributes = dict[str, str]
 MAX_DEPTH = 100

@@ -8,9 +8,8 @@ import numpy as np
 import shapely
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_file
+from spadework.core.files import PathLike, check_file, naming
 from spadework.earthworks.model.frame import METRES, Frame
-from spadework.earthworks.readers.drawings.reading import naming
 from spadework.earthworks.readers.ground.heights import height_scale
 from spadework.earthworks.readers.ground.landxml import Attributes, LandXml
 from spadework.earthworks.readers.ground.placing import place

@@ -7,8 +7,8 @@ import numpy as np
 
 from spadework.core.columns import NUMBER, Table
 from spadework.core.errors import InputError
-from spadework.earthworks.model.frame import Unit
-from spadework.earthworks.readers.ground.source import MAX_POINTS, SurfaceSource, Survey, unit_named
+from spadework.earthworks.model.frame import Unit, unit_named
+from spadework.earthworks.readers.ground.source import MAX_POINTS, SurfaceSource, Survey
 
 _HINT = "a point needs an easting, a northing and a height"
 _WORDS = {"E": "easting", "N": "northing", "Z": "height"}

@@ -9,12 +9,11 @@ import numpy as np
 import shapely
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_file
+from spadework.core.files import PathLike, check_file, naming
 from spadework.earthworks.model.fields import MAX_COORDINATE
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.model.surface import Dem, Tin
-from spadework.earthworks.readers.drawings.reading import naming
 from spadework.earthworks.readers.ground import clouds, grids, landxml, point_files
 from spadework.earthworks.readers.ground.blunders import Inspector
 from spadework.earthworks.readers.ground.heights import height_scale, leave_out_nulls, leave_out_zeros

@@ -13,27 +13,11 @@ from spadework.core.files import MB
 from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import Point
 from spadework.earthworks.model.finding import Finding, Severity
-from spadework.earthworks.model.frame import Unit
+from spadework.earthworks.model.frame import Unit, unit_named
 
 MAX_POINTS = 2_000_000
 MAX_BYTES = 300 * MB  # of a text file
 Name = Annotated[str, Field(coerce_numbers_to_str=True)]
-UNIT_WORDS: dict[str, Unit] = {
-    r"mm|millimet(er|re)s?": "mm",
-    r"cm|centimet(er|re)s?": "cm",
-    r"dm|decimet(er|re)s?": "dm",
-    r"m|met(er|re)s?": "m",
-    r"km|kilomet(er|re)s?": "km",
-    r"in|inch(es)?": "in",
-    r"(international|i)?(ft|foot|feet)": "ft",
-    r"(us|ussurvey|survey|s)(ft|foot|feet)|(ft|foot)us": "us-ft",
-    r"yd|yards?": "yd",
-}
-
-
-def unit_named(text: str | None) -> Unit | None:
-    letters = re.sub(r"[\W_]", "", (text or "").lower())
-    return next((unit for words, unit in UNIT_WORDS.items() if re.fullmatch(words, letters)), None)
 
 
 class SurfaceSource(Settings):

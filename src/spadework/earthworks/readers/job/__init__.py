@@ -23,7 +23,7 @@ def is_job(path: PathLike) -> bool:
 
 def read_job(path: PathLike, settings: Mapping[str, Any] | None = None) -> "Job":
     """`settings` are nested or dotted values that win over the file's. Raises `InputError`."""
-    from spadework.earthworks.readers.drawings.reading import naming
+    from spadework.core.files import naming
 
     path = Path(path)
     with naming(path):

@@ -7,6 +7,7 @@ from typing import Any
 import shapely
 
 from spadework.core.errors import InputError
+from spadework.core.files import naming
 from spadework.core.settings import read_yaml
 from spadework.earthworks.model.feature import Feature
 from spadework.earthworks.model.frame import Frame
@@ -15,7 +16,7 @@ from spadework.earthworks.readers.drawings import assembly, units
 from spadework.earthworks.readers.drawings.features import Drawing, union
 from spadework.earthworks.readers.drawings.layers import Layers
 from spadework.earthworks.readers.drawings.names import HAZARDS, ROLE_NAMES, Role, listed, matches, misspelt
-from spadework.earthworks.readers.drawings.reading import naming, open_drawing
+from spadework.earthworks.readers.drawings.reading import open_drawing
 from spadework.earthworks.readers.job.file import DrawingSection, JobFile
 from spadework.earthworks.readers.job.methods import read_plant, read_soil
 from spadework.earthworks.readers.job.site import Files, named, surroundings

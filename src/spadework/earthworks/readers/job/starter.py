@@ -11,14 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from spadework.core.errors import InputError
-from spadework.core.files import PathLike, check_file
+from spadework.core.files import PathLike, check_file, naming
 from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.readers import ground
 from spadework.earthworks.readers.drawings import assembly, units
 from spadework.earthworks.readers.drawings.features import Drawn
 from spadework.earthworks.readers.drawings.layers import Layers
 from spadework.earthworks.readers.drawings.names import Role, bare, listed, printable
-from spadework.earthworks.readers.drawings.reading import naming, open_drawing
+from spadework.earthworks.readers.drawings.reading import open_drawing
 from spadework.earthworks.readers.drawings.roles import likely_work, start_point
 from spadework.earthworks.readers.drawings.settings import Reading
 
