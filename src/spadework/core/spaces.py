@@ -13,6 +13,7 @@ from spadework.core.settings import Settings, unknown
 
 Parts = dict[str, Any]  # an observation's arrays by name; a plain array has the name ""
 Origin = tuple[tuple[str, tuple[float, ...]], ...]  # names of parts, each with a number for every element
+BLURRED = 1e4  # past this, 32 bits are coarser than a thousandth
 
 
 def parts(observation: Any, name: str = "") -> Parts:

@@ -16,6 +16,7 @@ from spadework import tasks
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.files import PathLike, atomic, check_new_folder
 from spadework.core.snapshots import SUCCESS
+from spadework.core.spaces import BLURRED
 from spadework.core.statistics import describe_episodes
 from spadework.core.task import Episode, HostedTask, Step, Tree
 from spadework.core.words import counted
@@ -26,6 +27,7 @@ from spadework.runs.filming import Videos
 from spadework.runs.play import player
 from spadework.runs.policy import Policy, TaskLike, load
 from spadework.tasks.outside import view
+from spadework.tasks.outside.rehearsal import steady_origin
 
 ROUNDS = 10  # of as many episodes as are wanted, in search of successful ones
 PROGRESS_SECONDS = 10
@@ -72,6 +74,12 @@ def collect(
         raise InputError("--info is drawn on videos; add --videos 1 or --videos all")
     entrant = enter(policy, task, settings, sites, sample)
     made = entrant.task
+    far = max((abs(x) for _, numbers in steady_origin(made) for x in numbers), default=0)
+    if far > BLURRED:
+        raise InputError(
+            f"its observations stay near {far:,.0f}, and a dataset's 32 bits would blur them; have the "
+            "environment measure them from a point nearby"
+        )
     restorable = not isinstance(made, HostedTask) or made.restorable
     if states and not restorable:
         raise InputError(f"the state of {made.name} cannot be saved")

@@ -30,16 +30,8 @@ WIDEST = 2**24  # numbers in a stored policy's actions and observed vectors
 
 
 def decide(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
-    """The best actions for a batch of raw observations, in the task's units, and the next memory."""
-    origins = {name: x.astype(np.float32) for name, x in actor.blueprint.origins.items()}
-    return _from_origin(actor, _measured(observation, origins), mask, memory)
-
-
-def _measured(observation: Parts, origins: Parts) -> Parts:
-    return {name: x - origins[name] if name in origins else x for name, x in observation.items()}
-
-
-def _from_origin(actor: Actor, observation: Parts, mask: Array | None, memory: Tree) -> tuple[Array, Tree]:
+    """The best actions, in the task's units, and the next memory. Observations are a batch, and are raw but
+    for the actor's origin, which is already taken off."""
     with jax.default_matmul_precision("highest"):  # a GPU's default rounds to ten bits
         action, memory = actor(observation, mask, memory)
     return actor.head.actions.to_task(action), memory
@@ -48,7 +40,7 @@ def _from_origin(actor: Actor, observation: Parts, mask: Array | None, memory: T
 @lru_cache(32)
 def _deciding(structure: Any) -> Callable[..., Any]:
     """Over an actor's bare arrays, since taking it apart costs more than a small one computes."""
-    return jax.jit(lambda weights, *rest: _from_origin(structure.unflatten(weights), *rest))
+    return jax.jit(lambda weights, *rest: decide(structure.unflatten(weights), *rest))
 
 
 @dataclass(eq=False)
@@ -103,7 +95,7 @@ class Policy:
         if not all(np.isfinite(x).all() for x in batch.values()):
             raise InputError("the observation holds a number that is not finite")
         self.interface.check_categories(batch)
-        return _measured(batch, origins) if origins else batch, single
+        return batch | {name: batch[name] - origins[name] for name in origins.keys() & batch}, single
 
     def _mask(self, mask: ArrayLike, count: int) -> np.ndarray:
         flags, width = np.asarray(mask, bool), sum(self.interface.actions.choices)

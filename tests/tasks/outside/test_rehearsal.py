@@ -13,6 +13,7 @@ from gymnasium.spaces import Box, Dict, Discrete, MultiDiscrete
 
 import spadework
 from spadework import InputError, Step
+from spadework.runs.export import runtime
 from spadework.tasks.outside.rehearsal import Findings, rehearse
 
 TINY = {"ppo": {"rollout": 16, "epochs": 4, "minibatches": 2, "network.widths": [8]}, "workers": 0}
@@ -191,6 +192,11 @@ def test_a_single_rig_with_map_coordinates_is_learnt_and_scored(tmp_path):
     run = spadework.train(Side, steps=600, out=tmp_path, settings=settings, quiet=True)
     assert run.scores["return_mean"] == spadework.evaluate(run, episodes=30)["return_mean"] == 1
     assert spadework.load(run).act(Side.LINE + np.array([[-0.1, -0.1], [0.1, 0.1]])).tolist() == [0, 1]
+    session = runtime().InferenceSession(spadework.export(run, tmp_path / "side.onnx").path)
+    (actions,) = session.run(None, {"observation": Side.LINE + np.array([[-0.1, -0.1], [0.1, 0.1]])})
+    assert actions.tolist() == [0, 1]
+    with pytest.raises(spadework.InputError, match="near 6,672,000"):
+        spadework.collect(run, tmp_path / "data")
     refused(Side, "ppo.envs=4 is too many", tmp_path / "more", ppo={"envs": 4})
     assert not Side.busy
 

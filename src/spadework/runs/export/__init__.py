@@ -2,7 +2,7 @@
 
 import json
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,7 +14,8 @@ import numpy as np
 from spadework.core.errors import InputError, SpadeworkError
 from spadework.core.extras import need
 from spadework.core.files import PathLike, atomic, check_output
-from spadework.runs.export.graph import Graph, onnx
+from spadework.core.spaces import BLURRED
+from spadework.runs.export.graph import Graph, Value, onnx
 from spadework.runs.export.paths import without_paths
 from spadework.runs.export.translate import translate
 from spadework.runs.policy import Policy, decide, load
@@ -42,7 +43,8 @@ def export(policy: PathLike | Policy, path: PathLike, *, mask: bool | None = Non
     inputs = _inputs(loaded, loaded.masked if mask is None else mask)
     outputs = _outputs(loaded, inputs)
     graph, act = Graph(), partial(_act, loaded, inputs)
-    values = [graph.input(each["name"], tuple(each["shape"][1:]), each["dtype"]) for each in inputs]
+    origins = [loaded.actor.blueprint.origins.get(each.get("part")) for each in inputs]  # type: ignore[arg-type]
+    values = [_measured(graph, each, origin) for each, origin in zip(inputs, origins, strict=True)]
     for each, result in zip(outputs, translate(graph, act, *values), strict=True):
         graph.output(each["name"], result)
 
@@ -53,7 +55,7 @@ def export(policy: PathLike | Policy, path: PathLike, *, mask: bool | None = Non
     model.doc_string = f"A policy for {task}. It {loaded.interface}."
     described = {"spadework": about, "task_settings": settings}
     onnx.helper.set_model_props(model, {key: json.dumps(value) for key, value in described.items()})
-    _check(data := model.SerializeToString(), inputs, act)
+    _check(data := model.SerializeToString(), inputs, origins, act)
     with atomic(path) as file:
         file.write_bytes(data)
     return Export(path, about)
@@ -70,7 +72,10 @@ def _inputs(policy: Policy, masked: bool) -> list[dict[str, Any]]:
     for key, part in policy.interface.seen.items():
         name = f"observation/{key}" if key.partition("/")[0] in RESERVED else key or "observation"
         categories = {"choices": list(part.choices), "start": list(part.start)} if part.choices else {}
-        found.append(_tensor(name, "observation", part.shape, part.dtype, part=key, **categories))
+        far = np.abs(policy.actor.blueprint.origins.get(key, 0)).max() > BLURRED
+        found.append(
+            _tensor(name, "observation", part.shape, float if far else part.dtype, part=key, **categories)
+        )
     if masked:
         found.append(_tensor("mask", "mask", (sum(policy.interface.actions.choices),), bool))
     for route, leaf in jax.tree.leaves_with_path(policy.actor.network.memory(1)):
@@ -93,6 +98,15 @@ def _tensor(name: str, role: str, shape: Any, dtype: Any, **more: Any) -> dict[s
     return {"name": name, "role": role, "shape": ["batch", *shape], "dtype": np.dtype(dtype).name, **more}
 
 
+def _measured(graph: Graph, described: dict[str, Any], origin: np.ndarray | None) -> Value:
+    """An input, less its origin if it has one, and only then rounded to 32 bits."""
+    value = graph.input(described["name"], tuple(described["shape"][1:]), described["dtype"])
+    if origin is None:
+        return value
+    name = graph.cast(graph.node("Sub", value.name, origin.astype(value.dtype)), np.float32)
+    return replace(value, name=name, dtype=np.dtype(np.float32))
+
+
 def _act(policy: Policy, inputs: list[dict[str, Any]], *arrays: Any) -> list[Any]:
     """`decide`, with the file's inputs and outputs as flat lists."""
     given = list(zip(inputs, arrays, strict=True))
@@ -103,16 +117,17 @@ def _act(policy: Policy, inputs: list[dict[str, Any]], *arrays: Any) -> list[Any
     return jax.tree.leaves(decide(policy.actor, observation, mask, memory))
 
 
-def _check(model: bytes, inputs: list[dict[str, Any]], act: Any) -> None:
+def _check(model: bytes, inputs: list[dict[str, Any]], origins: list[np.ndarray | None], act: Any) -> None:
     """Refuse a file that acts differently from the policy. Where two choices tie, a few rows may."""
-    rng, feed = np.random.default_rng(0), {}
-    for each in inputs:
+    rng, feed, measured = np.random.default_rng(0), {}, []
+    for each, origin in zip(inputs, origins, strict=True):
         shape, dtype = (CHECKED_ROWS, *each["shape"][1:]), np.dtype(each["dtype"])
         drawn = rng.normal(size=shape) if dtype.kind == "f" else rng.integers(2, size=shape)
-        feed[each["name"]] = drawn.astype(dtype)
+        feed[each["name"]] = given = (drawn if origin is None else drawn + origin).astype(dtype)
+        measured.append(given if origin is None else given - origin)
     session = runtime().InferenceSession(model, providers=["CPUExecutionProvider"])
     with jax.default_matmul_precision("highest"):
-        expected = jax.jit(act)(*feed.values())
+        expected = jax.jit(act)(*measured)
     for ours, theirs in zip(expected, session.run(None, feed), strict=True):
         alike = np.isclose(ours, theirs, rtol=1e-3, atol=1e-3, equal_nan=True).reshape(CHECKED_ROWS, -1)
         if alike.all(1).mean() < 0.75:

@@ -50,6 +50,16 @@ def rehearse(task: Any) -> Findings:
         raise InputError(f"{task.settings.id}: {error}") from None
 
 
+def steady_origin(task: Any) -> Origin:
+    """The origin alone, of a task that is not to be trained on."""
+    if not isinstance(task, Hosted) or task.suite not in ("own", "gymnasium"):
+        return ()
+    env = _Watched(worker.make(task.factory, 0))
+    with Pool(lambda: env, 1, 0) as pool, suppress(SpadeworkError):  # its other faults show when it is played
+        _play(task, pool, env)
+    return _origin(task, env.seen) if env.seen else ()
+
+
 class _Watched(gymnasium.Wrapper):
     """Keeps its first observations as they were given."""
 
