@@ -220,7 +220,7 @@ def test_the_generated_jobs():
     for name, cut, fill in list(csv.reader((folder / "answers.csv").read_text().split()))[1:]:
         found = measure(folder / name / "job.yaml")
         assert found.total[1:3] == pytest.approx((float(cut), float(fill)), rel=5e-4, abs=0.005), name
-        assert not found.findings, name
+        assert [each.rule for each in found.findings] == ["reach"] * name.startswith("deep"), name
 
 
 @pytest.mark.parametrize(

@@ -124,7 +124,7 @@ def test_a_benchmark_plan_is_never_plainly_complete(tmp_path, suffix):
 
 def test_terras_format_has_the_verdict_and_needs_the_grid(tmp_path):
     write_plan(small_plan(tmp_path, []), tmp_path / "a.json", "terra")
-    notes = json.loads((tmp_path / "a.json").read_bytes())["notes"]
+    notes = json.loads((tmp_path / "a.json").read_bytes())["metadata"]["notes"]
     assert "Partial plan" in notes[0] and BENCHMARK_NOTICE in notes
     with pytest.raises(InputError, match="sites import"):
         write_plan(trench_plan(), tmp_path / "b.json", "terra")
