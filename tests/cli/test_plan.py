@@ -66,7 +66,6 @@ def test_a_job_goes_from_its_files_to_a_checked_plan_and_a_page(tmp_path, capsys
         (["--set", "max_pile=2"], "benchmark's grid"),
         (["--set", "soil.swel=0.2"], "the nearest is 'swell'"),
         (["--set", "site.gate=[9000, 0]"], "m from the site"),
-        (["--format", "terra"], "sites import"),
         (["--policy", "earthworks-tracked"], "cannot plan a job"),
     ],
 )

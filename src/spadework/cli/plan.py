@@ -76,10 +76,6 @@ def _in_metres(args: argparse.Namespace, values: dict[str, Any]) -> tuple[list[A
     from spadework.earthworks.reports.delivery import check_destination
     from spadework.earthworks.request import plan_file
 
-    if args.format == "terra":
-        raise InputError(
-            "Terra's format holds plans on its grid; cut the drawing into tiles with `sites import` first"
-        )
     check_destination(args.out, args.sites, 1, args.format)
     with _spinner():
         return [plan_file(args.sites, args.machine, args.seed, values)], [None]

@@ -13,11 +13,11 @@ from drafting import small_plan
 from reported import DEFAULT, at, box, trench_plan
 from support import ROOT
 
-from spadework.core.errors import InputError
 from spadework.earthworks.grid.plans.files import load_plan
 from spadework.earthworks.grid.plans.plan import BENCHMARK_NOTICE
 from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.model.job import UNMODELLED, Shape
+from spadework.earthworks.model.operation import shape_of
 from spadework.earthworks.reports import write_plan, write_report
 from spadework.earthworks.reports.delivery import describe, summary
 
@@ -122,13 +122,31 @@ def test_a_benchmark_plan_is_never_plainly_complete(tmp_path, suffix):
     assert words.count("Complete and checked") == words.count("Complete and checked, by the benchmark's") > 0
 
 
-def test_terras_format_has_the_verdict_and_needs_the_grid(tmp_path):
+def test_terras_format_has_the_verdict(tmp_path):
     write_plan(small_plan(tmp_path, []), tmp_path / "a.json", "terra")
     notes = json.loads((tmp_path / "a.json").read_bytes())["metadata"]["notes"]
     assert "Partial plan" in notes[0] and BENCHMARK_NOTICE in notes
-    with pytest.raises(InputError, match="sites import"):
-        write_plan(trench_plan(), tmp_path / "b.json", "terra")
-    assert not (tmp_path / "b.json").exists()
+
+
+def test_terras_format_puts_a_job_s_machine_and_dig_at_their_places(tmp_path):
+    write_plan(plan := trench_plan(), tmp_path / "a.json", "terra")
+    document, first = json.loads((tmp_path / "a.json").read_bytes()), plan.operations[1]
+    (dig, dump, *_), alignment = document["waypoints"], document["alignment"]
+    turn = np.exp(1j * alignment["yaw_map_from_plan_rad"])
+
+    def on_the_map(row, col):
+        return (row + 1j * col) * alignment["meters_per_tile"] * turn + complex(*alignment["origin_map_xy_m"])
+
+    assert on_the_map(*dig["agent_state"]["pos_base"]) == pytest.approx(complex(*first["position"]), abs=1e-6)
+    heading = turn * np.exp(1j * dig["agent_state"]["angle_base_rad"])
+    assert heading == pytest.approx(np.exp(1j * np.radians(90 - first["bearing"])))
+    for waypoint, place in (
+        (dig, shape_of(first["area"]).centroid.coords[0]),
+        (dump, first["tips"][0]["at"]),
+    ):
+        tiles = np.argwhere(waypoint["terrain_modification_mask"]) + 0.5
+        assert on_the_map(*tiles.mean(axis=0)) == pytest.approx(complex(*place), abs=0.4)
+    assert [each["agent_state"]["loaded"] for each in (dig, dump)] == [True, False]
 
 
 def test_findings_stand_at_their_places(tmp_path):

@@ -4,7 +4,6 @@ import importlib
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from spadework.core.errors import InputError
 from spadework.core.files import PathLike, atomic, check_output
 from spadework.core.settings import unknown
 from spadework.earthworks.reports.protect import check_replaceable
@@ -56,11 +55,6 @@ def write(
     overlay_only: bool = False,
 ) -> None:
     """Any report or export, to a path that has been checked."""
-    if format == "terra" and report.grid is None:
-        raise InputError(
-            "Terra's format holds only plans on the benchmark's grid, and this plan is in metres; "
-            "for one, run `spadework sites import DRAWING -o sites.npz` and plan sites.npz"
-        )
     name = {"html": "page", "png": "panels", "pdf": "panels"}.get(format, f"{format}_file")
     writer = importlib.import_module(f"{__name__}.{name}")
     with atomic(path) as partial:

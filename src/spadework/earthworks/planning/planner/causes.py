@@ -87,8 +87,8 @@ def out_of_reach(yard: Yard, cut: Cut) -> Iterator[Cause]:
         f"machine works on at most {rules.standing_gradient:.0%}; cut a level bench first"
     )
     cut_off = (
-        f"no way {machine.width:g} m wide and no steeper than {rules.track_gradient:.0%} leads there; try "
-        f"{smaller}another gate, or clearing a way"
+        f"no way {machine.width:g} m wide and no steeper than {rules.track_gradient:.0%} leads there, clear "
+        f"of obstacles, ditches and banks; try {smaller}another gate, or making a way"
     )
     tests = [
         (stands, 0.0, "no room to stand", cramped),
