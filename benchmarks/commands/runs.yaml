@@ -28,11 +28,11 @@ cases:
     sizes: 34 and 340 MB of replay
     small: >-
       spadework train gymnax:Pendulum-v1 --algo sac --steps 1e6 --out $OUT
-      --set sac.replay=1e6 sac.warmup=2e7 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
+      --set sac.replay=1e6 sac.warmup=999000 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
       && spadework train --resume $OUT --steps 1000001
     large: >-
       spadework train gymnax:Pendulum-v1 --algo sac --steps 1e7 --out $OUT
-      --set sac.replay=1e7 sac.warmup=2e7 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
+      --set sac.replay=1e7 sac.warmup=9999000 sac.envs=1000 sac.utd=0.001 run.eval_episodes=0
       && spadework train --resume $OUT --steps 10000001
   - name: "`eval random --task gymnax:CartPole-v1`"
     sizes: 10,000 and 100,000 episodes

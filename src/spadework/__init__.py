@@ -1,4 +1,4 @@
-"""Train, evaluate and draw robot policies. `spadework.earthworks` has sites, rules and dig plans."""
+"""Train, evaluate and draw robot policies. `spadework.earthworks` has jobs, quantities and dig plans."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from spadework.runs.train import train
     from spadework.tasks import make
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "HostedTask",
     "InputError",

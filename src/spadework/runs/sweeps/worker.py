@@ -26,7 +26,7 @@ from spadework.runs.sweeps.orders import Orders
 from spadework.runs.train import train
 
 MOST_DEATHS = 3  # of workers at one point of a run, after which it has failed
-EVALUATIONS = 10  # of a run whose budget is in steps: the points of its learning curve
+EVALUATIONS, SHORT = 10, 200_000  # of a run of up to so many steps, which may end before its first checkpoint
 PAUSE = 0.1  # seconds between looks at runs that other workers hold
 
 
@@ -145,10 +145,11 @@ class Worker:
         return train(**flags, out=claim.path, settings=settings, callback=watch, quiet=True)
 
     def _loop_settings(self, flags: dict[str, Any], settings: dict[str, Any]) -> dict[str, Any]:
-        """Every run is evaluated at the same points of its budget, for curves and early termination."""
+        """Runs are evaluated at the same points of their budget, for early termination and short curves."""
         own: dict[str, Any] = {"keep": 1, "wandb": self.orders.wandb}
         rule = self.plan.header.early_terminate
-        if flags["steps"] and (rule or "checkpoint_seconds" not in settings.get("run", ())):
+        short = float(flags["steps"] or 0) <= SHORT and "checkpoint_seconds" not in settings.get("run", ())
+        if flags["steps"] and (rule or short):
             own["checkpoint_steps"] = -(-int(flags["steps"]) // (rule.evaluations if rule else EVALUATIONS))
         elif rule and flags["minutes"]:
             own["checkpoint_seconds"] = 60 * float(flags["minutes"]) / rule.evaluations
