@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-docs test-all lint
+.PHONY: demo test test-long test-docs test-all lint
 
 # Each demo trains into a new folder, since nothing overwrites a run.
 demo: .venv/installed
@@ -13,6 +13,9 @@ demo: .venv/installed
 
 test: .venv/installed-dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-long: .venv/installed-dev
+	$(BIN)/pytest -q -n 2 --dist loadfile -m "long and not slow"
 
 # Follows the manual's examples, and installs a wheel as a user would.
 test-docs: .venv/installed-dev

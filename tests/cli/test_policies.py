@@ -46,6 +46,7 @@ def test_a_few_seconds_of_training_finish_most_simple_sites(tmp_path, capsys):
 
 
 @pytest.mark.parametrize("task", [TRACKED, "earthworks-wheeled"])
+@pytest.mark.long
 def test_the_shipped_policies_finish_sites_that_we_did_not_make(task, capsys):
     assert shipped_policy(task).stat().st_size < 2e6
     _, scores = command(capsys, "eval", task, "--sites", shared("earthworks", "sites"))
@@ -55,6 +56,7 @@ def test_the_shipped_policies_finish_sites_that_we_did_not_make(task, capsys):
     assert min(rates.values()) > 0.95
 
 
+@pytest.mark.long
 def test_eval_and_plan_agree_on_a_policys_work(sites, tmp_path, capsys):
     _, scores = command(capsys, "eval", TRACKED, "--sites", sites, "--csv", tmp_path / "rows.csv")
     assert command(capsys, "plan", sites, "--policy", TRACKED, "-o", tmp_path / "plans")[0] == 0

@@ -145,6 +145,7 @@ def test_replay_gives_the_probabilities_and_values_of_acting_across_resets(memor
 @pytest.mark.parametrize(
     "memory", ["none", "lstm", *(pytest.param(m, marks=pytest.mark.slow) for m in ("rnn", "gru"))]
 )
+@pytest.mark.long
 def test_only_a_policy_with_memory_recalls_a_cue(tmp_path, memory):
     settings = {"ppo.network.memory": memory, "run.eval_episodes": 400}
     run = spadework.train("recall", out=tmp_path, steps=40_000, settings=settings)

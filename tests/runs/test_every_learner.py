@@ -161,6 +161,7 @@ def test_a_hosted_run_resumes_its_replay_and_noise_and_says_that_episodes_restar
     np.testing.assert_array_equal(after[name][:240], before[name][:240])
 
 
+@pytest.mark.long
 def test_two_devices_share_one_replay_and_their_checkpoint_resumes_on_one(tmp_path):
     spadework.train("dial", algo="sac", out=tmp_path, steps=400, devices=2, settings={"length": 99})
     saved = arrays(tmp_path)

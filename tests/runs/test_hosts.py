@@ -44,6 +44,7 @@ def under_way(run, processes):
         time.sleep(0.01)
 
 
+@pytest.mark.long
 def test_two_processes_agree_with_two_devices_and_one_of_them_writes(tmp_path):
     with pair(
         *NEW, "--steps", 1600, "--out", tmp_path / "far", second=("--out", tmp_path / "unused")

@@ -204,6 +204,7 @@ OFF_POLICY = SMALL | {"batch": 16, "replay": 1000, "warmup": 40}
         pytest.param("sac", OFF_POLICY, marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.long
 def test_a_restorable_task_resumes_in_the_middle_of_its_episodes(tmp_path, capsys, algo, settings):
     pytest.importorskip("gymnasium_robotics")
     settings = {algo: settings, "time_limit": 17, "kwargs.reward_type": "dense", "run.eval_episodes": 0}

@@ -85,6 +85,7 @@ def test_workers_get_separate_shares():
     assert [share("ab", index, 3) for index in range(3)] == [["a"], ["b"], ["a"]]
 
 
+@pytest.mark.long
 def test_a_killed_workers_trial_goes_on_and_a_failing_one_is_recorded(here):
     (slow := here / "slow").touch()
     file = sweep_file({"fault": {"values": ["", "no", "raise", "none"]}} | SAVING, **LONG)

@@ -68,6 +68,7 @@ def test_an_agents_arguments_become_settings():
 
 
 @pytest.mark.parametrize("own", [[], ["--set", "y=1"], ["--steps", "99"], ["--set"]])
+@pytest.mark.long
 def test_every_macro_of_an_agent_gives_the_same_run(own, here, monkeypatch):
     from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
     from wandb.sdk.lib.config_util import save_config_file_from_dict

@@ -105,6 +105,7 @@ def test_a_finished_run_that_is_extended_goes_on_learning(run, budget):
     assert last(run)["actor/network/output/bias"][1] > before[1]
 
 
+@pytest.mark.long
 def test_a_run_from_two_devices_resumes_on_one(run):
     assert json.loads((run / "run.json").read_text())["devices"] == 2
     resumed = spadework.train(resume=run, steps=12 * UPDATE, devices=1)

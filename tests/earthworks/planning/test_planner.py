@@ -129,6 +129,7 @@ def test_a_trench_is_dug_from_its_centre_line_retreating_to_the_gate():
     audit(plan)
 
 
+@pytest.mark.long
 def test_a_pit_too_wide_to_cast_is_finished_by_rehandling():
     plan = plan_job(job([pit("Slab", shapely.box(12, 12, 26, 26), 0.3)], (38, 38), (5, 0), "3t"))
     assert errors(plan) == [] and plan.metrics["rehandled_m3"] > 0

@@ -18,6 +18,7 @@ def frames(path):
         return np.array([frame.convert("RGB") for frame in ImageSequence.Iterator(film)], int)
 
 
+@pytest.mark.long
 def test_a_dictionary_with_an_image_is_learnt_in_any_order_of_its_keys(tmp_path):
     small = {"ppo": {"rollout": 16, "rate": 0.003, "network.widths": [32], "network.channels": [8]}}
     run = spadework.train(Sides, steps=10_000, devices=1, out=tmp_path / "run", settings=small, quiet=True)
@@ -34,6 +35,7 @@ def test_a_dictionary_with_an_image_is_learnt_in_any_order_of_its_keys(tmp_path)
     assert red.sum() == pytest.approx(2 * 225**2 * 32 / 256, rel=0.05)  # each cell's image has its patch
 
 
+@pytest.mark.long
 def test_workers_change_no_weight_and_keep_the_reply_clean(tmp_path, capfd):
     weights = []
     for workers in 0, 2:
