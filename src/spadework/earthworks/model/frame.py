@@ -2,11 +2,11 @@
 
 import math
 import re
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import Point
@@ -39,6 +39,14 @@ _WORDS: dict[str, Unit] = {
 def unit_named(text: str | None) -> Unit | None:
     letters = re.sub(r"[\W_]", "", (text or "").lower())
     return next((unit for words, unit in _WORDS.items() if re.fullmatch(words, letters)), None)
+
+
+GivenUnit = Annotated[Unit | None, BeforeValidator(lambda value: unit_named(str(value)) or value)]
+"""In any usual spelling."""
+GivenCrs = Annotated[
+    str | None, BeforeValidator(lambda code: f"EPSG:{code}" if str(code).isdigit() else code)
+]
+"""A bare number is an EPSG code."""
 
 
 class Frame(Settings):

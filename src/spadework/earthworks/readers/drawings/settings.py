@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from spadework.core.settings import Settings
-from spadework.earthworks.model.frame import Unit, unit_named
+from spadework.earthworks.model.frame import GivenCrs, GivenUnit
 from spadework.earthworks.readers.drawings.names import ROLE_NAMES, ROLES, Role, matches, named_role, plain
 
 
@@ -22,8 +22,8 @@ Names = Annotated[tuple[str, ...], BeforeValidator(_names)]
 class Reading(Settings):
     """For any drawing."""
 
-    units: Unit | None = Field(None, description="of the coordinates, in place of the file's own")
-    crs: str | None = Field(None, description="coordinate system, such as EPSG:3067, in place of the file's")
+    units: GivenUnit = Field(None, description="of the coordinates, in place of the file's own")
+    crs: GivenCrs = Field(None, description="coordinate system, such as EPSG:3067, in place of the file's")
     role_property: str = Field("role", description="the GeoJSON property that names a feature's layer")
     gap: float = Field(0.05, ge=0, le=5, description="metres: line ends this close are joined")
     pen_width: float | None = Field(
@@ -36,16 +36,6 @@ class Reading(Settings):
 
     def role_of(self, layer: str) -> Role | None:
         return None if self.ignores(layer) else named_role(layer)
-
-    @field_validator("units", mode="before")
-    @classmethod
-    def _short_unit(cls, value: Any) -> Any:
-        return unit_named(str(value)) or value
-
-    @field_validator("crs", mode="before")
-    @classmethod
-    def _epsg_number(cls, value: Any) -> Any:
-        return f"EPSG:{value}" if str(value).isdigit() else value
 
 
 class RoleSettings(Reading):

@@ -13,7 +13,7 @@ from spadework.core.files import MB
 from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import Point
 from spadework.earthworks.model.finding import Finding, Severity
-from spadework.earthworks.model.frame import Unit, unit_named
+from spadework.earthworks.model.frame import GivenCrs, GivenUnit, Unit, unit_named
 
 MAX_POINTS = 2_000_000
 MAX_BYTES = 300 * MB  # of a text file
@@ -27,9 +27,9 @@ class SurfaceSource(Settings):
     layer: tuple[Name, ...] = Field((), description="of a DXF; default all that have heights")
     columns: str | None = Field(None, description="of a point file, such as PENZD, PNEZD or ENZ")
     classes: tuple[int, ...] = Field((2,), min_length=1, description="of a point cloud; 2 is ground")
-    units: Unit | None = Field(None, description="of the coordinates, in place of the file's own")
-    height_units: Unit | None = Field(None, description="where they differ from `units`")
-    crs: str | None = Field(None, description="such as EPSG:3067, or `none`, in place of the file's own")
+    units: GivenUnit = Field(None, description="of the coordinates, in place of the file's own")
+    height_units: GivenUnit = Field(None, description="where they differ from `units`")
+    crs: GivenCrs = Field(None, description="such as EPSG:3067, or `none`, in place of the file's own")
     drop: tuple[Point | Name, ...] = Field((), description="points to leave out, by name or as [x, y]")
     accept: tuple[Point | Name, ...] = Field((), description="apparent blunders that are right, or `all`")
 
@@ -37,16 +37,6 @@ class SurfaceSource(Settings):
     @classmethod
     def _one_or_more(cls, value: Any) -> Any:
         return value if isinstance(value, list | tuple) else [value]
-
-    @field_validator("units", "height_units", mode="before")
-    @classmethod
-    def _short_unit(cls, value: Any) -> Any:
-        return unit_named(str(value)) or value
-
-    @field_validator("crs", mode="before")
-    @classmethod
-    def _epsg_number(cls, value: Any) -> Any:
-        return f"EPSG:{value}" if str(value).isdigit() else value
 
     @field_validator("columns")
     @classmethod
