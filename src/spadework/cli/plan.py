@@ -86,13 +86,14 @@ def _on_the_grid(args: argparse.Namespace, values: dict[str, Any]) -> tuple[list
     from spadework.earthworks.grid.planner import PlannerSettings, search
     from spadework.earthworks.grid.planner.request import read_request
     from spadework.earthworks.grid.plans.check import first_fault
+    from spadework.earthworks.readers.job import JOB_FILES
     from spadework.earthworks.reports.delivery import check_destination
 
     policy, machine = None, args.machine
     if args.policy not in (None, "planner"):
         from spadework.runs.policy import load
 
-        if args.sites.suffix.lower() in (".yaml", ".yml"):
+        if args.sites.suffix.lower() in JOB_FILES:
             raise InputError("a policy digs the benchmark's tiles, and cannot plan a job; leave out --policy")
         if unused := [name for name in PlannerSettings.model_fields if name in values]:
             raise InputError(f"{unused[0]} is a setting of the search, which --policy takes the place of")

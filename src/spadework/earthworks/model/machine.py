@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from spadework.core.settings import Settings
 from spadework.earthworks.model.fields import Point
+from spadework.earthworks.model.soil import Soil
 
 
 class Excavator(Settings):
@@ -62,6 +63,10 @@ class Truck(Settings):
     round_trip_minutes: float | None = Field(
         None, gt=0, le=1440, description="from one loading to the next; without it, trucks never run short"
     )
+
+    def load(self, soil: Soil) -> float:
+        """Bank m³ in one load, by weight or by loose volume, whichever binds."""
+        return min(self.payload / soil.density, self.body / (1 + soil.swell))
 
     @property
     def weight(self) -> float:

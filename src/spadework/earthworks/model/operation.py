@@ -1,5 +1,6 @@
 """What a plan is a list of. Operations are plain dictionaries, as they stand in the plan's file."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal, NotRequired
 
 import shapely
@@ -55,6 +56,20 @@ class Operation(TypedDict):
     tips: NotRequired[list[Tip]]
     """Where the soil goes. What is not tipped leaves the site by `truck`."""
     truck: NotRequired[TruckCall]
+
+
+def setups_of(operations: Sequence[Operation]) -> list[list[int]]:
+    """For each set-up in order, the indices of the operations that a machine does without moving its
+    tracks."""
+    setups, last = list[list[int]](), dict[int, tuple[object, list[int]]]()
+    for index, operation in enumerate(operations):
+        if operation["kind"] != "drive":
+            pose, machine = (operation["position"], operation["bearing"]), operation["machine"]
+            if machine not in last or last[machine][0] != pose:
+                setups.append([])
+                last[machine] = pose, setups[-1]
+            last[machine][1].append(index)
+    return setups
 
 
 def shape_of(area: Area) -> shapely.Geometry:

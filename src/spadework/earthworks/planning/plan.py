@@ -12,7 +12,7 @@ from spadework.core.errors import InputError
 from spadework.core.files import PathLike
 from spadework.core.settings import Settings
 from spadework.earthworks.model.job import Job
-from spadework.earthworks.model.operation import Operation
+from spadework.earthworks.model.operation import Operation, setups_of
 from spadework.earthworks.planning.check import Leftover, Verdict, check
 from spadework.earthworks.planning.raster import Cells
 
@@ -90,15 +90,11 @@ class JobPlan(Settings):
     @cached_property
     def waypoints(self) -> list[SetUp]:
         """The set-ups, in order."""
-        setups, last = list[SetUp](), dict[int, tuple[Any, SetUp]]()
-        for index, operation in enumerate(self.operations):
-            if operation["kind"] != "drive":
-                pose, machine = (operation["position"], operation["bearing"]), operation["machine"]
-                if machine not in last or last[machine][0] != pose:
-                    x, y = self.job.frame.to_drawing(pose[0]).tolist()
-                    setups.append(SetUp((x, y), pose[1], []))
-                    last[machine] = pose, setups[-1]
-                last[machine][1].operations.append(index)
+        setups = []
+        for indices in setups_of(self.operations):
+            first = self.operations[indices[0]]
+            x, y = self.job.frame.to_drawing(first["position"]).tolist()
+            setups.append(SetUp((x, y), first["bearing"], indices))
         return setups
 
     def to_json(self) -> dict[str, Any]:

@@ -127,9 +127,8 @@ def quantities_of(design: Design, findings: list[Finding], balance_level: float 
 
 
 def loads(bank_m3: float, soil: Soil, truck: Truck) -> int:
-    """Loads that carry this much soil out or in, by weight or by loose volume, whichever binds."""
-    each = min(truck.payload / soil.density, truck.body / (1 + soil.swell))
-    return math.ceil(abs(bank_m3) / each - 1e-4)
+    """Loads that carry this much soil out or in."""
+    return math.ceil(abs(bank_m3) / truck.load(soil) - 1e-4)
 
 
 def balanced(job: Job) -> Job:

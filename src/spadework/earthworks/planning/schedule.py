@@ -39,8 +39,7 @@ def haulage(job: Job, fleet: Truck | None) -> float:
     """Bank m³ an hour that a fleet takes away."""
     if fleet is None or fleet.round_trip_minutes is None:
         return math.inf
-    load = min(fleet.payload / job.soil.density, fleet.body / (1 + job.soil.swell))
-    return fleet.count * load * 60 / fleet.round_trip_minutes
+    return fleet.count * fleet.load(job.soil) * 60 / fleet.round_trip_minutes
 
 
 def timed(job: Job, operations: Iterable[Operation]) -> list[Operation]:

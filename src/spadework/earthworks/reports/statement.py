@@ -128,7 +128,7 @@ def assumptions(report: Report) -> list[tuple[str, str]]:
             ("Margins", "none; faces and piles are vertical"),
         ]
     deep = keep.from_deep_work(machine.weight)
-    tail = machine.tail if keep.tail_swing is None else keep.tail_swing
+    tail = keep.tail(machine.tail)
     barred = "machine digging, spoil or " + ("set-up" if keep.cross_utilities else "tracks")
     rows += [
         ("Soil", f"{soil.type}, {soil.density:g} t/m³; heaps stand at {soil.repose:g}°"),

@@ -11,7 +11,7 @@ import numpy as np
 
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.machine import Truck
-from spadework.earthworks.model.operation import Operation
+from spadework.earthworks.model.operation import Operation, setups_of
 from spadework.earthworks.planning.check import driving, soil, standing
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.verdict import Leftover, Verdict
@@ -103,12 +103,7 @@ def _work(scene: Scene, operation: Operation) -> tuple[Change, np.ndarray]:
 
 
 def _figures(scene: Scene, operations: Sequence[Operation], changes: Sequence[Change]) -> dict[str, Any]:
-    job, poses, setups = scene.job, dict[int, Any](), 0
-    for operation in operations:
-        if operation["kind"] != "drive":
-            pose = operation["position"], operation["bearing"]
-            setups += poses.get(operation["machine"]) != pose
-            poses[operation["machine"]] = pose
+    job = scene.job
 
     def volume(kind: str) -> float:
         return round(sum(c.bank_m3 for c, o in zip(changes, operations, strict=True) if o["kind"] == kind), 3)
@@ -121,7 +116,7 @@ def _figures(scene: Scene, operations: Sequence[Operation], changes: Sequence[Ch
         "dug_m3": volume("dig"),
         "rehandled_m3": volume("rehandle"),
         "export_m3": exported,
-        "setups": setups,
+        "setups": len(setups_of(operations)),
         "digs": sum(operation["kind"] in ("dig", "rehandle") for operation in operations),
         "loads": hauled,
         "travel_m": round(sum(float(np.hypot(*legs.T).sum()) for legs in paths), 1),

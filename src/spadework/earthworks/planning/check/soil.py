@@ -56,7 +56,7 @@ def check_over_dig(scene: Scene, change: Change) -> None:
 def what_is_left(scene: Scene, causes: Sequence[Leftover]) -> tuple[list[Leftover], list[Leftover]]:
     """Work left, under the planner's `causes` where they cover it; and the hand dig."""
     cells, scene.ledger.operation = scene.terrain.cells, None
-    work, dug = cells.work, _on_work(scene, "dug")
+    work, dug = cells.work, _dug(scene)
     rest = work.cut - dug
 
     def leftover(mask: np.ndarray, cause: str, detail: str = "") -> Leftover:
@@ -117,10 +117,10 @@ def final_heaps(scene: Scene) -> tuple[Heap, ...]:
     return tuple(heaps)
 
 
-def _on_work(scene: Scene, layer: str) -> np.ndarray:
-    """A changing layer's value in each cell of the work."""
+def _dug(scene: Scene) -> np.ndarray:
+    """The depth dug in each cell of the work."""
     work, values = scene.terrain.cells.work, np.zeros(len(scene.terrain.cells.work.rows))
-    for (row, col), tile in scene.terrain.changed[layer].items():
+    for (row, col), tile in scene.terrain.changed["dug"].items():
         band = np.arange(*np.searchsorted(work.rows, [row * TILE, (row + 1) * TILE]))
         mine = band[work.cols[band] // TILE == col]
         values[mine] = tile[work.rows[mine] % TILE, work.cols[mine] % TILE]

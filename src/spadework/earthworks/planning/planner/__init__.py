@@ -19,7 +19,7 @@ from spadework.earthworks.planning.planner.operations import drive, forwards
 from spadework.earthworks.planning.planner.roads import Roads
 from spadework.earthworks.planning.planner.sequence import Search
 from spadework.earthworks.planning.planner.tries import JobPlannerSettings, Tries
-from spadework.earthworks.planning.planner.yard import Yard, surroundings
+from spadework.earthworks.planning.planner.yard import Yard, used_ground
 from spadework.earthworks.planning.quantities import balanced
 from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.schedule import timed
@@ -42,7 +42,8 @@ def plan_job(job: Job, settings: JobPlannerSettings | None = None, seed: int = 0
         cells = Cells(defaults.settled(design, machine), defaults.cell_size(design), design)
         attempts.append(_attempt(cells, defaults.SURROUNDINGS, settings, seed))
         cut_off = any(cause.startswith("no way") for _, cause, _ in attempts[-1].causes)
-        if cut_off and not surroundings(cells, defaults.SURROUNDINGS).covers(working_area(cells.job)):
+        searched = used_ground(design, cells.job.site).buffer(defaults.SURROUNDINGS)
+        if cut_off and not searched.covers(working_area(cells.job)):
             attempts.append(_attempt(cells, 10 * defaults.SURROUNDINGS, settings, seed))  # a long way round
         if not attempts[-1].left_m3:
             break

@@ -14,6 +14,7 @@ from spadework.earthworks.planning.planner import hazards
 from spadework.earthworks.planning.planner.causes import stroke
 from spadework.earthworks.planning.planner.lattice import Lattice
 from spadework.earthworks.planning.planner.trenches import WIDEST
+from spadework.earthworks.planning.planner.yard import used_ground
 
 SURROUNDINGS = 30.0  # metres round the work that the planner looks at first
 FAR_FROM_SURVEY = 5.0  # metres of unsurveyed ground that may lie inside the gate
@@ -61,8 +62,7 @@ def settled(design: Design, machine: Excavator) -> Job:
         notes.append("Topsoil goes with the soil under it, so the plan's volumes and loads include it")
     job = job.model_copy(update={"plant": job.plant.model_copy(update={"excavators": (machine,)})})
 
-    places = [*design.extents, site.stockpile, site.bay, site.gate and shapely.Point(site.gate)]
-    hull, boundary = shapely.GeometryCollection(list(filter(None, places))).convex_hull, site.boundary
+    hull, boundary = used_ground(design, site), site.boundary
     if boundary is None:
         margin = math.ceil(machine.reach + 2 * machine.length + 4)
         boundary = hull.buffer(margin, join_style="mitre", mitre_limit=1.5)

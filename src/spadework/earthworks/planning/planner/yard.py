@@ -7,13 +7,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 import shapely
 
+from spadework.earthworks.model.job import SiteLayout
 from spadework.earthworks.model.machine import Excavator, Truck
+from spadework.earthworks.planning.design import Design
 from spadework.earthworks.planning.limits import driving_area, working_area
 from spadework.earthworks.planning.planner import hazards, kernels
 from spadework.earthworks.planning.planner.hazards import Nearby
 from spadework.earthworks.planning.planner.lattice import Lattice
 from spadework.earthworks.planning.planner.roads import Roads
 from spadework.earthworks.planning.raster import Cells
+from spadework.earthworks.readers.job.site import surroundings
 
 HOLLOW = 0.22  # metres below the plane of the tracks; the check allows 0.3
 
@@ -28,12 +31,9 @@ class SetUp(NamedTuple):
     cells: np.ndarray
 
 
-def surroundings(cells: Cells, margin: float) -> shapely.Geometry:
-    """The ground that the planner uses: that round the work, the gate, the stockpile and the ways between
-    them."""
-    site = cells.job.site
-    places = [*cells.design.extents, site.gate and shapely.Point(site.gate), site.stockpile, site.bay]
-    return shapely.GeometryCollection(list(filter(None, places))).convex_hull.buffer(margin)
+def used_ground(design: Design, site: SiteLayout) -> shapely.Geometry:
+    """The convex hull of the work, the gate, the stockpile and the bay."""
+    return surroundings([*design.extents, site.gate and shapely.Point(site.gate), site.stockpile, site.bay])
 
 
 class Yard:
@@ -51,7 +51,7 @@ class Yard:
         self.influence = max(float(cells.work.depth.max(initial=0)) + 1, self.setbacks[0], 2.0) + 0.5
         """No hazard of the work keeps a vehicle further off than this."""
 
-        self.region = surroundings(cells, margin)
+        self.region = used_ground(cells.design, job.site).buffer(margin)
         self.lattice = Lattice(job, driving_area(job).intersection(self.region), cells.size)
         self.walls = Nearby(
             hazards.along(self.shapes("obstacles"), clearances.track_to_structure, solid=True)
