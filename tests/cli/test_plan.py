@@ -75,6 +75,13 @@ def test_a_job_refuses(tmp_path, capsys, words, message):
     assert status == 2 and message in reply["error"] and not list(tmp_path.iterdir())
 
 
+def test_a_plan_of_imported_tiles_repeats_the_drawing_s_notes(tmp_path, capsys):
+    drawing, sites = ROOT / "examples" / "plot.dxf", tmp_path / "sites.npz"
+    notes = command(capsys, "sites", "import", drawing, "-o", sites)[1]["notes"]
+    reply = command(capsys, "plan", sites, "-o", tmp_path / "plan.json", "--set", "effort=0.1")[1]
+    assert notes and reply["notes"] == notes
+
+
 def test_several_sites_go_to_a_folder(tmp_path, capsys):
     status, reply = command(
         capsys, "plan", saved(tmp_path, EASY, EASY), "-o", tmp_path / "out", "--format", "csv"

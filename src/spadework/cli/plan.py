@@ -68,7 +68,12 @@ def run(args: argparse.Namespace) -> Reply:
         data |= {"ok": good == len(rows), "complete": all(plan.complete for plan in plans), "plans": rows}
         lines.append(f"Wrote {len(rows)} plans to {args.out}: {good} complete and checked")
     else:
-        data |= rows[0] | {"notes": list(plans[0].job.defaults if hasattr(plans[0], "job") else ())}
+        if hasattr(plans[0], "job"):  # its lines already list them
+            notes = plans[0].job.defaults
+        else:
+            notes = plans[0].site.survey.notes if plans[0].site.survey else ()
+            lines = [*(f"Note: {note}" for note in notes), *lines]
+        data |= rows[0] | {"notes": list(notes)}
     return Reply(data, lines, 0 if good == len(rows) else 1)
 
 
