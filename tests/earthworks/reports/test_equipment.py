@@ -13,9 +13,11 @@ import shapely
 from reported import CORNER, at, box, pad_plan, trench_plan
 from support import ROOT, shared
 
+from spadework.earthworks import generator
 from spadework.earthworks.model.feature import Feature
 from spadework.earthworks.model.frame import Frame
 from spadework.earthworks.model.job import UNMODELLED
+from spadework.earthworks.model.progress import AsDug
 from spadework.earthworks.planning.measure import measure
 from spadework.earthworks.readers.ground import SurfaceSource, read_surface
 from spadework.earthworks.reports import write_report
@@ -120,6 +122,17 @@ def test_each_days_surface_holds_the_work_done_by_then(tmp_path):
     assert found == {name: pytest.approx(volumes, abs=0.25) for name, volumes in expected.items()}
     write_report(plan, tmp_path / "a.tif")
     assert raster_volumes(tmp_path / "a.tif") == pytest.approx([54, 24], abs=0.01)
+
+
+def test_the_map_of_a_job_under_way_takes_no_topsoil_off_ground_that_is_stripped(tmp_path):
+    """A pit of 200 m² is dug to half its 2 m, so its topsoil has gone and 200 m³ are left."""
+    soil, size = generator.SOIL.model_copy(update={"topsoil": 0.3}), (40, 30)
+    whole = generator.job([generator.pit("Pit", shapely.box(10, 10, 30, 20), 2)], size, (0, 0), soil=soil)
+    dug = generator.survey(size, lambda x, y: -1.0 * ((abs(x - 20) <= 10) & (abs(y - 15) <= 5)), step=1.0)
+    found = measure(whole.model_copy(update={"as_dug": AsDug(surface=dug)}))
+    write_quantities(found, tmp_path / "a.tif")
+    assert found.cut_m3 == pytest.approx(200, rel=0.01)
+    assert raster_volumes(tmp_path / "a.tif") == pytest.approx([found.cut_m3, 0], abs=0.1)
 
 
 def test_vertical_faces_are_breaklines_and_a_partial_plan_stops_short(tmp_path):

@@ -29,14 +29,13 @@ class Volumes(NamedTuple):
     """[feature, stratum]: the part of the cut that lies in each."""
 
 
-def cut_depths(design: Design, levels: Levels, points: np.ndarray | None = None) -> np.ndarray:
-    """Metres of cut below the topsoil, negative in fill, and 0 where the ground is not disturbed.
+def cut_depths(design: Design, levels: Levels, points: np.ndarray) -> np.ndarray:
+    """Metres of cut below any topsoil that is still there, at the `points` that the levels are of.
 
-    With the `points` that the levels are of, topsoil that has gone is allowed for.
+    They are negative in fill, and 0 where the ground is not disturbed.
     """
     fills = np.array([feature.fills for feature in design.job.features])[levels.feature]
-    topsoil = design.job.soil.topsoil if points is None else design.topsoil(points)
-    depth = levels.ground - topsoil - levels.design
+    depth = levels.ground - design.topsoil(points) - levels.design
     # A pit's batter that comes up through the topsoil is not made good with fill.
     return np.where((levels.feature >= 0) & ((depth > 0) | fills | (levels.design > levels.ground)), depth, 0)
 

@@ -66,8 +66,9 @@ def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: 
 def _depths(plan: Axes, design: Design, low: np.ndarray, high: np.ndarray) -> None:
     pixel = (high - low).max() / _PIXELS
     x, y = np.meshgrid(*(np.arange(a + pixel / 2, b, pixel) for a, b in zip(low, high, strict=True)))
-    levels = design.at(np.column_stack([x.ravel(), y.ravel()]))
-    depth = np.ma.array(cut_depths(design, levels).round(4), mask=levels.feature < 0).reshape(x.shape)
+    points = np.column_stack([x.ravel(), y.ravel()])
+    levels = design.at(points)
+    depth = np.ma.array(cut_depths(design, levels, points).round(4), mask=levels.feature < 0).reshape(x.shape)
     most = max(np.percentile(np.abs(depth.compressed()), 99.5) if depth.count() else 0, 0.05)
     bands = MaxNLocator(12, steps=[1, 2, 2.5, 5, 10], symmetric=True).tick_values(-most, most)
     extent = low[0], x.max() + pixel / 2, low[1], y.max() + pixel / 2

@@ -101,8 +101,9 @@ class _Raster:
     def _depths(self, places: np.ndarray) -> np.ndarray:
         """NaN where the ground is left alone."""
         frame, scale = self.coordinates.frame, self.coordinates.scale
-        levels = self.design.at(frame.to_metres((self.corner + places * self.step) / scale))
-        return np.where(levels.feature >= 0, cut_depths(self.design, levels), np.nan)
+        points = frame.to_metres((self.corner + places * self.step) / scale)
+        levels = self.design.at(points)
+        return np.where(levels.feature >= 0, cut_depths(self.design, levels, points), np.nan)
 
 
 def _system_tags(crs: str | None) -> list[tuple]:

@@ -74,6 +74,7 @@ def draw_section(plan: SitePlan, box: Box, line: shapely.LineString, letter: str
     known = np.isfinite(levels.ground)
     if known.sum() < 2:
         return
+    stripped = (levels.design + cut_depths(plan.design, levels, points))[known]
     along, points, ground, design, owner = (
         each[known] for each in (along, points, levels.ground, levels.design, levels.feature)
     )
@@ -106,7 +107,6 @@ def draw_section(plan: SitePlan, box: Box, line: shapely.LineString, letter: str
         paper.line([(x, area.bottom), (x, area.bottom - 1)], Pen(FAINT))
         paper.text((x, area.bottom - 2.8), f"{distance:g}" + " m" * (not distance), 6, FAINT, align=0.5)
 
-    stripped = design + cut_depths(plan.design, levels)[known]
     for pen, upper, lower in (("cut", ground, design), ("fill", design, stripped), ("heap", heaped, design)):
         band = np.r_[placed(along, np.maximum(upper, lower)), placed(along, lower)[::-1]]
         paper.line(_simplified(band), PENS[pen]._replace(edge=None))

@@ -137,7 +137,7 @@ class SitePlan:
 
     def contours(self) -> Iterator[tuple[float, shapely.Geometry]]:
         """Draws them, and gives each one's level and its lines on the paper."""
-        x, y, levels = self._levels
+        x, y, _, levels = self._levels
         known = levels.ground[np.isfinite(levels.ground)]
         if not len(known) or np.ptp(known) < 0.1:
             return
@@ -148,21 +148,23 @@ class SitePlan:
             yield count * interval, lines
 
     @cached_property
-    def _levels(self) -> tuple[np.ndarray, np.ndarray, Levels]:
+    def _levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, Levels]:
+        """A grid's x and y on the paper, its points on the ground, and the levels there."""
         box = self.view.box.inset(-_SAMPLING)
         x, y = np.arange(box.left, box.right, _SAMPLING), np.arange(box.bottom, box.top, _SAMPLING)
-        return x, y, self.design.at(self.view.to_ground(np.stack(np.meshgrid(x, y), -1).reshape(-1, 2)))
+        points = self.view.to_ground(np.stack(np.meshgrid(x, y), -1).reshape(-1, 2))
+        return x, y, points, self.design.at(points)
 
     def _fill(self, within: shapely.Geometry) -> None:
         """Beyond the work, each sample takes the height of the nearest on it, so the tint meets the toe."""
         from scipy.ndimage import distance_transform_edt
 
-        x, y, levels = self._levels
+        x, y, samples, levels = self._levels
         off = (levels.feature < 0).reshape(len(y), -1)
         if off.all():
             return
         nearest = distance_transform_edt(off, return_distances=False, return_indices=True)
-        height = -cut_depths(self.design, levels).reshape(off.shape)[tuple(nearest)]
+        height = -cut_depths(self.design, levels, samples).reshape(off.shape)[tuple(nearest)]
         found = zip(*contourpy.contour_generator(x, y, height).filled(1e-6, np.inf), strict=True)
         rings = [(ring, True) for points, offsets in found for ring in np.split(points, offsets[1:-1])]
         if rings:

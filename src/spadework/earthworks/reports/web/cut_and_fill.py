@@ -21,9 +21,9 @@ def cut_and_fill(design: Design, most_tiles: int = 100) -> Json:
     """Red is cut and blue is fill, both below the topsoil, in bands of one round depth."""
     corners, side = _tiles(design, most_tiles)
     across = (np.arange(TILE) + 0.5) * side / TILE
-    points = corners[:, None, None] + np.stack(np.meshgrid(across, across[::-1]), axis=-1)
-    levels = design.at(points.reshape(-1, 2))
-    depths, worked = cut_depths(design, levels).round(4), levels.feature >= 0
+    points = (corners[:, None, None] + np.stack(np.meshgrid(across, across[::-1]), axis=-1)).reshape(-1, 2)
+    levels = design.at(points)
+    depths, worked = cut_depths(design, levels, points).round(4), levels.feature >= 0
     if not worked.any():
         return {}
     band = round_down(max(np.percentile(np.abs(depths[worked]), 99.5) / 2, 0.05))
