@@ -162,7 +162,7 @@ WALL = (Shape(name="wall", geometry=box(20, -20, 21, 20)),)
     ],
 )
 def test_each_fault_is_an_error_with_its_place_and_size(case, rule, words, value):
-    (finding,) = design_findings(case)
+    (finding,) = design_findings(Design(case))
     assert (finding.rule, finding.severity) == (rule, "error") and words in finding.message
     assert finding.value == pytest.approx(value, abs=0.06) and finding.place
     assert quantities(case).ok == (rule == "faces")
@@ -179,7 +179,7 @@ def test_each_fault_is_an_error_with_its_place_and_size(case, rule, words, value
     ],
 )
 def test_sound_designs_have_no_findings(case):
-    assert design_findings(case) == []
+    assert design_findings(Design(case)) == []
 
 
 @pytest.fixture

@@ -52,6 +52,11 @@ class Feature(Settings):
         return self.kind in ("pad", "surface")
 
     @property
+    def has_vertical_face(self) -> bool:
+        """In cut, or in any fill."""
+        return not self.sides or (self.fills and not self.fill_sides)
+
+    @property
     def is_bulk(self) -> bool:
         """It is wide enough to drive on, and is formed before any trench or small pit is dug through it."""
         return self.fills or not self.floor.buffer(-BULK_WIDTH / 2).is_empty

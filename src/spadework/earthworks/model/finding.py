@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal
 
+import shapely
 from pydantic import Field
 
 from spadework.earthworks.model.fields import Point
@@ -25,3 +26,8 @@ class Finding(Settings):
 
 def has_error(findings: Iterable[Finding]) -> bool:
     return any(finding.severity == "error" for finding in findings)
+
+
+def place_in(area: shapely.Geometry) -> Point:
+    """Where a finding about an area is marked: within the largest part of it."""
+    return max(shapely.get_parts(area), key=shapely.area).point_on_surface().coords[0]

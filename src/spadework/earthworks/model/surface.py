@@ -67,6 +67,12 @@ class Tin(_WithArrays):
             raise ValueError("each face must be the indices of three points")
         return self
 
+    @classmethod
+    def of_faces(cls, points: np.ndarray, faces: np.ndarray) -> Self:
+        """Without the points that no face has."""
+        used, faces = np.unique(faces, return_inverse=True)
+        return cls(points=points[used], faces=faces.reshape(-1, 3).astype(np.int32))
+
     @cached_property
     def _triangles(self) -> Triangles:
         return Triangles(self.points, self.faces)
@@ -96,10 +102,7 @@ class Tin(_WithArrays):
         )
         if area.area < area.envelope.area / 2 and len(kept) < _FEW_FACES:  # such as a long trench on the skew
             kept = kept[np.sort(shapely.STRtree(shapely.box(*boxes[:, kept])).query(area, "intersects"))]
-        if len(kept) == len(self.faces):
-            return self
-        used, faces = np.unique(self.faces[kept], return_inverse=True)
-        return Tin(points=self.points[used], faces=faces.reshape(-1, 3).astype(np.int32))
+        return self if len(kept) == len(self.faces) else Tin.of_faces(self.points, self.faces[kept])
 
 
 class Dem(_WithArrays):

@@ -1,4 +1,4 @@
-"""Finding the triangle under each of many points."""
+"""Triangulating points, and finding the triangle under each of many."""
 
 from itertools import pairwise
 
@@ -14,7 +14,22 @@ def doubled_areas(corners: np.ndarray) -> np.ndarray:
     return b[:, 0] * c[:, 1] - b[:, 1] * c[:, 0]
 
 
-def runs(starts: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def delaunay(plan: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Triangulate [n, xy] points, keeping these [m, 2] edges. Raises `RuntimeError` if it cannot.
+
+    Returns the points, followed by any more where the edges cross, and the faces.
+    """
+    import pythoncdt as cdt
+
+    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 1e-7)
+    mesh.insert_vertices(np.ascontiguousarray(plan))  # type: ignore[call-overload]
+    mesh.insert_edges(np.ascontiguousarray(edges, np.uintc))  # type: ignore[call-overload]
+    mesh.erase_super_triangle()
+    vertices = mesh.vertices_array()
+    return np.c_[vertices["x"], vertices["y"]], mesh.triangles_array()["vertices"].astype(int)
+
+
+def runs(starts: np.ndarray | int, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For runs of whole numbers laid end to end: the run that each number is in, and the number."""
     run = np.repeat(np.arange(len(counts)), counts)
     return run, np.arange(len(run)) + (starts - counts.cumsum() + counts)[run]

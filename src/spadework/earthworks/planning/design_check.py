@@ -8,7 +8,7 @@ import numpy as np
 import shapely
 
 from spadework.earthworks.model.feature import Feature
-from spadework.earthworks.model.finding import Finding, Severity
+from spadework.earthworks.model.finding import Finding, Severity, place_in
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.surface import Tin
 from spadework.earthworks.planning.design import Design, Formation
@@ -32,21 +32,12 @@ class _Fault(NamedTuple):
     severity: Severity = "error"
 
 
-def design_findings(job: Job) -> list[Finding]:
-    design = Design(job)
-    return [*ground_findings(design), *face_findings(design)]
-
-
-def ground_findings(design: Design) -> list[Finding]:
-    """Design outside the survey or on another datum, and features that cut nothing."""
-    return _told(
-        design.job, "ground", [_ground_faults(design, index) for index in range(len(design.extents))]
-    )
-
-
-def face_findings(design: Design) -> list[Finding]:
-    """Faces that are too steep or too high, and crests and toes that cross the boundary or an obstacle."""
-    return _told(design.job, "faces", [_face_faults(design, index) for index in range(len(design.extents))])
+def design_findings(design: Design) -> list[Finding]:
+    job, indices = design.job, range(len(design.extents))
+    return [
+        *_told(job, "ground", [_ground_faults(design, index) for index in indices]),
+        *_told(job, "faces", [_face_faults(design, index) for index in indices]),
+    ]
 
 
 def datum_findings(design: Design) -> list[Finding]:
@@ -100,6 +91,7 @@ def _datum_faults(formation: Formation) -> Iterator[_Fault]:
 
 
 def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
+    """Design outside the survey or on another datum, and features that cut nothing."""
     formation, survey = design.formations[index], design.job.ground.outline
     feature = formation.feature
     shapely.prepare(survey)
@@ -110,8 +102,7 @@ def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
                 f"has {outside.area:,.2f} m² outside the survey at @, {share:.1%} of its floor, which is not "
                 "measured. Extend the survey, or check its columns, units and grid"
             )
-            largest = max(shapely.get_parts(outside), key=shapely.area)
-            yield _Fault("outside", outside.area, "m²", np.array(largest.point_on_surface().coords[0]), text)
+            yield _Fault("outside", outside.area, "m²", np.array(place_in(outside)), text)
     if datum := list(_datum_faults(formation)):
         yield from datum
         return
@@ -148,6 +139,7 @@ def _ground_faults(design: Design, index: int) -> Iterator[_Fault]:
 
 
 def _face_faults(design: Design, index: int) -> Iterator[_Fault]:
+    """Faces that are too steep or too high, and crests and toes that cross the boundary or an obstacle."""
     formation, site = design.formations[index], design.job.site
     if any(_datum_faults(formation)):  # its batters mean nothing
         return

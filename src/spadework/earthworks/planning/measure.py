@@ -8,7 +8,7 @@ import shapely
 from pydantic import Field
 
 from spadework.earthworks.model.feature import Feature
-from spadework.earthworks.model.finding import Finding
+from spadework.earthworks.model.finding import Finding, place_in
 from spadework.earthworks.model.job import Job, Title
 from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.planning.design import Design
@@ -73,7 +73,7 @@ def _between(first: Path, second: Path, values: Mapping[str, Any]) -> Quantities
                 f"{name}: {area:,.2f} m², {area / outline.area:.1%} of it, lies outside the other survey and "
                 "is not measured"
             )
-            place = max(shapely.get_parts(outline - overlap), key=shapely.area).point_on_surface().coords[0]
+            place = place_in(outline - overlap)
             findings.append(
                 Finding(
                     rule="ground", severity="warning", message=message, place=place, value=area, unit="m²"

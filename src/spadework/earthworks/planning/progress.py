@@ -70,12 +70,10 @@ def remaining(job: Job) -> Job:
         finished.append((name, area(chosen)))
     votes = np.where(judged.stripped, 1, -1) * (judged.feature >= 0)
     stripped = done | (judged.stripped[faces].any(1) & (votes[faces].sum(1) >= 0))
-    patch = faces[~judged.untouched[faces].all(1)]
-    used, patch = np.unique(patch, return_inverse=True)
-    tin = Tin(points=np.c_[xy, judged.level][used], faces=patch.reshape(-1, 3).astype(np.int32))
+    patch = Tin.of_faces(np.c_[xy, judged.level], faces[~judged.untouched[faces].all(1)])
     progress = Progress(finished=tuple(finished), stripped=area(stripped & bool(job.soil.topsoil)))
     rest = design.job.model_copy(
-        update={"ground": Patched(base=job.original_ground, patch=tin), "progress": progress}
+        update={"ground": Patched(base=job.original_ground, patch=patch), "progress": progress}
     )
 
     rows = _measured(design, Design(rest), survey, judged)
@@ -112,9 +110,8 @@ def _near_work(design: Design, surface: Tin | Dem) -> Tin:
     else:
         points, faces = surface.points, surface.faces
     known = ~np.isnan(points[:, 2] + job.ground.levels(points[:, :2]))
-    used, faces = np.unique(faces[known[faces].all(1)], return_inverse=True)
-    survey = Tin(points=points[used], faces=faces.reshape(-1, 3))
-    if not (len(used) and shapely.intersects(design.extents, survey.outline).any()):
+    survey = Tin.of_faces(points, faces[known[faces].all(1)])
+    if not (len(survey.faces) and shapely.intersects(design.extents, survey.outline).any()):
         raise InputError("the as-dug survey covers none of the work; check its columns, units and grid")
     return survey
 

@@ -6,7 +6,8 @@ A cell is [2, 2, 2]: its bottom and top, the left and right end of each, and x a
 import numpy as np
 import shapely
 
-from spadework.earthworks.planning.segments import Segments, numbered
+from spadework.earthworks.model.triangles import runs
+from spadework.earthworks.planning.segments import Segments
 
 _TURN = np.array([[np.cos(0.4), np.sin(0.4)], [-np.sin(0.4), np.cos(0.4)]])
 """Cells lie askew, so that their samples never fall in step with a survey's rows or a building's walls."""
@@ -36,7 +37,7 @@ def cover(areas: list[shapely.Geometry], sizes: np.ndarray, breaks: list[shapely
 
 def divided(cells: np.ndarray, across: np.ndarray, up: np.ndarray) -> np.ndarray:
     """Each cell cut into this many columns and rows."""
-    parent, number = numbered(across * up)
+    parent, number = runs(0, across * up)
     row, column = np.divmod(number, across[parent])
     right = (column[:, None] + (0, 1, 0, 1)) / across[parent, None]
     top = (row[:, None] + (0, 0, 1, 1)) / up[parent, None]
@@ -71,8 +72,7 @@ def _trapezoids(lines: shapely.Geometry) -> np.ndarray:
     found = []
     for strips in np.array_split(np.arange(len(levels) - 1), (last - first).sum() // _CROSSINGS + 1):
         begin, end = np.clip([first, last], strips[0], strips[-1] + 1)
-        edge, number = numbered(end - begin)
-        strip = begin[edge] + number
+        edge, strip = runs(begin, end - begin)
         order = np.lexsort((x_at(edge, (levels[strip] + levels[strip + 1]) / 2), strip))
         spaces = np.array([strip[order[:-1]], edge[order[1:]], edge[order[:-1]]])
         spaces = spaces[:, np.diff(strip[order]) == 0]

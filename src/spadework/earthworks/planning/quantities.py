@@ -12,7 +12,10 @@ from spadework.earthworks.model.job import UNMODELLED, Job
 from spadework.earthworks.model.progress import Progress
 from spadework.earthworks.model.soil import Soil, Stratum
 from spadework.earthworks.planning.design import Design
-from spadework.earthworks.planning.design_check import face_findings, floor_points, ground_findings
+from spadework.earthworks.planning.design_check import (
+    design_findings,
+    floor_points,
+)
 from spadework.earthworks.planning.volumes import Volumes, volumes
 from spadework.utils.errors import InputError
 
@@ -102,7 +105,7 @@ def quantities(job: Job) -> Quantities:
     found = (new.level for old, new in zip(job.features, design.job.features, strict=True) if old.balance)
     level = next(found, None)
     whole = Design(design.job.as_designed()) if design.job.progress else design
-    return quantities_of(design, [*ground_findings(whole), *face_findings(whole)], level and level[0])
+    return quantities_of(design, design_findings(whole), level and level[0])
 
 
 def quantities_of(design: Design, findings: list[Finding], balance_level: float | None = None) -> Quantities:

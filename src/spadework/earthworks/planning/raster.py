@@ -17,7 +17,7 @@ MAX_CELLS = 10_000_000  # of work, or in one window
 TILE = 64  # cells a side
 TOLERANCE = 0.05  # metres within which the ground counts as the design
 # A Fibonacci lattice: points spread so evenly over a cell that they measure any straight edge across it.
-_LATTICE = np.arange(21)[:, None] * np.array([1, 13]) / 21
+EVEN_POINTS = np.arange(21)[:, None] * np.array([1, 13]) / 21
 
 
 def step_cells(size: float) -> int:
@@ -75,12 +75,9 @@ class Cells:
             )
         self.origin = np.array(job.site.boundary.bounds[:2])
         self._tiles: dict[tuple[int, int], Tile] = {}
-        faces = [
-            each.floor.boundary
-            for each in job.features
-            if not each.sides or (each.fills and not each.fill_sides)
-        ]
-        self._faces = shapely.STRtree(faces)
+        self._faces = shapely.STRtree(
+            [each.floor.boundary for each in job.features if each.has_vertical_face]
+        )
         self.bulk = tuple(each for each in job.features if each.is_bulk)
         self._mixed = 0 < len(self.bulk) < len(job.features)
 
@@ -182,7 +179,7 @@ class Cells:
         if len(edge := self._on_faces(centres)):
             # Each cell shifts the lattice by its own amount, so that errors cancel along a face.
             shift = (rows[edge, None] * (0.7549, 0.618) + cols[edge, None] * (0.618, 0.5698))[:, None]
-            points = centres[edge, None] + ((_LATTICE + shift) % 1 - 0.5) * self.size
+            points = centres[edge, None] + ((EVEN_POINTS + shift) % 1 - 0.5) * self.size
             fine = Tile(*(layer.reshape(len(edge), -1) for layer in self._at(points.reshape(-1, 2))))
             for name in "cut", "formation", "topsoil":
                 getattr(tile, name)[edge] = getattr(fine, name).mean(1)

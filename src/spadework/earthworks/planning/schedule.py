@@ -7,15 +7,12 @@ from functools import cache
 from spadework.earthworks.model.job import Job
 from spadework.earthworks.model.machine import MOST_TRUCKS
 from spadework.earthworks.model.operation import Operation
-from spadework.earthworks.planning.output import working_seconds
 from spadework.earthworks.planning.precedence import predecessors
 from spadework.earthworks.planning.price import fleets_in, fuel_of, hire_of, priced
 from spadework.earthworks.planning.raster import Cells
 from spadework.earthworks.planning.simulation import FleetName, Simulation, Task, fleet_name, tasks_of
 from spadework.earthworks.planning.strata import with_strata
 from spadework.utils.words import counted
-
-__all__ = ["scheduled", "timed", "working_seconds"]
 
 KEPT_WORKING = 1.01  # of the hours with trucks to spare
 

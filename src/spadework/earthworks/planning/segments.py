@@ -5,14 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
+from spadework.earthworks.model.triangles import runs
+
 _PAIRS = 30_000  # of a point and a segment, compared at once
 _FAN = np.pi / 48  # radians between the sections round a corner
-
-
-def numbered(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For groups of these sizes laid end to end: each member's group, and its number within the group."""
-    group = np.repeat(np.arange(len(counts)), counts)
-    return group, np.arange(len(group)) - (np.cumsum(counts) - counts)[group]
 
 
 class Sections(NamedTuple):
@@ -53,7 +49,7 @@ class Segments:
         """Along each side of an area, at most `spacing` apart, and in a fan round each outside corner."""
         outward = self.step[:, ::-1] * (1, -1) / self.length[:, None]
         gaps = np.ceil(self.length / spacing).astype(int)
-        side, number = numbered(gaps + 1)
+        side, number = runs(0, gaps + 1)
         share = (number / gaps[side])[:, None]
         starts = self.start[side] * (1 - share) + self.end[side] * share
 
@@ -62,7 +58,7 @@ class Segments:
         heading = outward @ (1, 1j)
         turn = np.angle(heading[following] / heading)
         gaps = np.ceil(turn / _FAN).astype(int)
-        corner, number = numbered(np.where(turn > 1e-6, gaps + 1, 0))
+        corner, number = runs(0, np.where(turn > 1e-6, gaps + 1, 0))
         fan = heading[corner] * np.exp(1j * turn[corner] * number / gaps[corner])
         return Sections(
             np.concatenate([starts, self.end[corner]]),

@@ -15,6 +15,7 @@ from spadework.earthworks.model.operation import Operation, setups_of
 from spadework.earthworks.planning.check import driving, soil, standing
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.verdict import Leftover, Verdict
+from spadework.earthworks.planning.design import Design
 from spadework.earthworks.planning.design_check import design_findings
 from spadework.earthworks.planning.haul import haul_of, transport
 from spadework.earthworks.planning.programme import programme
@@ -62,7 +63,7 @@ def check(
         "hand_dig_m3": round(sum(each.bank_m3 for each in hand_dig), 3),
         "in_line": round(float(trench[0] / trench[1]), 3) if trench[1] else None,
     }
-    findings = [*job.findings, *design_findings(job.as_designed()), *scene.ledger.findings()]
+    findings = [*job.findings, *design_findings(Design(job.as_designed())), *scene.ledger.findings()]
     findings += [
         *soil.leftover_findings(left, hand_dig),
         *_misstated(figures | {"complete": not left}, stated or {}),

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import shapely
 
-from spadework.earthworks.model.finding import Finding
+from spadework.earthworks.model.finding import Finding, place_in
 from spadework.earthworks.model.operation import Operation
 from spadework.earthworks.planning.check.scene import Scene
 from spadework.earthworks.planning.check.standing import LIMITS, STEP
@@ -119,12 +119,11 @@ def leftover_findings(left: Sequence[Leftover], hand_dig: Sequence[Leftover]) ->
     for each in (*left, *hand_dig):
         by_hand = any(each is other for other in hand_dig)
         words = f"must be dug by hand, {each.cause}" if by_hand else f"is left, {each.cause}: {each.detail}"
-        largest = max(shapely.get_parts(each.area), key=shapely.area)
         yield Finding(
             rule="hand dig" if by_hand else "finished",
             severity="warning" if by_hand else "error",
             message=f"{each.bank_m3:,.2f} m³ {words}",
-            place=largest.point_on_surface().coords[0],
+            place=place_in(each.area),
             value=each.bank_m3,
             unit="m³",
         )

@@ -4,7 +4,7 @@ import numpy as np
 import shapely
 
 from spadework.earthworks.model.surface import Tin
-from spadework.earthworks.model.triangles import doubled_areas
+from spadework.earthworks.model.triangles import delaunay, doubled_areas
 from spadework.earthworks.readers.ground.blunders import Inspector
 from spadework.earthworks.readers.ground.source import Survey
 from spadework.utils.errors import InputError
@@ -38,8 +38,6 @@ def build_tin(survey: Survey, inspector: Inspector) -> Tin:
 
 def _triangulate(survey: Survey) -> tuple[Tin, np.ndarray, np.ndarray]:
     """A place with several heights takes their mean. Also gives each height's point, and the heights."""
-    import pythoncdt as cdt
-
     origin = survey.points[:1, :2].round()
     steps = ((survey.points[:, :2] - origin) / SAME_PLACE).round()
     keys, first, place = np.unique(steps[:, 0] + 1j * steps[:, 1], return_index=True, return_inverse=True)
@@ -51,24 +49,18 @@ def _triangulate(survey: Survey) -> tuple[Tin, np.ndarray, np.ndarray]:
     lines = [place[line] for line in survey.breaklines]
     edges = np.concatenate([np.column_stack([line[:-1], line[1:]]) for line in [*lines, ring]])
     edges = np.unique(np.sort(edges[edges[:, 0] != edges[:, 1]]), axis=0)
-    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 1e-7)
     try:
-        mesh.insert_vertices(plan)
-        mesh.insert_edges(edges.astype(np.uintc))  # type: ignore[call-overload]
-        mesh.erase_super_triangle()
+        plan, faces = delaunay(plan, edges)
     except RuntimeError:
         raise InputError("its lines cross too closely to be triangulated; remove doubled lines") from None
-    vertices = mesh.vertices_array()
-    plan = np.column_stack([vertices["x"], vertices["y"]])
 
     known = np.bincount(place, survey.points[:, 2]) / np.bincount(place)
     crossing, heights = _heights_at_crossings(plan[len(known) :], np.c_[plan[: len(known)], known][edges])
     every, heights = np.r_[place, crossing + len(known)], np.r_[survey.points[:, 2], heights]
     points = np.column_stack([plan + origin, np.bincount(every, heights) / np.bincount(every)])
-    faces = mesh.triangles_array()["vertices"].astype(np.int32)
     if survey.boundaries:
         faces = faces[_within(points[faces, :2].mean(1), survey.boundaries)]
-    return Tin(points=points, faces=faces), every, heights
+    return Tin(points=points, faces=faces.astype(np.int32)), every, heights
 
 
 def _heights_at_crossings(crossings: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

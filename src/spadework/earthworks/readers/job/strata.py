@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import shapely
 
-from spadework.earthworks.model.finding import Finding
+from spadework.earthworks.model.finding import Finding, place_in
 from spadework.earthworks.model.progress import AsDug
 from spadework.earthworks.model.soil import SOILS, Stratum
 from spadework.earthworks.model.surface import Level, Surface
@@ -65,7 +65,7 @@ def _check_top(stratum: Stratum, files: Files, ground: Surface, floors: Sequence
     if (gap := np.fmin.reduce(above)) > DATUM_GAP:
         raise InputError(f"its top is at least {gap:,.1f} m above the ground; check its datum and units")
     if (area := work.area - covered.area) > 1e-3 * work.area:
-        place = max(shapely.get_parts(work - covered), key=shapely.area).point_on_surface().coords[0]
+        place = place_in(work - covered)
         message = (
             f"the top of {stratum.name} leaves out {area:,.1f} m² of the floors, where none of it is counted"
         )

@@ -12,6 +12,7 @@ import tifffile
 
 from spadework.earthworks.planning.design import Design
 from spadework.earthworks.planning.quantities import Quantities
+from spadework.earthworks.planning.raster import EVEN_POINTS
 from spadework.earthworks.planning.volumes import cut_depths
 from spadework.earthworks.reports.coordinates import Coordinates
 from spadework.earthworks.reports.equipment import design_and_notes
@@ -25,7 +26,6 @@ NO_DATA = -9999.0
 TILE = 256  # pixels a side
 _SIZES = np.outer([0.01, 0.1, 1, 10, 100], [1, 2, 5]).ravel()[2:]  # metres that a pixel may have
 _WORKED_PIXELS, _PIXELS = 600_000, 200_000_000  # at most: on the work, and in the whole rectangle
-_ON_EDGES = 21  # samples in a pixel that an edge runs through
 
 
 def write(source: "Report | Quantities", path: Path) -> None:
@@ -91,10 +91,10 @@ class _Raster:
         means, edge = np.full(len(pixels), np.nan), np.isin(pixels @ [1, 1j], self.on_edges)
         inner = ~edge & shapely.contains_xy(self.work, *(pixels + 0.5).T)
         means[inner] = self._depths(pixels[inner] + 0.5)
-        # A Fibonacci lattice, shifted at random in each pixel so that errors cancel along a face.
+        # The samples are shifted at random in each pixel, so that errors cancel along a face.
         shifts = np.random.default_rng(0).random((edge.sum(), 1, 2))
-        lattice = (np.arange(_ON_EDGES)[:, None] * np.array([1, 13]) / _ON_EDGES + shifts) % 1
-        depths = self._depths((pixels[edge, None] + lattice).reshape(-1, 2)).reshape(-1, _ON_EDGES)
+        samples = pixels[edge, None] + (EVEN_POINTS + shifts) % 1
+        depths = self._depths(samples.reshape(-1, 2)).reshape(-1, len(EVEN_POINTS))
         means[edge] = np.where(np.isnan(depths).all(1), np.nan, np.nan_to_num(depths).mean(1))
         return np.nan_to_num(self.coordinates.heights(means), nan=NO_DATA)
 

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pythoncdt as cdt
 import shapely
 
-from spadework.earthworks.model.triangles import doubled_areas
+from spadework.earthworks.model.triangles import delaunay, doubled_areas
 
 HALF_FACE = 0.001
 """Metres. A TIN cannot be vertical, so a vertical face lies between two lines, this far to each side."""
@@ -46,7 +45,7 @@ def triangulate(
     plan, fixed = _noded(shapely.transform(lines[shapely.intersects(area, lines)], lambda xy: xy - origin))
     heights = np.zeros(0)
     for rounds_left in reversed(range(_ROUNDS)):
-        plan, faces = _delaunay(plan, fixed)
+        plan, faces = delaunay(plan, fixed)
         heights = np.r_[heights, levels(plan[len(heights) :] + origin)]
         inside = shapely.intersects_xy(area, *(plan[faces].mean(1) + origin).T)
         faces = faces[inside & np.isfinite(heights[faces]).all(1)]
@@ -71,16 +70,6 @@ def _noded(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     points, line = shapely.get_coordinates(parts, return_index=True)
     _, first, index = np.unique(_keys(points), return_index=True, return_inverse=True)
     return points[first], np.c_[index[:-1], index[1:]][line[:-1] == line[1:]]
-
-
-def _delaunay(plan: np.ndarray, fixed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The points, with any more where fixed edges cross, and the faces."""
-    mesh = cdt.Triangulation(cdt.VertexInsertionOrder.AUTO, cdt.IntersectingConstraintEdges.TRY_RESOLVE, 1e-7)
-    mesh.insert_vertices(np.ascontiguousarray(plan))  # type: ignore[call-overload]
-    mesh.insert_edges(np.ascontiguousarray(fixed, np.uintc))  # type: ignore[call-overload]
-    mesh.erase_super_triangle()
-    vertices = mesh.vertices_array()
-    return np.c_[vertices["x"], vertices["y"]], mesh.triangles_array()["vertices"].astype(int)
 
 
 def _refined(

@@ -45,7 +45,7 @@ class Surfaces:
         self.creases: list[shapely.Geometry] = []
         for formation in design.formations:
             feature = formation.feature
-            if not feature.sides or (feature.fills and not feature.fill_sides):
+            if feature.has_vertical_face:
                 self.breaklines += _both_sides(feature.floor)
             else:
                 self.breaklines.append(feature.floor.boundary)
