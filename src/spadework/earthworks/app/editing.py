@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from ruamel.yaml import YAML, CommentedMap, CommentedSeq, YAMLError
 
+from spadework.earthworks.readers.job.file import SHORT_FORMS
 from spadework.utils.errors import InputError
 from spadework.utils.plain_yaml import parse_yaml
 from spadework.utils.settings import merge
 
 Keys = Sequence[str | int]
-_SHORT_FORMS = {"drawing": "file", "soil": "type", "title": "name", "spoil": "to"}
-_SHORT_FORMS |= dict.fromkeys(("surface", "pipes", "top", "as_dug"), "file")
+_SHORT_FORMS = SHORT_FORMS | dict.fromkeys(("surface", "pipes", "top", "as_dug"), "file")
 
 
 class Change(NamedTuple):

@@ -13,13 +13,13 @@ from pydantic import Field, model_validator
 
 from spadework.earthworks.model.fields import MAX_COORDINATE, Point
 from spadework.earthworks.model.frame import Unit
+from spadework.earthworks.readers.drawings.names import Role
 from spadework.utils.errors import InputError
 from spadework.utils.settings import Settings
 
 if TYPE_CHECKING:
     import shapely
 
-Role = Literal["boundary", "dig", "obstacle", "no_dump", "dump_zone", "pile", "utility", "start"]
 Words = Annotated[str, Field(max_length=2000)]
 
 

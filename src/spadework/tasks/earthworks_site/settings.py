@@ -2,18 +2,18 @@
 
 from typing import Annotated
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import Field, field_validator
 
 from spadework.earthworks.generator import EVERY_FAMILY
-from spadework.utils.settings import Settings, unknown
+from spadework.utils.settings import Commas, Settings, unknown
 
 FROM_TOP = "house", "drain", "basement", "pond"
 
 
 class SiteSettings(Settings):
-    families: Annotated[
-        tuple[str, ...], BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
-    ] = Field(FROM_TOP, min_length=1, description=", ".join(EVERY_FAMILY))
+    families: Annotated[tuple[str, ...], Commas] = Field(
+        FROM_TOP, min_length=1, description=", ".join(EVERY_FAMILY)
+    )
     jobs: str | None = Field(
         None, min_length=1, description="a job file or a folder of them, in place of families"
     )

@@ -18,7 +18,7 @@ ANNOTATION = {
     *("MULTILEADER", "MLEADER", "TOLERANCE", "ACAD_TABLE", "IMAGE", "WIPEOUT", "XLINE", "RAY", "VIEWPORT"),
 }
 SAG = 0.003  # metres between a curve and the straight lines that stand for it
-_CURVES = {"LINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "LWPOLYLINE", "POLYLINE"}
+CURVES = {"LINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "LWPOLYLINE", "POLYLINE"}
 _SPLINE_FRAME = 16  # flags a vertex that steers a smoothed polyline but is not on it
 
 
@@ -47,9 +47,13 @@ def entity_shape(entity: Any, metres: float) -> Shape | None:
         return Shape(_area(_finite(entity.wcs_vertices())))
     if kind == "MLINE":
         return _multiline(entity, sag)
-    if kind in _CURVES and not (kind == "POLYLINE" and (entity.is_polygon_mesh or entity.is_poly_face_mesh)):
+    if kind in CURVES and not is_polyline_mesh(entity):
         return _curve(entity, sag)
     return None
+
+
+def is_polyline_mesh(entity: Any) -> bool:
+    return entity.dxftype() == "POLYLINE" and (entity.is_polygon_mesh or entity.is_poly_face_mesh)
 
 
 def _line(points: np.ndarray, sag: float) -> Shape:

@@ -67,3 +67,8 @@ def printable(text: object) -> str:
 def listed(names: Iterable[str], most: int = 8) -> str:
     names = list(names)
     return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
+def all_missing(missing: list[str]) -> str:
+    """One message for all that the user has still to give."""
+    return missing[0] if len(missing) == 1 else "some things are missing:\n- " + "\n- ".join(missing)

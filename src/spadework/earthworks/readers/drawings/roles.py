@@ -14,6 +14,7 @@ from spadework.earthworks.readers.drawings.names import (
     ROLE_NAMES,
     ROLES,
     Role,
+    all_missing,
     bare,
     listed,
     near_miss,
@@ -98,13 +99,8 @@ def _ask_what_is_missing(
         )
         remedy.append("depth=METRES")
     if missing:
-        text = (
-            missing[0]
-            if len(missing) == 1
-            else "some things are missing:" + "".join(f"\n- {each}" for each in missing)
-        )
         raise InputError(
-            f"{text}\nAdd: --set {' '.join(map(shlex.quote, remedy))}"
+            f"{all_missing(missing)}\nAdd: --set {' '.join(map(shlex.quote, remedy))}"
             + "\nOr start a job file, with a picture of each layer: spadework job DRAWING -o job.yaml"
             * (not named)
         )

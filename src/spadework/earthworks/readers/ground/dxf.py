@@ -10,6 +10,7 @@ import numpy as np
 from ezdxf import path as paths
 from ezdxf.render import MeshBuilder
 
+from spadework.earthworks.readers.drawings.dxf_shapes import CURVES, is_polyline_mesh
 from spadework.earthworks.readers.drawings.features import Drawing, Entry
 from spadework.earthworks.readers.drawings.names import listed
 from spadework.earthworks.readers.drawings.reading import open_drawing
@@ -18,7 +19,6 @@ from spadework.earthworks.readers.ground.source import Survey, joined
 from spadework.utils.errors import InputError
 from spadework.utils.words import counted
 
-_CURVES = {"LINE", "ARC", "CIRCLE", "ELLIPSE", "SPLINE", "LWPOLYLINE", "POLYLINE"}
 _FILLS = {"HATCH", "MPOLYGON", "SOLID", "TRACE"}
 _SAG = 2e-4  # between a curve and its chords, as a share of its size
 _UNREAD = "In Civil 3D, extract a surface's triangles, or export it as LandXML"
@@ -121,9 +121,9 @@ def _vertices(entity: Any) -> np.ndarray | None:
         return _triangles([entity.wcs_vertices()])
     if kind == "MESH":
         return _triangles(MeshBuilder.from_mesh(entity).faces_as_vertices())
-    if kind == "POLYLINE" and (entity.is_poly_face_mesh or entity.is_polygon_mesh):
+    if is_polyline_mesh(entity):
         return _triangles(MeshBuilder.from_polyface(entity).faces_as_vertices())
-    if kind in _CURVES:
+    if kind in CURVES:
         path = paths.make_path(entity)
         points = np.array([vertex.xyz for vertex in path.control_vertices()])
         if path.has_curves and (size := np.ptp(points, axis=0).max()) > 0:

@@ -1,5 +1,6 @@
 """Elevation grids: GeoTIFF and ESRI ASCII."""
 
+import codecs
 import re
 import warnings
 from pathlib import Path
@@ -20,15 +21,14 @@ WHOLE = 4_000_000  # cells; of a larger GeoTIFF only the part round the work is 
 _KEY = re.compile(
     rb"\s*(ncols|nrows|[xy]ll(?:corner|cent(?:er|re))|cellsize|d[xy]|nodata_value)[ \t]+(\S+)", re.I
 )
-_BOM = b"\xef\xbb\xbf"
 
 
 def is_ascii_grid(data: bytes) -> bool:
-    return bool(_KEY.match(data[:1000].removeprefix(_BOM)))
+    return bool(_KEY.match(data[:1000].removeprefix(codecs.BOM_UTF8)))
 
 
 def read_ascii_grid(data: bytes, path: Path) -> Survey:
-    data, header, at = data.removeprefix(_BOM).replace(b",", b"."), {}, 0
+    data, header, at = data.removeprefix(codecs.BOM_UTF8).replace(b",", b"."), {}, 0
     try:
         while found := _KEY.match(data, at):
             header[found[1].decode().lower().replace("centre", "center")], at = float(found[2]), found.end()

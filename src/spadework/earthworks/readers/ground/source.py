@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from spadework.earthworks.model.fields import Point
-from spadework.earthworks.model.finding import Finding, Severity
+from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.model.frame import GivenCrs, GivenUnit, Unit, unit_named
 from spadework.utils.files import MB
 from spadework.utils.settings import Settings
@@ -88,12 +88,10 @@ class Survey:
         if self.faces is not None:
             self.faces = index[self.faces[kept[self.faces].all(1)]]
 
-    def note(
-        self, message: str, at: np.ndarray | None, value: float, unit: str, severity: Severity = "warning"
-    ) -> None:
+    def note(self, message: str, at: np.ndarray | None, value: float, unit: str) -> None:
         place = None if at is None else (at[0], at[1])
         self.findings.append(
-            Finding(rule="ground", severity=severity, message=message, place=place, value=value, unit=unit)
+            Finding(rule="ground", severity="warning", message=message, place=place, value=value, unit=unit)
         )
 
 

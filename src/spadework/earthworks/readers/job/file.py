@@ -11,11 +11,21 @@ from spadework.earthworks.model.fields import Coordinate, Point
 from spadework.earthworks.model.job import Title
 from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.model.rates import Price, Rates
+from spadework.earthworks.readers.drawings.names import Role
 from spadework.earthworks.readers.drawings.settings import Names, Reading
 from spadework.utils.errors import InputError
 from spadework.utils.settings import Settings, merge
 
 KINDS = "pit", "trench", "pad", "surface", "pipes"
+SHORT_FORMS = {"drawing": "file", "soil": "type", "title": "name", "spoil": "to"}
+"""For each section that may be one word, as in `soil: clay`, the key that the word is for."""
+SITE_ROLES: dict[str, Role] = {
+    "boundary": "boundary",
+    "obstacles": "obstacle",
+    "no_spoil": "no_dump",
+    "utilities": "utility",
+}
+"""The role of the layers that each key of `site` names."""
 
 
 def _pair(value: Any) -> Any:
@@ -246,7 +256,7 @@ class JobFile(Methods):
         changes, values = merge(settings), _filled(values)
         for key in Reading.model_fields.keys() & changes.keys():
             changes = merge(changes, {"drawing": {key: changes.pop(key)}})
-        for section, key in ("drawing", "file"), ("soil", "type"), ("title", "name"), ("spoil", "to"):
+        for section, key in SHORT_FORMS.items():
             if isinstance(values.get(section), str):
                 values[section] = {key: values[section]}
         if isinstance(changes.get("ground"), Mapping) and {"level", "layer"} & (

@@ -12,9 +12,17 @@ from spadework.earthworks.model.job import Job, SiteLayout
 from spadework.earthworks.readers.drawings import assembly, units
 from spadework.earthworks.readers.drawings.features import Drawing, union
 from spadework.earthworks.readers.drawings.layers import Layers
-from spadework.earthworks.readers.drawings.names import HAZARDS, ROLE_NAMES, Role, listed, matches, misspelt
+from spadework.earthworks.readers.drawings.names import (
+    HAZARDS,
+    ROLE_NAMES,
+    Role,
+    all_missing,
+    listed,
+    matches,
+    misspelt,
+)
 from spadework.earthworks.readers.drawings.reading import open_drawing
-from spadework.earthworks.readers.job.file import DrawingSection, JobFile
+from spadework.earthworks.readers.job.file import SITE_ROLES, DrawingSection, JobFile
 from spadework.earthworks.readers.job.methods import read_plant, read_soil
 from spadework.earthworks.readers.job.site import Files, named, surroundings
 from spadework.earthworks.readers.job.strata import read_underground
@@ -24,12 +32,6 @@ from spadework.utils.files import naming
 from spadework.utils.settings import read_yaml
 
 FARTHEST_GATE = 1000.0  # metres
-_SITE_ROLES: dict[str, Role] = {
-    "site.boundary": "boundary",
-    "site.obstacles": "obstacle",
-    "site.no_spoil": "no_dump",
-    "site.utilities": "utility",
-}
 
 
 def read_job_file(path: Path, settings: Mapping[str, Any] | None) -> Job:
@@ -81,7 +83,7 @@ def _name(path: Path, source: Layers | None) -> str:
 
 def _open(file: JobFile, path: Path | None) -> tuple[Layers | None, dict[str, list[str]]]:
     """The drawing, and the layers of each key that names some. One message asks for all that is missing."""
-    patterns = {key: getattr(file.site, key.removeprefix("site.")) for key in _SITE_ROLES}
+    patterns = {f"site.{field}": getattr(file.site, field) for field in SITE_ROLES}
     patterns |= {"spoil.area": file.spoil.area, "trucks.bay": file.trucks.bay if file.trucks else ()}
     patterns |= {f"work.{number}": item.layers for number, item in enumerate(file.work)}
     missing = [
@@ -99,9 +101,7 @@ def _open(file: JobFile, path: Path | None) -> tuple[Layers | None, dict[str, li
     elif any(patterns.values()):
         missing.append("layers are named, but no drawing; add `drawing: {file: NAME.dxf}`")
     if missing:
-        raise InputError(
-            missing[0] if len(missing) == 1 else "some things are missing:\n- " + "\n- ".join(missing)
-        )
+        raise InputError(all_missing(missing))
     return source, layers
 
 
@@ -127,7 +127,8 @@ def _measure(
 ) -> Layers | None:
     """The drawing in metres. A layer that is called by a role of the site has it, named or not."""
     used, defaults = {name for names in layers.values() for name in names}, []
-    for key, role in _SITE_ROLES.items():
+    for field, role in SITE_ROLES.items():
+        key = f"site.{field}"
         found = [name for name in drawing.layers if settings.role_of(name) == role and name not in used]
         if found and not (role == "boundary" and layers[key]):
             layers[key] += found
@@ -177,9 +178,7 @@ def _layout(source: Layers, layers: dict[str, list[str]], floors: list[shapely.G
             if site[field].is_empty:
                 raise InputError(f"{key}: no area is drawn on {listed(map(repr, layers[key]))}")
     work = shapely.union_all(floors)
-    for key, role in _SITE_ROLES.items():
+    for field, role in SITE_ROLES.items():
         if role != "boundary":
-            site[key.removeprefix("site.")] = named(
-                assembly.hazards(source, source.shapes(layers[key], role), work)
-            )
+            site[field] = named(assembly.hazards(source, source.shapes(layers[f"site.{field}"], role), work))
     return site

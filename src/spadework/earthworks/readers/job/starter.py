@@ -19,15 +19,10 @@ from spadework.earthworks.readers.drawings.names import Role, bare, listed, prin
 from spadework.earthworks.readers.drawings.reading import open_drawing
 from spadework.earthworks.readers.drawings.roles import likely_work, start_point
 from spadework.earthworks.readers.drawings.settings import Reading
+from spadework.earthworks.readers.job.file import SITE_ROLES
 from spadework.utils.errors import InputError
 from spadework.utils.files import PathLike, check_file, naming
 
-_SITE: dict[str, Role] = {
-    "boundary": "boundary",
-    "obstacles": "obstacle",
-    "no_spoil": "no_dump",
-    "utilities": "utility",
-}
 _SURVEY_HINTS = {
     ".xml": "surface: NAME          # if the file holds several",
     ".dxf": "layer: CONTOURS        # if not every layer with heights is ground",
@@ -118,7 +113,7 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         "site:",
         *(
             f"  {key}: {_names(found)}" if (found := having(role)) else f"  # {key}: LAYER"
-            for key, role in _SITE.items()
+            for key, role in SITE_ROLES.items()
         ),
         _gate(drawing.readable(having("start")), frame),
         "work:",
