@@ -1,7 +1,8 @@
 """CSV files in which users' text stays text."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import Any
 
 from spadework.utils.files import PathLike, atomic
@@ -12,6 +13,14 @@ def write_csv(path: PathLike, columns: Iterable[str], rows: Iterable[Iterable[An
         writer = csv.writer(file)
         writer.writerow(columns)
         writer.writerows([as_text(v) if isinstance(v, str) else v for v in row] for row in rows)
+
+
+def write_noted_csv(
+    path: PathLike, columns: Sequence[str], rows: Iterable[Sequence[Any]], notes: Iterable[str]
+) -> None:
+    """The notes run down the last of the columns, which the rows leave out, and on past the last row."""
+    blank = [None] * (len(columns) - 1)
+    write_csv(path, columns, ([*(row or blank), note] for row, note in zip_longest(rows, notes)))
 
 
 def as_text(name: str) -> str:

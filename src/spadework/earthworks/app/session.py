@@ -14,13 +14,14 @@ from spadework.earthworks.app.history import History, OutdatedError
 from spadework.earthworks.app.roles import WORK, assign
 from spadework.earthworks.app.sketch import in_drawing
 from spadework.earthworks.app.uploads import Part, joining
-from spadework.earthworks.app.view import Json, View, digest
+from spadework.earthworks.app.view import View, digest
 from spadework.earthworks.app.worker import Worker
 from spadework.earthworks.model.fields import Point
 from spadework.earthworks.model.finding import Finding
 from spadework.earthworks.readers.cache import caching
 from spadework.earthworks.readers.job.file import JobFile
 from spadework.earthworks.readers.job.methods import read_soil
+from spadework.earthworks.reports.web.shapes import Json
 from spadework.utils.errors import InputError
 from spadework.utils.settings import MAX_BYTES
 

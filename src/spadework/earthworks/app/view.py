@@ -22,9 +22,9 @@ from spadework.earthworks.readers.job.file import DrawingSection
 from spadework.earthworks.readers.job.site import Files, surroundings
 from spadework.earthworks.reports import web
 from spadework.earthworks.reports.quantities import table
+from spadework.earthworks.reports.web.shapes import Json
 from spadework.utils.errors import InputError
 
-Json = dict[str, Any]
 _DRAFT = {"key": "Work", "fill": "#d9634c40", "edge": "#d9634c", "width": 2}
 _Kept = TypeVar("_Kept")
 

@@ -75,6 +75,11 @@ def facing(heading: float) -> np.ndarray:
     return turn(np.array([0, 1]), heading * math.tau / HEADINGS)
 
 
+def compass(heading: int) -> int:
+    """A heading in degrees clockwise from north, which is -row."""
+    return (90 - heading * 360 // HEADINGS) % 360
+
+
 def wedge(heading: int, near: float, far: float, half_angle: float = 30) -> np.ndarray:
     """Offsets from `near` to `far` tiles away and within `half_angle`° of a heading, edges included."""
     tiles = square(math.floor(far + _EPSILON))

@@ -29,6 +29,11 @@ class Title(Settings):
     ref: str = Field("", max_length=200, coerce_numbers_to_str=True)
     rev: str = Field("", max_length=200, coerce_numbers_to_str=True)
 
+    @property
+    def heading(self) -> str:
+        """Such as `Plot 4, J-102, rev. B`."""
+        return ", ".join(filter(None, (self.name, self.ref, self.rev and f"rev. {self.rev}")))
+
 
 class Shape(Settings):
     """An area, a line or a point."""

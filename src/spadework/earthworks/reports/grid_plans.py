@@ -6,17 +6,13 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from spadework.earthworks.grid.geometry import HEADINGS
+from spadework.earthworks.grid.geometry import compass
 from spadework.earthworks.grid.plans.plan import Plan, Waypoint
 from spadework.earthworks.grid.site_job import SiteInMetres
 from spadework.earthworks.planning.check.verdict import Heap
 from spadework.earthworks.reports.steps import Step
 
 _WORKED_ON = {"dig": "dig", "lift": "pile", "dump": "dump_zone"}
-
-
-def compass(heading: int) -> int:
-    return (90 - heading * 360 // HEADINGS) % 360
 
 
 class GridPlan:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import shapely
 
+from spadework.earthworks.grid.geometry import compass
 from spadework.earthworks.reports import summary
 from spadework.earthworks.reports.coordinates import Coordinates
-from spadework.earthworks.reports.grid_plans import compass
 from spadework.earthworks.reports.report import Report
 from spadework.earthworks.reports.steps import Step, bearing
 

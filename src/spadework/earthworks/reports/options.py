@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from itertools import zip_longest
 
 from spadework.earthworks.model.job import UNMODELLED
 from spadework.earthworks.planning.options import Option
 from spadework.earthworks.reports.protect import check_replaceable, stamp
 from spadework.earthworks.reports.tables import Table, columns
 from spadework.utils.files import PathLike, check_output
-from spadework.utils.spreadsheets import write_csv
+from spadework.utils.spreadsheets import write_noted_csv
 
 
 def check_destination(path: PathLike) -> None:
@@ -46,9 +45,7 @@ def write_options(ranked: Sequence[Option], path: PathLike) -> None:
     """The notes run down a column of their own. It replaces only such a file that spadework wrote."""
     check_destination(path)
     figures = [[rank, *each[:-2], _plain(each.settings)] for rank, each in enumerate(ranked, 1)]
-    rows = zip_longest(figures, [*notes(ranked), stamp("options")])
-    blank = [None] * len(Option._fields)
-    write_csv(path, ["rank", *Option._fields], ([*(row or blank), note] for row, note in rows))
+    write_noted_csv(path, ["rank", *Option._fields], figures, [*notes(ranked), stamp("options")])
 
 
 def _plain(value: object) -> str:

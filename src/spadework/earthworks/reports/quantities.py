@@ -1,14 +1,13 @@
 """Quantities as a table, a spreadsheet or a cut-and-fill map, and the design for site equipment."""
 
 from decimal import Decimal
-from itertools import zip_longest
 
 from spadework.earthworks.model.job import UNMODELLED
 from spadework.earthworks.planning.quantities import MEASURES, Measured, Quantities
 from spadework.earthworks.reports import DOCUMENTS, chosen_format
 from spadework.earthworks.reports.protect import check_replaceable, stamp
 from spadework.utils.files import PathLike, atomic
-from spadework.utils.spreadsheets import write_csv
+from spadework.utils.spreadsheets import write_noted_csv
 
 _OWN = {"csv": ".csv", "png": ".png", "pdf": ".pdf", "svg": ".svg"}
 FORMATS = _OWN | {name: DOCUMENTS[name].suffix for name in ("landxml", "design", "geotiff", "setting-out")}
@@ -78,6 +77,4 @@ def _write_spreadsheet(found: Quantities, path: PathLike) -> None:
         [each.name, *(value if isinstance(value, int) else Decimal(f"{value:z.3f}") for value in each[1:])]
         for each in (*found.features, found.total)
     ]
-    rows = zip_longest(figures, [*notes(found), stamp("quantities")])
-    blank = [None] * len(Measured._fields)
-    write_csv(path, [*Measured._fields, "notes"], ([*(row or blank), note] for row, note in rows))
+    write_noted_csv(path, [*Measured._fields, "notes"], figures, [*notes(found), stamp("quantities")])

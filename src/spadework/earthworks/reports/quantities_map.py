@@ -27,7 +27,7 @@ _HALO = [withStroke(linewidth=2.5, foreground=PAPER)]
 
 
 def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: list[str]) -> None:
-    design, title = found.design, found.design.job.title
+    design, heading = found.design, found.design.job.title.heading
     low, high = shapely.total_bounds(design.extents).reshape(2, 2)
     size = high - low + 0.12 * (high - low).max() + 2
     size = np.maximum(size, size[::-1] * (1.2, 0.45))  # widened to suit the sheet
@@ -46,7 +46,6 @@ def write_map(found: Quantities, path: PathLike, table: list[list[str]], notes: 
     heights = [9 * size[1] / size[0], 1.3 * _LINE * len(table), _LINE * len(lines)]
     with figure(path, _WIDTH, sum(heights) + 1.6, _STYLE, metadata=metadata(path, "quantities")) as sheet:
         plan, figures, words = sheet.subplots(3, height_ratios=heights)
-        heading = ", ".join(filter(None, (title.name, title.ref, title.rev and f"rev. {title.rev}")))
         sheet.suptitle(f"Cut and fill{': ' * bool(heading)}{heading:.90}", size=13, weight="bold")
         plan.set_title(notes[0], size=10, color=INK if found.ok else "#b91c1c")
         _depths(plan, design, low, high)

@@ -48,8 +48,7 @@ class Report:
 
     @property
     def title(self) -> str:
-        title = self.job.title
-        return ", ".join(filter(None, (title.name, title.ref, title.rev and f"rev. {title.rev}"))) or "job"
+        return self.job.title.heading or "job"
 
     @cached_property
     def steps(self) -> list[Step]:

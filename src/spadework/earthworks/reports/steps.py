@@ -93,6 +93,11 @@ def bearing(start: ArrayLike, end: ArrayLike) -> int:
     return round(math.degrees(math.atan2(*np.subtract(end, start)))) % 360
 
 
+def last_bearing(path: np.ndarray | list[list[float]]) -> int:
+    """Of a path's last leg, along which a vehicle points when it stops. A single point gives 0."""
+    return bearing(path[-2:][0], path[-1])
+
+
 def job_steps(plan: JobPlan) -> Iterator[Step]:
     terrain, operations = Terrain(plan.job, plan.cells), plan.operations
     setups = {index: n for n, setup in enumerate(plan.waypoints, 1) for index in setup.operations}
@@ -103,7 +108,7 @@ def job_steps(plan: JobPlan) -> Iterator[Step]:
         path = np.array(operation.get("path") or [operation["position"]], float)
         # A drive ends with the tracks turned for the work that follows it.
         at = following[index] if operation["kind"] == "drive" else index
-        facing = operations[at]["bearing"] if at in setups else bearing(path[-2:][0], path[-1])
+        facing = operations[at]["bearing"] if at in setups else last_bearing(path)
         tracks, hours = round(facing) % 360, (operation["start_s"] / 3600, operation["end_s"] / 3600)
         step = Step("drive", range(index, index + 1), setups.get(at), path, tracks, tracks, hours=hours)
         step = replace(step, machine=operation["machine"], stage=operation.get("stage", ""))

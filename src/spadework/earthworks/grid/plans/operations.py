@@ -7,7 +7,7 @@ from itertools import zip_longest
 
 import numpy as np
 
-from spadework.earthworks.grid.geometry import HEADINGS
+from spadework.earthworks.grid.geometry import compass
 from spadework.earthworks.grid.plans.plan import Plan, Waypoint
 from spadework.earthworks.grid.site_job import SiteInMetres
 from spadework.earthworks.model.operation import Operation, Tip, area_of
@@ -77,7 +77,7 @@ def _work(
             start_s=0,
             end_s=0,
             position=in_metres.centres(np.array([load.pose[:2]]))[0].tolist(),
-            bearing=(90 - load.pose[2] * 360 // HEADINGS) % 360,
+            bearing=compass(load.pose[2]),
             bank_m3=bank_m3,
             area=area_of(area),
             tips=_tips(in_metres, dump, bank_m3) if dump else [],

@@ -2,7 +2,7 @@
 
 import math
 from decimal import Decimal
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -15,7 +15,7 @@ from spadework.earthworks.reports.coordinates import Coordinates
 from spadework.earthworks.reports.equipment import design_and_notes
 from spadework.earthworks.reports.equipment.surfaces import Line, chainages, design_lines, levels_on
 from spadework.earthworks.reports.protect import stamp
-from spadework.utils.spreadsheets import write_csv
+from spadework.utils.spreadsheets import write_noted_csv
 
 if TYPE_CHECKING:
     from spadework.earthworks.reports.report import Report
@@ -81,5 +81,4 @@ def write(source: "Report | Quantities", path: Path) -> None:
         rows.append([number, east, north, formation, line.kind.upper(), *others, name, coordinates.unit])
     last = max(len(rows) - 1, 0)
     notes = [*notes, stamp("setting-out")]
-    noted = zip_longest(rows, [*notes[:last], " ".join(notes[last:])])
-    write_csv(path, COLUMNS, ([*(row or [None] * len(COLUMNS[1:])), note] for row, note in noted))
+    write_noted_csv(path, COLUMNS, rows, [*notes[:last], " ".join(notes[last:])])

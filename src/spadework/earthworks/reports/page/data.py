@@ -9,7 +9,7 @@ from spadework.earthworks.model.surface import Heaped
 from spadework.earthworks.reports import web
 from spadework.earthworks.reports.page.ground import surveyed
 from spadework.earthworks.reports.report import Report
-from spadework.earthworks.reports.steps import Step, bearing
+from spadework.earthworks.reports.steps import Step, bearing, last_bearing
 from spadework.earthworks.reports.web.shapes import Json
 
 SMALL_SITE = 64  # metres: a site up to this size is clear when seen whole, with all its hazards in sight
@@ -112,7 +112,7 @@ def _step(report: Report, step: Step) -> Json:
         path = step.truck["path"]
         ways = [way for way in (path, step.truck.get("haul", ())) if len(way) > 1]
         shapes.append(web.shape(shapely.MultiLineString(ways).simplify(0.05), "way", 1))
-        truck = {"at": path[-1], "bearing": bearing(path[-2:][0], path[-1])}
+        truck = {"at": path[-1], "bearing": last_bearing(path)}
         target = shapely.Point(path[-1]) if step.unloads else target
     if not step.area.is_empty:
         shapes.append(

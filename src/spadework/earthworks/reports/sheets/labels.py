@@ -26,7 +26,7 @@ class Labels:
         self.busy: list[shapely.Geometry] = []
         """Linework, which a label covers only for want of a better place."""
 
-    def bubble(self, places: Any, words: str, pen: Pen, colour: str = WHITE) -> np.ndarray:
+    def bubble(self, places: Any, words: str, pen: Pen, colour: str = WHITE) -> None:
         """A number in a disc, at the first of the places that is free, or else at the first."""
         places, radius = np.reshape(places, (-1, 2)), max(2.4, width_of(words, 8, True) / 2 + 0.7)
         discs = shapely.buffer(shapely.points(places), radius, quad_segs=3)
@@ -34,7 +34,6 @@ class Labels:
         self.taken.append(discs[chosen])
         self.paper.disc(places[chosen], radius, pen)
         self.paper.text(places[chosen], words, 8, colour, True, 0.5)
-        return places[chosen]
 
     def tag(
         self,

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
+from spadework.earthworks.planning.check.standing import Footprint
 from spadework.earthworks.reports import summary
 from spadework.earthworks.reports.report import Report
 from spadework.earthworks.reports.sheets import furniture
 from spadework.earthworks.reports.sheets.paper import A3, FAINT, INK, Box, Paper, Pen, heading, paragraph
 from spadework.earthworks.reports.sheets.site_plan import BLUE, BROWN, TEAL, SitePlan
 from spadework.earthworks.reports.sheets.view import axes, fitted
-from spadework.earthworks.reports.steps import Step, bearing
+from spadework.earthworks.reports.steps import Step, last_bearing
 from spadework.utils.errors import InputError
 
 COLUMNS, ROWS = 4, 3
@@ -77,11 +78,10 @@ def _panel(
         paper.shape(view.placed(reach), Pen(BLUE, 0.18, (1.5, 1)))
         if last.truck and carrier:
             way = last.truck["path"]
-            body = _body(way[-1], bearing(way[-2:][0], way[-1]), carrier.length, carrier.width)
-            paper.shape(view.placed(body), Pen(fill=TEAL))
-        paper.shape(
-            view.placed(_body(last.position, last.tracks, machine.length, machine.width)), Pen(fill="#ffc414")
-        )
+            body = Footprint(np.array(way[-1]), last_bearing(way), carrier.length, carrier.width)
+            paper.shape(view.placed(body.shape), Pen(fill=TEAL))
+        tracks = Footprint(last.position, last.tracks, machine.length, machine.width)
+        paper.shape(view.placed(tracks.shape), Pen(fill="#ffc414"))
         boom = axes(-math.radians(last.arm))[:, 1] * 0.9 * machine.length
         paper.arrow(view.to_paper([last.position, last.position + boom]), Pen(INK, 0.6), 2.2)
     for row, line in enumerate(_caption(steps)):
@@ -89,11 +89,6 @@ def _panel(
     paper.text((box.right - 2, box.bottom + 2.5), f"1:{view.scale}", 6.5, FAINT, align=1)
     paper.shape(box.shape, furniture.FRAME)
     return plan.used
-
-
-def _body(centre: np.ndarray | list[float], facing: float, length: float, width: float) -> shapely.Polygon:
-    corners = shapely.get_coordinates(shapely.box(-width / 2, -length / 2, width / 2, length / 2))
-    return shapely.Polygon(corners @ axes(math.radians(facing)) + centre)
 
 
 def _caption(steps: Sequence[Step]) -> tuple[str, str]:

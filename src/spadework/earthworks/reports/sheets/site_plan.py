@@ -14,6 +14,7 @@ from spadework.earthworks.model.machine import Truck
 from spadework.earthworks.model.operation import TruckCall, shape_of
 from spadework.earthworks.planning.design import Formation, Levels
 from spadework.earthworks.planning.volumes import cut_depths
+from spadework.earthworks.reports.equipment.surfaces import chainages
 from spadework.earthworks.reports.layers import line_through, lines_of
 from spadework.earthworks.reports.report import Report
 from spadework.earthworks.reports.scales import round_down, trace_contours
@@ -176,7 +177,7 @@ class SitePlan:
         """Long and short strokes that run down a batter from its top."""
         (start, outward, _), away = formation.sections, formation.daylight.away
         end = start + away[:, None] * outward
-        along = np.r_[0, np.hypot(*np.diff((start + end) / 2, axis=0).T).cumsum()] * self.view.mm
+        along = chainages((start + end) / 2) * self.view.mm
         rows = np.unique(along // 2.2, return_index=True)[1]
         rows = rows[(away[rows] * self.view.mm > 0.8) & shapely.contains_xy(self.area, *end[rows].T)]
         middle = self.design.at((start[rows] + end[rows]) / 2)
