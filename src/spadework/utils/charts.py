@@ -26,6 +26,7 @@ def figure(
     from matplotlib.style import context
 
     ours = {"axes.prop_cycle": cycler(color=LINES), "text.parse_math": False}
+    ours["svg.hashsalt"] = "spadework"  # or an SVG's ids would differ at each writing
     with context(["default", ours | (style or {})]), atomic(path) as partial:
         yield (drawn := Figure((width, height), dpi=110, layout="constrained"))
         drawn.savefig(partial, **saving)

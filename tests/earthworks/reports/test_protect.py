@@ -10,6 +10,7 @@ from support import ROOT
 from spadework.earthworks.reports import DOCUMENTS, save_plan, write_plan, write_report
 from spadework.earthworks.reports.protect import metadata, replaceable
 from spadework.earthworks.reports.write import check_destination, deliver
+from spadework.utils.charts import figure
 from spadework.utils.errors import InputError
 
 STORED = ROOT / "tests" / "stored"
@@ -89,3 +90,11 @@ def test_the_picture_of_work_left_makes_way_for_a_users_file(tmp_path):
     (tmp_path / "a-left.png").write_bytes(THEIRS["photo.png"])
     assert deliver([trench_plan(0)], tmp_path / "a.json", None)[0][1] == tmp_path / "a-left-2.png"
     assert (tmp_path / "a-left.png").read_bytes() == THEIRS["photo.png"]
+
+
+def test_the_same_chart_gives_the_same_svg(tmp_path):
+    paths = tmp_path / "a.svg", tmp_path / "b.svg"
+    for path in paths:
+        with figure(path, 2, 2, metadata=metadata(path, "quantities")) as sheet:
+            sheet.subplots().plot([0, 1])
+    assert paths[0].read_bytes() == paths[1].read_bytes()
