@@ -63,7 +63,7 @@ def strange_settings(task, given):
     return [key for key in keys if key not in names and not key.startswith(free)]
 
 
-@each(PAGES)
+@each([*PAGES, *sorted(ROOT.glob("benchmarks/**/*.md"))])
 def test_links_lead_somewhere(page):
     broken = []
     for path, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", prose(page)):
