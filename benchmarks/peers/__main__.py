@@ -3,7 +3,7 @@
     python benchmarks/peers [speed] [race] [learning] [--algo ppo sac td3 dqn]
 
 DQN is compared on LunarLander, which needs `pip install gymnasium[box2d]` here too.
-docs/performance.md has the method.
+README.md, beside this file, has the method.
 """
 
 import argparse

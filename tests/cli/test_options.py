@@ -10,6 +10,7 @@ from support import command
 from spadework import earthworks
 from spadework.cli import main
 from spadework.earthworks.planning import options
+from spadework.earthworks.reports.options import notes
 
 JOB = """\
 drawing: {file: plot.dxf}
@@ -78,3 +79,9 @@ def test_an_as_dug_survey_gives_progress_and_a_plan_of_the_rest(path, capsys):
     assert main(["plan", str(path), "--as-dug", str(survey), "-o", str(path.with_name("rest.json"))]) == 0
     text = capsys.readouterr().out
     assert "over-dug by 2.40 m³" in text and "Cut left m³" in text and "loads 1," in text
+
+
+def test_an_assumption_of_one_option_names_it(path):
+    ranked = earthworks.options(path, {"plant.output": [10, 20]})
+    measured = [note for note in notes(ranked) if "a measured 10" in note]
+    assert len(measured) == 1 and measured[0].startswith(f"For {ranked[1].name}: ")

@@ -4,6 +4,7 @@ import re
 from spadework.cli.common import Reply
 from spadework.cli.eval import add_playing, playing
 from spadework.utils.errors import InputError
+from spadework.utils.words import counted
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +33,7 @@ def run(args: argparse.Namespace) -> Reply:
     from spadework.evaluation.evaluate import render
 
     scores = render(args.policy, args.out, grid=args.grid, **playing(args))
-    text = f"Wrote {args.out}: {scores['episodes']} episodes, "
+    text = f"Wrote {args.out}: {counted(scores['episodes'], 'episode')}, "
     rate = scores.get("success_rate")
     text += f"mean return {scores['return_mean']:,.1f}" if rate is None else f"{rate:.0%} succeeded"
     return Reply({"path": args.out, **scores}, [text])

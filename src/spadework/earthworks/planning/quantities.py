@@ -12,15 +12,13 @@ from spadework.earthworks.model.job import UNMODELLED, Job
 from spadework.earthworks.model.progress import Progress
 from spadework.earthworks.model.soil import Soil, Stratum
 from spadework.earthworks.planning.design import Design
-from spadework.earthworks.planning.design_check import (
-    design_findings,
-    floor_points,
-)
+from spadework.earthworks.planning.design_check import design_findings, floor_points
 from spadework.earthworks.planning.volumes import Volumes, volumes
 from spadework.utils.errors import InputError
 
 MEASURES = (
-    "Cut, topsoil and export are bank measure, and fill is compacted. A negative export is an import. "
+    "Cut, topsoil and export are bank measure, and fill is compacted. Export is the spare soil, whether "
+    "it is hauled away or heaped on site; a negative export is an import. "
     "Topsoil is stripped first and kept on site: it is in no other figure."
 )
 _NOISE = 1e-4  # an export under this share of the cut is within the error of measuring, and is none

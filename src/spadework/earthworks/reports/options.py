@@ -36,9 +36,15 @@ def notes(ranked: Sequence[Option]) -> list[str]:
     return [
         first if ranked[0].ok else "No option is complete and passes its check; `spadework plan` says why.",
         *["The job has no rates, so the quickest comes first."] * (ranked[0].cost is None),
-        *dict.fromkeys(note for each in ranked for note in each.notes),
+        *(_attributed(note, ranked) for note in dict.fromkeys(x for each in ranked for x in each.notes)),
         UNMODELLED,
     ]
+
+
+def _attributed(note: str, ranked: Sequence[Option]) -> str:
+    """A note that does not hold for all options names those for which it does."""
+    names = [each.name for each in ranked if note in each.notes]
+    return note if len(names) == len(ranked) else f"For {' and for '.join(names)}: {note}"
 
 
 def write_options(ranked: Sequence[Option], path: PathLike) -> None:

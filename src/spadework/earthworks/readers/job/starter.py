@@ -99,10 +99,12 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         for name, found in shapes.items()
         if drawing.layers[name]
     ]
+    features = list(_work(Layers(drawing, settings, frame, shapes), digs, bool(having("dig"))))
     to_do = (
         ["the drawing's units"] * bool(doubt)
         + ["the layers of the work"] * (not digs)
         + ["each depth or level"]
+        + ["each trench's width"] * ("    width:" in features)
     )
     lines = [
         "# A job for `spadework quantities` and `spadework plan`. Lengths are metres, coordinates are the",
@@ -117,7 +119,7 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         ),
         _gate(drawing.readable(having("start")), frame),
         "work:",
-        *_work(Layers(drawing, settings, frame, shapes), digs, bool(having("dig"))),
+        *features,
         *(f"  # - {{name: Design, surface: {{file: {_relative(each, folder)}}}}}" for each in surveys[1:]),
         "spoil:",
         *(
