@@ -1,12 +1,13 @@
 """spadework beside rejax, sbx, skrl and Stable-Baselines3. The first run installs them.
 
-    python benchmarks/peers [speed] [race] [learning] [--algo ppo sac td3 dqn]
+    python benchmarks/peers [speed] [race] [learning] [bodies] [--algo ppo sac td3 dqn]
 
 DQN is compared on LunarLander, which needs `pip install gymnasium[box2d]` here too.
 README.md, beside this file, has the method.
 """
 
 import argparse
+import json
 import math
 import statistics
 import sys
@@ -14,9 +15,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import gymnasium
 import yaml
 from libraries import kept, output, run
-from runners.job import GOAL, score
+from runners.job import BODY_EPISODES, GOAL, score
 
 import spadework
 
@@ -32,6 +34,7 @@ WARM_UP = {
 LEARNERS = [*WARM_UP, "ddpg"]  # the last is compared only on learning
 ENVS = {"dqn": "LunarLander-v3"}  # where speed is not measured on Pendulum
 LONGEST = 90  # seconds in the race
+BODY_SECONDS = 200
 
 
 def show(*cells):
@@ -139,18 +142,68 @@ def learning(options):
         show(case["algo"], case["env"], f"{case['steps']:,}", *scores, f"{gap:+.0f} ± {error:.0f}")
 
 
+def our_return(env, algo, seed, *budget):
+    """The score of the policy that the whole command leaves, and its steps."""
+    with tempfile.TemporaryDirectory() as folder:
+        out = Path(folder, "run")
+        command = [sys.executable, "-m", "spadework", "train", f"gym:{env}", "--algo", algo, *budget]
+        said = output([*command, "--seed", seed, "--out", out, "--json"], Path(folder, "cache"))
+        return {
+            "score": score(spadework.load(out).act, env, BODY_EPISODES),
+            "steps": json.loads(said)["steps"],
+        }
+
+
+def bare_speed(env, steps=2000):
+    """The steps a second of one environment under random actions, which says how fast this machine is."""
+    env = gymnasium.make(env)
+    env.reset(seed=0)
+    actions = [env.action_space.sample() for _ in range(steps)]
+    began = time.perf_counter()
+    for action in actions:
+        if any(env.step(action)[2:4]):
+            env.reset()
+    return steps / (time.perf_counter() - began)
+
+
+def bodies(options):
+    """Each seed's return on MuJoCo's bodies: SAC's after 200 s, and PPO's after a million steps."""
+
+    def cell(results):
+        scores, steps = (statistics.mean(each[key] for each in results) for key in ("score", "steps"))
+        return f"{scores:,.0f} ({'; '.join(format(x['score'], ',.0f') for x in results)}), {steps:,.0f} steps"
+
+    seeds, tuned = range(options.seeds), PEERS["bodies"]
+    if "sac" in options.algo:
+        show("Task", "Bare steps/s", "Our SAC", *options.peers)
+        job = {"mode": "timed", "algo": "sac", "limit": BODY_SECONDS, "settings": tuned["sac"]["settings"]}
+        for env in options.env or tuned["sac"]["envs"]:
+            ours = [our_return(env, "sac", seed, "--minutes", BODY_SECONDS / 60) for seed in seeds]
+            theirs = [[run(peer, **job, env=env, seed=seed) for seed in seeds] for peer in options.peers]
+            show(env, f"{bare_speed(env):,.0f}", *map(cell, [ours, *theirs]))
+    if "ppo" in options.algo:
+        show("Task", "Our PPO", "The Zoo's published return")
+        for env in options.env or tuned["ppo"]:
+            ours = [our_return(env, "ppo", seed, "--steps", 10**6) for seed in seeds]
+            show(env, cell(ours), str(tuned["ppo"].get(env, "")))
+
+
 def main():
-    parts = {part.__name__: part for part in (speed, race, learning)}
+    parts = {part.__name__: part for part in (speed, race, learning, bodies)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", help="speed, race or learning; by default all three")
+    parser.add_argument("parts", nargs="*", help="speed, race, learning or bodies; by default all")
     parser.add_argument("--algo", nargs="+", choices=LEARNERS, default=LEARNERS)
     parser.add_argument("--family", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     parser.add_argument("--seconds", type=float, default=3, help="of each speed measurement")
     parser.add_argument("--repeat", type=int, default=1, help="interleaved speed measurements for a median")
-    parser.add_argument("--seeds", type=int, default=3, choices=range(2, 100), metavar="N")
+    parser.add_argument("--seeds", type=int, default=3, choices=range(1, 100), metavar="N")
     parser.add_argument(
         "--peer", choices=["sb3", "sbx"], default="sb3", help="that learning is compared with"
     )
+    parser.add_argument(
+        "--peers", nargs="*", choices=["sb3", "sbx"], default=["sbx", "sb3"], help="that SAC races on bodies"
+    )
+    parser.add_argument("--env", nargs="+", help="Gymnasium tasks, in place of the usual bodies")
     parser.add_argument("--limit", type=float, default=LONGEST, help="seconds after which a peer's race ends")
     parser.add_argument(
         "--reuse", nargs="+", default=[], help="libraries whose stored scores and budgets hold"
@@ -158,6 +211,8 @@ def main():
     options = parser.parse_args()
     if strange := set(options.parts) - set(parts):
         parser.error(f"there is no part {strange.pop()!r}")
+    if options.seeds < 2 and "learning" in (options.parts or parts):
+        parser.error("learning needs two seeds or more, for its standard error")
     for name in options.parts or parts:
         print(f"\n{name}: {parts[name].__doc__}\n")
         parts[name](options)

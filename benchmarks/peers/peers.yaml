@@ -68,3 +68,10 @@ race:  # as published for Pendulum
     skrl:
       {<<: *skrl_example, random_timesteps: 100, noise_fades_over: 15000,
        exploration_noise_kwargs: {mean: 0.0, std: 0.1}, smooth_regularization_noise_kwargs: {mean: 0.0, std: 0.2}}
+
+bodies:  # rl-baselines3-zoo
+  sac:  # hyperparams/sac.yml has the same settings for all four
+    envs: [HalfCheetah-v5, Walker2d-v5, Ant-v5, Humanoid-v5]
+    settings: {learning_starts: 10000}
+  ppo:  # benchmark.md: the return of one tuned run of a million steps, on each task's v3
+    {HalfCheetah-v5: 5819, Walker2d-v5: 3479, Hopper-v5: 2410, Ant-v5: 1327}

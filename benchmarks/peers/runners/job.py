@@ -11,6 +11,7 @@ import gymnasium
 import numpy as np
 
 GOAL = -200  # on Pendulum
+BODY_EPISODES = 20  # that score a policy on a MuJoCo body
 SEED = 10_000  # of the first episode that is scored
 
 
@@ -34,7 +35,7 @@ def score(act, env_id, episodes=50):
 
 
 class Job:
-    """`mode` is `speed`, `race` or `learn`. A runner calls `look` between updates, until it ends the run."""
+    """`mode` is `speed`, `race`, `learn` or `timed`. A runner calls `look` between updates."""
 
     def __init__(self):
         vars(self).update(json.loads(sys.argv[1]))
@@ -67,6 +68,10 @@ class Job:
     def _learn(self, steps, act):
         if steps >= self.steps:
             answer(score=score(act, self.env), steps=steps)
+
+    def _timed(self, steps, act):
+        if time.time() - self.began >= self.limit:
+            answer(score=score(act, self.env, BODY_EPISODES), steps=steps)
 
 
 def answer(**figures):

@@ -25,6 +25,9 @@ from spadework.utils.errors import InputError
 
 
 class OffPolicySettings(ReplaySettings):
+    STATIC = (*ReplaySettings.STATIC, "least_deviation")
+
+    least_deviation: float = Field(MIN_STD, gt=0, description="that `scale_observations` divides by")
     critic_rate: float | None = Field(None, ge=0, description="if set, that of the critics")
     critics: int = Field(2, ge=1, le=64, description="Q functions; a target takes the least of two")
     policy_delay: int = Field(1, ge=1, description="critic steps for each actor step")
@@ -111,7 +114,7 @@ class OffPolicy(Replaying):
         shape = shape.model_copy(update={"layer_norm": shape.layer_norm or settings.layer_norm})
         critic = NetworkSpec(interface.observations, [VALUE_GAIN], shape, interface.actions.size)
         return {
-            "actor": self.new_actor(rng, MIN_STD),
+            "actor": self.new_actor(rng, settings.least_deviation),
             "critic": [critic.build(rng) for _ in range(settings.critics)],
             "value_rms": RunningMeanStd.new(floor=MIN_STD, limit=UNLIMITED) if settings.popart else None,
         }
@@ -130,9 +133,11 @@ class OffPolicy(Replaying):
         )
 
     def hyperparams(self, progress: float) -> Any:
-        settings, left = self.settings, self._decayed(progress)
-        critic_rate = settings.rate if settings.critic_rate is None else settings.critic_rate
-        return settings.model_copy(update={"rate": settings.rate * left, "critic_rate": critic_rate * left})
+        settings = self.settings
+        rate = settings.rate if settings.critic_rate is None else settings.critic_rate
+        return (
+            super().hyperparams(progress).model_copy(update={"critic_rate": rate * self._decayed(progress)})
+        )
 
     def act(
         self, params: Tree, inputs: PolicyInput, memory: Tree, hp: OffPolicySettings, keys: ActKeys

@@ -14,14 +14,26 @@ LONG = 500  # steps in an episode, from which a small task may hide its reward f
 # A small task, such as classic control, takes small networks, high rates and few steps.
 _PPO: dict[str, dict[str, Any]] = {
     "small": {"envs": 32, "rollout": 64, "epochs": 8, "rate": 6e-3, "network.activation": "tanh"},
-    "body": {"envs": 16, "rollout": 128, "epochs": 10, "rate": 2e-3, "network.activation": "tanh"},
+    "body": {
+        "envs": 32, "rollout": 64, "optimiser": "muon", "rate": 1e-3, "std": 0.4, "gae_lambda": 0.9,
+        "network.widths": [128, 128], "network.activation": "elu",
+    },
     "image": {"envs": 16, "rollout": 64, "rate": 1e-3, "network.widths": [256]},
-}
+}  # fmt: skip
 _OFF_POLICY: dict[str, dict[str, Any]] = {
     "small": {"envs": 8, "utd": 0.5, "batch": 128, "warmup": 400, "rate": 5e-3, "tau": 0.02},
     "body": {"envs": 4, "utd": 0.5, "warmup": 4000, "rate": 1e-3, "tau": 0.01},
     "image": {"envs": 4, "utd": 0.25, "batch": 64, "warmup": 2000, "tau": 0.01, "layer_norm": True},
 }
+# A body's step costs a fraction of a gradient step, so SAC takes much fresh data and few, small updates. On
+# such data one layer-normed critic is enough. Inputs are only ever scaled down: standardised, rare contact
+# forces drown the action's effect on a value. A short horizon at first makes that effect easier to see.
+_SAC_BODY = {
+    "envs": 32, "utd": 0.125, "batch": 128, "network.widths": [128, 128], "critics": 1, "layer_norm": True,
+    "policy_delay": 2, "popart": True, "tau": 0.04, "first_discount": 0.97, "least_deviation": 1,
+    "rate": 1e-3, "critic_rate": 2e-3, "decay": True, "weight_decay": 0.03, "averaging": 0.005,
+    "temperature": 0.1, "temperature_rate": 2e-3, "target_entropy": -0.5, "backup_entropy": False,
+}  # fmt: skip
 # `dqn`, and a user's `ReplayLearner`
 _REPLAY: dict[str, dict[str, Any]] = {
     "small": {"utd": 0.5, "n_step": 5, "network.widths": [128, 128]},
@@ -47,10 +59,9 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
         settings |= {
             "entropy": 0.01 if actions.choices else 0,
             "shared": kind == "image" and not interface.critic_only,
-            "network.widths": [64 if inputs <= 50 else 256] * 2,
+            "network.widths": [64, 64],
         }
-        settings |= _PPO[kind] | ({"rate": 5e-4} if kind == "body" and inputs > 50 else {})
-        return settings | ({"rate": 1e-3, "entropy": 0.01} if explores else {})
+        return settings | _PPO[kind] | ({"rate": 1e-3, "entropy": 0.01} if explores else {})
     if algo not in ("ddpg", "td3", "sac", "dqn", "replay"):
         return {}
     row = 2 * sum(math.prod(part.shape) * np.dtype(part.dtype).itemsize for part in parts)
@@ -69,4 +80,6 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     settings |= {"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"}
     if goals:
         settings |= goals | (_GOAL_BODY if kind == "body" else {}) | (_GOAL_SAC if algo == "sac" else {})
+    elif (algo, kind) == ("sac", "body"):
+        settings |= _SAC_BODY | {"replay": min(settings["replay"], 300_000)}
     return settings

@@ -105,7 +105,8 @@ class Driving(Task):
     def tracks(self) -> list[Track]:
         settings = self.settings
         given = self.eval_tracks or [load_pinned(name) for name in settings.track or ()]
-        return given or generate(settings.generator.count, 2 * settings.generator.seed)
+        generator = settings.generator
+        return given or generate(generator.count, 2 * generator.seed, generator.widest)
 
     @cached_property
     def params(self) -> Params:
