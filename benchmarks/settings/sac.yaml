@@ -19,5 +19,13 @@ sac:
   network: {widths: [256, 256], activation: relu}
   policy_delay: 1
   temperature: 1
+  temperature_rate: null
+  target_entropy: -1
+  backup_entropy: true
+  critic_rate: null
+  weight_decay: 0
+  first_discount: null
+  popart: false
+  averaging: null
 run:
   eval_episodes: 0
