@@ -23,8 +23,6 @@ sac:
   target_entropy: -1
   backup_entropy: true
   critic_rate: null
-  weight_decay: 0
-  first_discount: null
   popart: false
   averaging: null
 run:

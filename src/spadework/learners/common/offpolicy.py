@@ -133,11 +133,9 @@ class OffPolicy(Replaying):
         )
 
     def hyperparams(self, progress: float) -> Any:
-        settings = self.settings
-        rate = settings.rate if settings.critic_rate is None else settings.critic_rate
-        return (
-            super().hyperparams(progress).model_copy(update={"critic_rate": rate * self._decayed(progress)})
-        )
+        settings, left = self.settings, self._decayed(progress)
+        critic_rate = settings.rate if settings.critic_rate is None else settings.critic_rate
+        return settings.model_copy(update={"rate": settings.rate * left, "critic_rate": critic_rate * left})
 
     def act(
         self, params: Tree, inputs: PolicyInput, memory: Tree, hp: OffPolicySettings, keys: ActKeys

@@ -39,11 +39,7 @@ class ReplaySettings(OnlineSettings):
     warmup_hold: int = Field(1, ge=1, le=10_000, description="decisions for which each random action is held")
     rate: float = Field(3e-4, ge=0, description="the learning rate")
     decay: bool = Field(False, description="lower the rates in a line to 0 at the run's end")
-    weight_decay: float = Field(0.0, ge=0, description="the share of a weight lost in a step, over the rate")
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
-    first_discount: float | None = Field(
-        None, ge=0, le=1, description="if set and lower, the discount rises from this through the run"
-    )
     n_step: int = Field(1, ge=1, le=32, description="rewards summed before a target bootstraps")
     hindsight: float = Field(
         0.0, ge=0, le=1, description="on a goal task, the share of a batch that gets a goal achieved later"
@@ -91,13 +87,7 @@ class Replaying(Learner):
         }
 
     def hyperparams(self, progress: float) -> Any:
-        """The horizon grows by an equal factor in each equal share of the run, as in arXiv 2305.19452."""
-        settings = self.settings
-        scheduled = {"rate": settings.rate * self._decayed(progress)}
-        if settings.first_discount is not None and settings.first_discount < settings.discount:
-            first, last = 1 - settings.first_discount, 1 - settings.discount
-            scheduled["discount"] = 1 - first ** (1 - progress) * last**progress
-        return settings.model_copy(update=scheduled)
+        return self.settings.model_copy(update={"rate": self.settings.rate * self._decayed(progress)})
 
     def _decayed(self, progress: float) -> float:
         return 1 - progress * self.settings.decay
@@ -165,7 +155,7 @@ class Replaying(Learner):
         gradient = mean_over_devices(gradient)
         if hp.gradient_clip is not None:
             gradient = jax.tree.map(lambda array: clip_by_norm(array, hp.gradient_clip), gradient)
-        return self.optimiser.step(params, gradient, optimiser, rate, hp.weight_decay)
+        return self.optimiser.step(params, gradient, optimiser, rate)
 
     def policy(self, state: Any) -> Actor:
         return replace(state.actor, network=state.average_actor or state.actor.network)

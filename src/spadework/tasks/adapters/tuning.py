@@ -27,12 +27,13 @@ _OFF_POLICY: dict[str, dict[str, Any]] = {
 }
 # A body's step costs a fraction of a gradient step, so SAC takes much fresh data and few, small updates. On
 # such data one layer-normed critic is enough. Inputs are only ever scaled down: standardised, rare contact
-# forces drown the action's effect on a value. A short horizon at first makes that effect easier to see.
+# forces drown the action's effect on a value. Half as many updates, with a shorter horizon, left a walker
+# diving forward and a cheetah on its back.
 _SAC_BODY = {
-    "envs": 32, "utd": 0.125, "batch": 128, "network.widths": [128, 128], "critics": 1, "layer_norm": True,
-    "policy_delay": 2, "popart": True, "tau": 0.04, "first_discount": 0.97, "least_deviation": 1,
-    "rate": 1e-3, "critic_rate": 2e-3, "decay": True, "weight_decay": 0.03, "averaging": 0.005,
-    "temperature": 0.1, "temperature_rate": 2e-3, "target_entropy": -0.5, "backup_entropy": False,
+    "envs": 32, "utd": 0.25, "batch": 128, "network.widths": [128, 128], "critics": 1, "layer_norm": True,
+    "policy_delay": 2, "popart": True, "tau": 0.02, "least_deviation": 1, "rate": 7e-4, "critic_rate": 1.5e-3,
+    "decay": True, "averaging": 0.002, "temperature": 0.1, "temperature_rate": 2e-3, "target_entropy": -0.5,
+    "backup_entropy": False,
 }  # fmt: skip
 # `dqn`, and a user's `ReplayLearner`
 _REPLAY: dict[str, dict[str, Any]] = {

@@ -11,7 +11,6 @@ from spadework.tasks.driving.sim.car import CARS, Car
 from spadework.tasks.driving.sim.race import RaceSettings
 from spadework.tasks.driving.sim.traffic import Traffic
 from spadework.tasks.driving.tracks.files import pin
-from spadework.tasks.driving.tracks.generate import NARROWEST, WIDEST
 from spadework.utils.settings import Section, Settings
 
 MAX_TRACKS = 4096
@@ -20,7 +19,6 @@ MAX_TRACKS = 4096
 class Generator(Settings):
     count: int = Field(256, ge=1, le=MAX_TRACKS, description="training tracks")
     seed: int = Field(0, ge=0, lt=2**32, description="chooses the training tracks")
-    widest: float = Field(WIDEST, ge=NARROWEST, le=40, description="m, of a training track's mean width")
 
 
 class Vehicle(Section):

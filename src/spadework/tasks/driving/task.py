@@ -105,8 +105,7 @@ class Driving(Task):
     def tracks(self) -> list[Track]:
         settings = self.settings
         given = self.eval_tracks or [load_pinned(name) for name in settings.track or ()]
-        generator = settings.generator
-        return given or generate(generator.count, 2 * generator.seed, generator.widest)
+        return given or generate(settings.generator.count, 2 * settings.generator.seed)
 
     @cached_property
     def params(self) -> Params:

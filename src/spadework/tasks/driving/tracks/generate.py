@@ -24,16 +24,16 @@ BENDS = {  # share, radius in m, degrees turned, and the part of that turn in ea
 MAX_BENDS = 16
 STRAIGHTS = (20, 1100)  # m
 LENGTHS = (1500, 7000)  # m
-NARROWEST, WIDEST = 7.5, 18.0  # m, the mean over a lap
+WIDTHS = (7.5, 18.0)  # m, the mean over a lap
 _BATCH = 512
 
 
-def generate(count: int, seed: int, widest: float = WIDEST) -> list[Track]:
+def generate(count: int, seed: int) -> list[Track]:
     """A larger count gives the same tracks, and more."""
-    return list(itertools.islice(_tracks(seed, widest), count))
+    return list(itertools.islice(_tracks(seed), count))
 
 
-def _tracks(seed: int, widest: float) -> Iterator[Track]:
+def _tracks(seed: int) -> Iterator[Track]:
     rng = np.random.default_rng(seed)
     number = 0
     while True:
@@ -43,7 +43,7 @@ def _tracks(seed: int, widest: float) -> Iterator[Track]:
                 continue
             centre, distance = (values[:-1] for values in trace(lengths, turns, 1))
             try:
-                track = Track.through(f"generated {seed}-{number}", centre, *_widths(rng, distance, widest))
+                track = Track.through(f"generated {seed}-{number}", centre, *_widths(rng, distance))
             except TrackError:
                 continue
             edges = [edge.view(float).reshape(-1, 2) for edge in (track.left, track.right)]
@@ -89,9 +89,9 @@ def _close(straights: np.ndarray, directions: np.ndarray, bends: np.ndarray) -> 
     return straights, np.abs(bends + (straights * directions).sum(1))
 
 
-def _widths(rng: np.random.Generator, distance: np.ndarray, widest: float) -> tuple[np.ndarray, np.ndarray]:
+def _widths(rng: np.random.Generator, distance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Draw the widths to the right and the left: constant on some tracks, and on most varying separately."""
-    half = np.exp(rng.uniform(*np.log([NARROWEST, widest]))) / 2
+    half = np.exp(rng.uniform(*np.log(WIDTHS))) / 2
     variety = max(0, rng.uniform(-0.1, 0.35))
 
     def smooth_noise(metres: float) -> np.ndarray:
