@@ -9,6 +9,7 @@ from spadework.core.hindsight import has_goals
 from spadework.core.spaces import Interface
 
 REPLAY_BYTES = 2**31  # that a default replay buffer may take
+MANY = 20  # inputs, past which a body is large
 LONG = 500  # steps in an episode, from which a small task may hide its reward far from the start
 
 # A small task, such as classic control, takes small networks, high rates and few steps.
@@ -25,11 +26,10 @@ _OFF_POLICY: dict[str, dict[str, Any]] = {
     "body": {"envs": 4, "utd": 0.5, "warmup": 4000, "rate": 1e-3, "tau": 0.01},
     "image": {"envs": 4, "utd": 0.25, "batch": 64, "warmup": 2000, "tau": 0.01, "layer_norm": True},
 }
-# A body's step costs a fraction of a gradient step, so SAC takes much fresh data and few, small updates. On
-# such data one layer-normed critic is enough. Inputs are only ever scaled down: standardised, rare contact
-# forces drown the action's effect on a value. Half as many updates, with a shorter horizon, left a walker
-# diving forward and a cheetah on its back.
-_SAC_BODY = {
+# With many inputs, updates are dear, so SAC takes more fresh data and fewer, smaller updates. On such data
+# one layer-normed critic is enough. Inputs are only ever scaled down: standardised, rare contact forces drown
+# the action's effect on a value. On smaller bodies, such as Hopper, these settings were not surely better.
+_SAC_LARGE_BODY = {
     "envs": 32, "utd": 0.25, "batch": 128, "network.widths": [128, 128], "critics": 1, "layer_norm": True,
     "policy_delay": 2, "popart": True, "tau": 0.02, "least_deviation": 1, "rate": 7e-4, "critic_rate": 1.5e-3,
     "decay": True, "averaging": 0.002, "temperature": 0.1, "temperature_rate": 2e-3, "target_entropy": -0.5,
@@ -73,7 +73,7 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     if algo in ("dqn", "replay"):
         return settings | _REPLAY[kind] | goals
     settings |= {
-        "network.widths": [64 if small else 128 if inputs <= 20 else 256] * 2,
+        "network.widths": [64 if small else 128 if inputs <= MANY else 256] * 2,
         "n_step": 3,
         "scale_observations": True,
     }
@@ -81,6 +81,6 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     settings |= {"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"}
     if goals:
         settings |= goals | (_GOAL_BODY if kind == "body" else {}) | (_GOAL_SAC if algo == "sac" else {})
-    elif (algo, kind) == ("sac", "body"):
-        settings |= _SAC_BODY | {"replay": min(settings["replay"], 300_000)}
+    elif (algo, kind) == ("sac", "body") and inputs > MANY:
+        settings |= _SAC_LARGE_BODY | {"replay": min(settings["replay"], 300_000)}
     return settings
