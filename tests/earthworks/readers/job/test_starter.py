@@ -37,7 +37,9 @@ def test_the_command_writes_a_job_that_needs_only_its_sizes(tmp_path, capsys):
     with pytest.raises(InputError, match=r"(?s)needs a `depth`.*needs a `width`"):
         read_job(out)
     job = filled(out, depth=1, width=0.6)
-    assert {each.kind for each in job.features} == {"trench"} and job.ground.kind == "tin"
+    kinds = {(each.name.split()[0], each.kind) for each in job.features}
+    assert kinds == {("FOOTINGS", "trench"), ("DRAIN", "trench"), ("SOAKAWAY", "pit")}
+    assert job.ground.kind == "tin"
     edited = out.read_text()
     assert main(words) == 2 and "already exists" in capsys.readouterr().err
     assert out.read_text() == edited
@@ -65,6 +67,17 @@ def test_odd_names_stay_text_and_doubtful_units_are_left_blank(tmp_path):
     (path := tmp_path / "job.yaml").write_text(text, encoding="utf-8")
     job = filled(path, depth=1, units="in")
     assert (job.title.name, job.features[0].name) == ("yes", "#1 pit {ä} [no]")
+
+
+def test_an_existing_drain_is_not_work_and_only_a_trench_asks_for_a_width(tmp_path):
+    document = ezdxf.new(units=6)
+    document.modelspace().add_lwpolyline(PIT, close=True, dxfattribs={"layer": "Soak-away"})
+    for layer in "Existing drain", "EX_DRAINAGE":
+        document.modelspace().add_line((0, 0), (20, 0), dxfattribs={"layer": layer})
+    document.saveas(tmp_path / "plot.dxf")
+    found = starter(tmp_path / "plot.dxf", [], tmp_path, Reading())
+    assert re.findall(r'(?m)^    (pit|trench): "(.*?)"', found.text) == [("pit", "Soak-away")]
+    assert found.to_do == ["each depth or level"]
 
 
 def test_a_drawing_with_no_work_by_name(tmp_path):

@@ -26,6 +26,8 @@ from spadework.utils.errors import InputError
 _LIKE_WORK = re.compile(
     r"foot(?!pr|pa|w)|f(ou)?nd(atio)?n|trench|excav|basement|(?<![a-z])pit", re.IGNORECASE
 )
+_DRAINAGE = re.compile(r"drain|soak.?away", re.IGNORECASE)
+_ALREADY_THERE = re.compile(r"exist|(?<![a-z])(ex|extg|exg|exst)(?![a-z])", re.IGNORECASE)
 
 
 def read_roles(path: Path, settings: RoleSettings, need_depth: bool) -> tuple[Layers, list[Drawn]]:
@@ -54,6 +56,12 @@ def read_roles(path: Path, settings: RoleSettings, need_depth: bool) -> tuple[La
 def likely_work(drawing: Drawing) -> list[str]:
     """Layers that are named as excavations are. They are only ever suggested."""
     return [name for name in drawing.layers if _LIKE_WORK.search(bare(name)) and drawing.readable([name])]
+
+
+def likely_drainage(drawing: Drawing) -> list[str]:
+    """Layers that are named as drains are, and not as existing ones."""
+    names = (name for name in drawing.layers if not _ALREADY_THERE.search(bare(name)))
+    return [name for name in names if _DRAINAGE.search(bare(name)) and drawing.readable([name])]
 
 
 def start_point(start: Drawn) -> shapely.Point:

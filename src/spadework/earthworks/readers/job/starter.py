@@ -17,7 +17,7 @@ from spadework.earthworks.readers.drawings.features import Drawn
 from spadework.earthworks.readers.drawings.layers import Layers
 from spadework.earthworks.readers.drawings.names import Role, bare, listed, printable
 from spadework.earthworks.readers.drawings.reading import open_drawing
-from spadework.earthworks.readers.drawings.roles import likely_work, start_point
+from spadework.earthworks.readers.drawings.roles import likely_drainage, likely_work, start_point
 from spadework.earthworks.readers.drawings.settings import Reading
 from spadework.earthworks.readers.job.file import SITE_ROLES
 from spadework.utils.errors import InputError
@@ -80,6 +80,8 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
 
     digs = having("dig") or likely_work(drawing)
     work = [each for name in digs for each in shapes[name]] or everything
+    if not having("dig"):  # after `work`, since a drain may run far off the site and says little of the units
+        digs += [name for name in likely_drainage(drawing) if not roles[name] and name not in digs]
     doubt, choices = "", units.plausible(work)
     try:
         frame = units.find_frame(drawing, settings, work, drawing.readable(having("boundary")))
@@ -99,12 +101,14 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         for name, found in shapes.items()
         if drawing.layers[name]
     ]
-    features = list(_work(Layers(drawing, settings, frame, shapes), digs, bool(having("dig"))))
+    source = Layers(drawing, settings, frame, shapes)
+    kinds = {name: _kind(source, name) for name in digs}
+    no_width = [name for name in digs if kinds[name] == "trench" and not all(map(_has_width, shapes[name]))]
     to_do = (
         ["the drawing's units"] * bool(doubt)
         + ["the layers of the work"] * (not digs)
         + ["each depth or level"]
-        + ["each trench's width"] * ("    width:" in features)
+        + ["each trench's width"] * bool(no_width)
     )
     lines = [
         "# A job for `spadework quantities` and `spadework plan`. Lengths are metres, coordinates are the",
@@ -119,7 +123,7 @@ def starter(path: PathLike, surveys: Sequence[PathLike], folder: PathLike, setti
         ),
         _gate(drawing.readable(having("start")), frame),
         "work:",
-        *features,
+        *_work(shapes, kinds, no_width, bool(having("dig"))),
         *(f"  # - {{name: Design, surface: {{file: {_relative(each, folder)}}}}}" for each in surveys[1:]),
         "spoil:",
         *(
@@ -168,17 +172,23 @@ def _gate(starts: list[Drawn], frame: Frame) -> str:
     return f"  gate: {np.round(start_point(starts[0]).coords[0], frame.decimals).tolist()}"
 
 
-def _work(source: Layers, digs: list[str], by_role: bool) -> Iterator[str]:
-    for layer in digs or ["LAYER"]:
-        kind = _kind(source, layer) if digs else "pit"
+def _has_width(shape: Drawn) -> bool:
+    return bool(shape.pen) or "width" in shape.properties
+
+
+def _work(
+    layers: dict[str, list[Drawn]], digs: dict[str, str], no_width: list[str], by_role: bool
+) -> Iterator[str]:
+    """`digs` has the kind of each layer's work."""
+    for layer, kind in (digs or {"LAYER": "pit"}).items():
         other = "`trench` if these are centre lines" if kind == "pit" else "`pit` if these are outlines"
-        shapes = source.drawing.readable([layer] if digs else [])
+        shapes = layers[layer] if digs else []
         yield (
             f"  - name: {_text(bare(layer) if digs else 'Pit')}"
             + "    # chosen by the layer's name" * bool(digs and not by_role)
         )
         yield f"    {kind}: {_names([layer])}    # or {other}"
-        if kind == "trench" and not all(each.pen or "width" in each.properties for each in shapes):
+        if layer in no_width:
             yield "    width:"
         drawn = sorted({printable(each.properties["depth"]) for each in shapes if "depth" in each.properties})
         yield (
