@@ -19,7 +19,7 @@ from spadework.utils.charts import LINES
 NAME = "<img src=x onerror=alert(1)></svg>$x^$"
 
 
-def write_run(path, score, seed=0, reached=100, task="t", spread=None, **settings):
+def write_run(path, score, seed=0, reached=100, task="t", spread=None, algo="ppo", **settings):
     """Its return rises in a line to `score`."""
     path.mkdir(parents=True)
     nested = {
@@ -27,7 +27,7 @@ def write_run(path, score, seed=0, reached=100, task="t", spread=None, **setting
         "run": {"keep": seed, "eval_episodes": 10},
         **settings,
     }
-    about = {"format": 1, "task": task, "algo": "ppo", "seed": seed, "steps": 100, "settings": nested}
+    about = {"format": 1, "task": task, "algo": algo, "seed": seed, "steps": 100, "settings": nested}
     about["finished"] = reached == 100
     (path / "run.json").write_text(json.dumps(about))
     rows = [{"steps": steps, "eval/return_mean": score * steps / 100} for steps in (10 + seed, 40, reached)]
@@ -50,6 +50,14 @@ def test_runs_that_differ_only_in_seed_are_one_group(tmp_path, capsys):
     steps, mean, low, _ = compare(tmp_path, goal="minimize").groups[0].curve("eval/return_mean")
     assert (steps.tolist(), mean) == ([12, 40, 100], pytest.approx([0.36, 1.2, 3]))
     assert low == pytest.approx(steps / 100 * slow["return_mean_interval"][0])
+
+
+def test_a_setting_that_only_follows_the_learner_has_no_column(tmp_path):
+    write_run(tmp_path / "a", 1, training_integrator=None)
+    write_run(tmp_path / "b", 2, algo="bptt", training_integrator="euler")
+    assert compare(tmp_path).rankings[0].settings == ["algo"]
+    write_run(tmp_path / "c", 3, algo="bptt", training_integrator=None)
+    assert {*compare(tmp_path).rankings[0].settings} == {"algo", "training_integrator"}
 
 
 def test_the_settings_that_mattered_stand_out_from_those_that_did_not(tmp_path):

@@ -71,6 +71,8 @@ PATH_SETTINGS = {"sites", "jobs", "track", "robot"}
 """Settings that name a file or a folder, which a run pins by its content."""
 FILE_SETTINGS = {"machine", "airframe", "waypoints", "split"}
 """Settings that may name a file, whose values a run keeps. A sweep reads it again for each trial."""
+LEARNER_SETTINGS = {"training_integrator"}
+"""Settings that follow the learner and leave evaluation alone, so `compare` treats them as the learner's."""
 
 
 def entry(name: str) -> Entry:

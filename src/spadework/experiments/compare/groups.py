@@ -12,6 +12,7 @@ import numpy as np
 from spadework.experiments.sweeps.config import Metric, ranking
 from spadework.experiments.sweeps.folder import SweepFolder
 from spadework.runs.records import Row, read_description, read_metrics
+from spadework.tasks import LEARNER_SETTINGS
 from spadework.utils.errors import InputError
 from spadework.utils.statistics import episode_margins, seeds_interval
 
@@ -156,13 +157,18 @@ def grouped(members: Iterable[Member]) -> list[Group]:
 def differences(groups: Sequence[Group], absent: bool = False) -> dict[str, list[Any]]:
     """The settings that have more than one value among the groups that have them, with those values.
 
-    With `absent`, a group that lacks a setting has None for it.
+    With `absent`, a group that lacks a setting has None for it. One of `LEARNER_SETTINGS` counts only if it
+    differs between the groups of one learner.
     """
     lacking = dict.fromkeys(name for group in groups for name in group.settings if absent)
     values = defaultdict[str, dict[str, Any]](dict)
     for group in groups:
         for name, value in (lacking | group.settings).items():
             values[name][json.dumps(value, sort_keys=True)] = value
+    for name in LEARNER_SETTINGS:
+        pairs = {(group.members[0].algo, json.dumps(group.settings.get(name))) for group in groups}
+        if len(pairs) == len(dict(pairs)):
+            values.pop(name, None)
     return {name: list(found.values()) for name, found in values.items() if len(found) > 1}
 
 
