@@ -60,6 +60,12 @@ def test_listed_settings_can_be_given_back(capsys, monkeypatch):
     assert command(capsys, *words, "--set", *pairs) == command(capsys, *words, "--set", "frames=2")
 
 
+def test_a_long_list_of_names_is_listed_by_its_length(capsys):
+    assert main(["list", "compose"]) == 0
+    assert "lists.train=[224 names; see --json]" in capsys.readouterr().out
+    assert len(command(capsys, "list", "compose")[1]["settings"]["lists.train"]) == 224
+
+
 def test_json_has_null_for_what_is_not_a_number(capsys):
     print_json({"a": [float("nan"), np.float32("inf")], "b": np.arange(2), "c": Path("x")})
     assert capsys.readouterr().out == '{"a": [null, null], "b": [0, 1], "c": "x"}\n'

@@ -10,6 +10,7 @@ from spadework.cli.common import Reply, add_json, add_set
 from spadework.utils.errors import InputError
 
 _COLUMN = 40  # at which a setting's help starts
+_ITEMS = 12  # a longer list of names is shown by its length
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -59,5 +60,7 @@ def _settings(args: argparse.Namespace) -> Reply:
 
 
 def _as_typed(value: Any) -> str:
-    """As `--set` takes it."""
+    """As `--set` takes it, unless it is a long list of names."""
+    if isinstance(value, list) and len(value) > _ITEMS and all(isinstance(item, str) for item in value):
+        return f"[{len(value)} names; see --json]"
     return value if isinstance(value, str) else json.dumps(value)
