@@ -3,7 +3,7 @@ import { choice, field, fields, group, hint, more, numeric, text } from "./field
 import { change, listOf, store, valueAt } from "./store.js";
 
 const SOILS = { earth: "Common earth", sand: "Sand", gravel: "Gravel", clay: "Clay", rock: "Rock, broken beforehand" };
-export const SPOIL = { beside: "Beside the dig", truck: "Off site, by truck", stockpile: "To the stockpile" };
+const SPOIL = { beside: "Beside the dig", truck: "Off site, by truck", stockpile: "To the stockpile" };
 
 /** Fields for keys of one section, from [key, label, unit]. */
 const numbers = (section, usual, ...keys) =>

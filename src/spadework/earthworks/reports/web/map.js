@@ -1,8 +1,7 @@
 /* A site map on a canvas. Coordinates are [east, north], of any size; north is up.
 
-   const map = new SiteMap(element, { label, unit, onclick, onhover, onview });
+   const map = new SiteMap(element, { label, onclick, onhover, onview });
      element          gets the map, and needs a height. `label` names it for screen readers
-     unit             the scale bar's unit, "m" unless given. `map.unit` may be changed, then `map.redraw()`
      onclick(hit, at) `hit` is the label or pickable shape under the pointer, or null; onhover is called alike
      onview(byUser)   after each zoom or pan
 
@@ -14,11 +13,10 @@
      layer.labels     [{ text, at, kind }], the most needed first; `kind` is a key of SiteMap.LABELS. Labels keep
                       their size and never overlap; those of higher layers get their places first. A label with
                       `clear` keeps itself and later ones that many map units from its place
-     layer.paint      (context, map) => {}, to draw anything else, in pixels
      layer.pickable   whether its shapes can be hit. A shape or label may carry keys of your own, such as an id,
                       and a `title`, which is shown while the pointer is over it
      layer.key        [{ colour, text }], the bands of its images for the legend, each with the value at its left edge
-   map.remove(name), map.show(name, shown), map.redraw() after changing a layer in place, map.draw() to do it now
+   map.show(name, shown), map.redraw() after changing a layer in place, map.draw() to do it now
    map.fit(bounds), map.look({ x, y, pixel }), map.zoom(factor), map.view; `map.home` is the bounds for Fit
    map.toScreen(at), map.toMap([left, top]), map.pick([left, top]), map.labels (those now drawn, with `box`)
    map.place(callback, prompt)  the next click calls callback(at) instead; Escape gives null; place(null) ends it
@@ -74,7 +72,7 @@ class SiteMap {
   #placing = null;
 
   constructor(element, options = {}) {
-    Object.assign(this, { unit: "m", ...options, element });
+    Object.assign(this, options, { element });
     element.classList.add("site-map");
     element.innerHTML = `<div class="map-face" tabindex="0" role="application"><canvas></canvas></div>
       <div class="map-buttons"><button type="button" aria-label="Zoom in">+</button>
@@ -167,11 +165,6 @@ class SiteMap {
 
   set(name, layer) {
     this.#layers.set(name, { hidden: this.#layers.get(name)?.hidden, ...layer });
-    this.redraw();
-  }
-
-  remove(name) {
-    this.#layers.delete(name);
     this.redraw();
   }
 
@@ -368,7 +361,6 @@ class SiteMap {
     for (const layer of layers) {
       for (const each of layer.images ?? []) if (SiteMap.#overlap(each.bounds, seen)) this.#image(each);
       for (const shape of layer.shapes ?? []) if (SiteMap.#overlap(this.#boxOf(shape), seen)) this.#shape(shape);
-      layer.paint?.(context, this);
     }
     this.#label(layers.reverse().flatMap((layer) => layer.labels ?? []));
     this.#scaleBar();
@@ -463,7 +455,7 @@ class SiteMap {
 
   #scaleBar() {
     const [bar, length] = [this.#part("scale"), SiteMap.round(130 * this.view.pixel)];
-    bar.textContent = `${length.toLocaleString("en", { maximumSignificantDigits: 1 })} ${this.unit}`;
+    bar.textContent = `${length.toLocaleString("en", { maximumSignificantDigits: 1 })} m`;
     bar.style.width = `${length / this.view.pixel}px`;
   }
 }
