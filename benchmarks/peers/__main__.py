@@ -69,19 +69,21 @@ def budgets(options, family, algo):
     return [kept("spadework", options.reuse, **job, seed=seed)["budget"] for seed in range(options.seeds)]
 
 
+def train(out, task, algo, seed, *budget):
+    """Run the whole command, with its cache of compiled code beside `out`. Returns what it reports."""
+    command = [sys.executable, "-m", "spadework", "train", task, "--algo", algo, "--seed", seed, *budget]
+    return json.loads(output([*command, "--out", out, "--json"], out.with_name("cache")))
+
+
 def our_seconds(family, algo, seed, steps):
     """Of the whole command: with an empty cache of compiled code, and then again."""
     if steps is None:
         return math.inf, math.inf
-    command = [sys.executable, "-m", "spadework", "train", f"{family}:Pendulum-v1", "--algo", algo]
     seconds = []
     with tempfile.TemporaryDirectory() as folder:
         for out in "cold", "warm":
             began = time.perf_counter()
-            output(
-                [*command, "--steps", steps, "--seed", seed, "--out", Path(folder, out)],
-                Path(folder, "cache"),
-            )
+            train(Path(folder, out), f"{family}:Pendulum-v1", algo, seed, "--steps", steps)
             seconds.append(time.perf_counter() - began)
         reached = score(spadework.load(Path(folder, "cold")).act, "Pendulum-v1") >= GOAL
     return seconds if reached else (math.inf, math.inf)
@@ -146,12 +148,8 @@ def our_return(env, algo, seed, *budget):
     """The score of the policy that the whole command leaves, and its steps."""
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run")
-        command = [sys.executable, "-m", "spadework", "train", f"gym:{env}", "--algo", algo, *budget]
-        said = output([*command, "--seed", seed, "--out", out, "--json"], Path(folder, "cache"))
-        return {
-            "score": score(spadework.load(out).act, env, BODY_EPISODES),
-            "steps": json.loads(said)["steps"],
-        }
+        steps = train(out, f"gym:{env}", algo, seed, *budget)["steps"]
+        return {"score": score(spadework.load(out).act, env, BODY_EPISODES), "steps": steps}
 
 
 def bare_speed(env, steps=2000):
