@@ -29,7 +29,10 @@ def test_a_wheel_has_every_file_and_works_without_extras_outside_the_clone(tmp_p
 
     run(sys.executable, "-m", "venv", "venv")
     pip, spadework = (tmp_path / "venv" / "bin" / name for name in ("pip", "spadework"))
-    run(pip, "install", "--no-compile", wheel)
+    if shutil.which("uv"):  # which is far quicker
+        run("uv", "pip", "install", "-q", "--python", pip.with_name("python"), wheel)
+    else:
+        run(pip, "install", "--no-compile", wheel)
     shutil.copy(ROOT / "examples" / "plot.geojson", tmp_path)
     assert "complete" in run(spadework, "plan", "plot.geojson", "-o", "plan.json")
     run(spadework, "report", "plan.json", "-o", "plan.html")
