@@ -10,11 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import int64
 
-from spadework.utils.kernels import intrinsic, jit
-
-# These allocate nothing. Without the private `_nrt=False`, Numba counts references to every array passed, and
-# a search takes 1.7 times as long. Leaving out the wrappers takes a fifth off the first compilation.
-kernel = jit(_nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, error_model="numpy")
+from spadework.earthworks.grid.planner.blocks import BLOCK, load, load_shifted, popcounts, store, total, zeros
+from spadework.earthworks.grid.planner.compiling import kernel
+from spadework.utils.kernels import intrinsic
 
 ZERO, ONE, TOP = np.uint64(0), np.uint64(1), np.uint64(63)
 u64 = np.uint64
@@ -25,7 +23,7 @@ class Planes(NamedTuple):
     """uint64 [plane, word]."""
     first: np.uint64
     last: np.uint64
-    """Only words from `first` up to `last` are ever written."""
+    """Only words from `first` up to `last` are ever written. They make whole blocks."""
 
 
 def _popcount(context: Any, word: Any) -> Any:
@@ -62,50 +60,56 @@ def toggle(planes: Planes, plane: int, tile: int, bits: np.uint64) -> None:
 @kernel
 def count(planes: Planes, a: int, b: int) -> int:
     """Count the tiles that are in both `a` and `b`."""
-    words, total = planes.words, 0
-    for i in range(planes.first, planes.last):
-        total += popcount(words[u64(a), i] & words[u64(b), i])
-    return total
+    words, counts = planes.words, zeros()
+    for i in range(planes.first, planes.last, BLOCK):
+        counts = counts + popcounts(load(words, a, i) & load(words, b, i))
+    return total(counts)
 
 
 @kernel
 def union(planes: Planes, out: int, a: int, b: int) -> None:
     words = planes.words
-    for i in range(planes.first, planes.last):
-        words[u64(out), i] = words[u64(a), i] | words[u64(b), i]
+    for i in range(planes.first, planes.last, BLOCK):
+        store(words, out, i, load(words, a, i) | load(words, b, i))
 
 
 @kernel
 def intersect(planes: Planes, out: int, a: int, b: int, but: int) -> None:
     """Set `out` to the tiles in `a` and `b` but not in `but`."""
     words = planes.words
-    for i in range(planes.first, planes.last):
-        words[u64(out), i] = words[u64(a), i] & words[u64(b), i] & ~words[u64(but), i]
+    for i in range(planes.first, planes.last, BLOCK):
+        store(words, out, i, load(words, a, i) & load(words, b, i) & ~load(words, but, i))
 
 
 @kernel
 def or_shifted(planes: Planes, out: int, source: int, offset: int) -> None:
     """Add to `out` each tile that has a tile of `source` at `offset` from it."""
-    words, row, skip, bit = planes.words, u64(source), u64(offset >> 6), u64(offset & 63)
-    for i in range(planes.first, planes.last):
-        words[u64(out), i] |= words[row, i + skip] >> bit | words[row, i + skip + ONE] << ONE << (TOP - bit)
+    words = planes.words
+    for i in range(planes.first, planes.last, BLOCK):
+        store(words, out, i, load(words, out, i) | load_shifted(words, source, i, offset))
 
 
 @kernel
 def dilate_along(planes: Planes, out: int, source: int, offset: int, within: int) -> None:
     """Set `out` to `source` with a copy at `offset` to either side, cut to `within`."""
-    words, row = planes.words, u64(source)
-    on, on_bit, back, back_bit = u64(offset >> 6), u64(offset & 63), u64(-offset >> 6), u64(-offset & 63)
-    for i in range(planes.first, planes.last):
-        ahead = words[row, i + on] >> on_bit | words[row, i + on + ONE] << ONE << (TOP - on_bit)
-        behind = words[row, i + back] >> back_bit | words[row, i + back + ONE] << ONE << (TOP - back_bit)
-        words[u64(out), i] = (words[row, i] | ahead | behind) & words[u64(within), i]
+    words = planes.words
+    for i in range(planes.first, planes.last, BLOCK):
+        sides = load_shifted(words, source, i, offset) | load_shifted(words, source, i, -offset)
+        store(words, out, i, (load(words, source, i) | sides) & load(words, within, i))
 
 
 @kernel
 def or_moved(planes: Planes, out: int, source: int, offset: int, blocked: int) -> None:
     """Add to `out` the tiles of `source`, moved by `offset`, less `blocked`."""
-    words, row, skip, bit = planes.words, u64(source), u64(-offset >> 6), u64(-offset & 63)
-    for i in range(planes.first, planes.last):
-        moved = words[row, i + skip] >> bit | words[row, i + skip + ONE] << ONE << (TOP - bit)
-        words[u64(out), i] |= moved & ~words[u64(blocked), i]
+    words = planes.words
+    for i in range(planes.first, planes.last, BLOCK):
+        moved = load_shifted(words, source, i, -offset) & ~load(words, blocked, i)
+        store(words, out, i, load(words, out, i) | moved)
+
+
+@kernel
+def copy(planes: Planes, out: np.ndarray, source: np.ndarray) -> None:
+    """Copy [plane, word] arrays, as far as the shorter goes."""
+    for plane in range(min(len(out), len(source))):
+        for i in range(planes.first, planes.last, BLOCK):
+            store(out, plane, i, load(source, plane, i))

@@ -5,7 +5,8 @@ import numpy as np
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.planner import rules
 from spadework.earthworks.grid.planner import search_grid as sg
-from spadework.earthworks.grid.planner.bit_planes import count, intersect, kernel, or_shifted, union
+from spadework.earthworks.grid.planner.bit_planes import count, intersect, or_shifted, union
+from spadework.earthworks.grid.planner.compiling import inlined, kernel
 from spadework.earthworks.grid.planner.heuristic import find_work, grow_band
 from spadework.earthworks.grid.planner.navigation import find_blocked, flood_fill
 from spadework.earthworks.grid.planner.search_grid import BANDS, Record, SearchGrid
@@ -21,7 +22,7 @@ def _find_dumpers(grid: SearchGrid, out: int, ground: int) -> None:
     rules.dilate(grid, out, sg.A, sg.CORE)
 
 
-@kernel
+@inlined
 def find_penalty(grid: SearchGrid, node: Record) -> None:
     """Fill `URGENT`, and the node's penalty."""
     planes, weights, sector = grid.planes, grid.weights, grid.sizes.sector

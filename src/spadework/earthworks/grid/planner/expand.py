@@ -8,7 +8,8 @@ import numpy as np
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.planner import navigation, rules
 from spadework.earthworks.grid.planner import search_grid as sg
-from spadework.earthworks.grid.planner.bit_planes import count, has, intersect, kernel, popcount, read, u64
+from spadework.earthworks.grid.planner.bit_planes import count, has, intersect, popcount, read, u64
+from spadework.earthworks.grid.planner.compiling import inlined, kernel
 from spadework.earthworks.grid.planner.heuristic import find_work, spoil_cost, work_cost
 from spadework.earthworks.grid.planner.search_grid import BANDS, BfsScratch, ExpandScratch, Record, SearchGrid
 from spadework.earthworks.grid.planner.shortlist import prepare_shortlist, shortlist_sectors
@@ -16,7 +17,7 @@ from spadework.earthworks.grid.planner.shortlist import prepare_shortlist, short
 DUMPS = 2  # tried for each dig
 
 
-@kernel
+@inlined
 def expand(
     grid: SearchGrid,
     bfs: BfsScratch,
@@ -39,7 +40,8 @@ def expand(
     urgency = node.stuck * weights.relief / ((count(planes, sg.URGENT, sg.PILES) + 1) * sector) ** 0.5
 
     navigation.bfs_start(bfs, node.pose)
-    head, tail, moves, made, horizon, enough, fullest = np.int64(0), np.int64(1), 0, 0, -1, 1, 0
+    head, tail, moves, enough = np.int64(0), np.int64(1), np.int64(0), np.int64(1)
+    made, horizon, fullest = 0, -1, 0
     while True:
         _choose_setups(grid, bfs, head, tail)
         for i in range(head, tail):
@@ -82,7 +84,7 @@ def _choose_setups(grid: SearchGrid, bfs: BfsScratch, head: int, tail: int) -> N
             bfs.setup[pose // 12] = pose
 
 
-@kernel
+@inlined
 def _play_options(
     grid: SearchGrid,
     bfs: BfsScratch,

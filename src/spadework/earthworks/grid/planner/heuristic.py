@@ -9,10 +9,10 @@ from spadework.earthworks.grid.planner.bit_planes import (
     count,
     dilate_along,
     intersect,
-    kernel,
     or_shifted,
     trailing_zeros,
 )
+from spadework.earthworks.grid.planner.compiling import kernel
 from spadework.earthworks.grid.planner.search_grid import BANDS, Record, SearchGrid
 
 

@@ -5,20 +5,20 @@ from collections.abc import Callable
 import numpy as np
 
 from spadework.earthworks.grid.planner import search_grid as sg
-from spadework.earthworks.grid.planner.bit_planes import has
+from spadework.earthworks.grid.planner.bit_planes import copy, has
+from spadework.earthworks.grid.planner.compiling import entry_point
 from spadework.earthworks.grid.planner.dead_end_penalty import find_penalty
 from spadework.earthworks.grid.planner.expand import expand
 from spadework.earthworks.grid.planner.navigation import bfs_reset, bfs_start, bfs_step, find_blocked
 from spadework.earthworks.grid.planner.rules import dig, dump, find_free, load_state
 from spadework.earthworks.grid.planner.search_grid import BfsScratch, ExpandScratch, SearchGrid
-from spadework.utils.kernels import jit, sources_hash
+from spadework.utils.kernels import sources_hash
 
 EXPLORE_EVERY = 16  # one node in so many also looks far afield
 
 
 def _compile(sources: int) -> tuple[Callable[..., int], ...]:
     """Numba's cache watches this file alone, but also what a closure holds: here, a hash of the others."""
-    entry_point = jit(cache=True, nogil=True, _nrt=False, error_model="numpy")  # see `bit_planes.kernel`
 
     @entry_point
     def expand_all(
@@ -56,9 +56,7 @@ def _compile(sources: int) -> tuple[Callable[..., int], ...]:
                 node.best_estimate, node.idle = node.heuristic + node.penalty, 0
             else:
                 node.idle += 1
-            for plane in range(len(state)):
-                for word in range(planes.first, planes.last):
-                    state[plane, word] = planes.words[sg.TODO + plane, word]
+            copy(planes, state, planes.words[sg.TODO :])
         return len(nodes) + sources * 0
 
     @entry_point

@@ -8,13 +8,13 @@ from spadework.earthworks.grid.planner.bit_planes import (
     ONE,
     count,
     has,
-    kernel,
     or_moved,
     or_shifted,
     toggle,
     u64,
     union,
 )
+from spadework.earthworks.grid.planner.compiling import kernel
 from spadework.earthworks.grid.planner.rules import dilate_by, dilate_rows
 from spadework.earthworks.grid.planner.search_grid import BfsScratch, SearchGrid
 

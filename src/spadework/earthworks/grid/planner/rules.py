@@ -11,10 +11,10 @@ from spadework.earthworks.grid.planner import search_grid as sg
 from spadework.earthworks.grid.planner.bit_planes import (
     ONE,
     ZERO,
+    copy,
     dilate_along,
     has,
     intersect,
-    kernel,
     or_shifted,
     popcount,
     read,
@@ -23,6 +23,7 @@ from spadework.earthworks.grid.planner.bit_planes import (
     u64,
     union,
 )
+from spadework.earthworks.grid.planner.compiling import kernel
 from spadework.earthworks.grid.planner.search_grid import Record, SearchGrid
 
 EAST = np.int64(1)
@@ -30,10 +31,7 @@ EAST = np.int64(1)
 
 @kernel
 def load_state(grid: SearchGrid, state: np.ndarray) -> None:
-    planes = grid.planes
-    for plane in range(len(state)):
-        for i in range(planes.first, planes.last):
-            planes.words[u64(sg.TODO + plane), i] = state[plane, i]
+    copy(grid.planes, grid.planes.words[sg.TODO :], state)
 
 
 @kernel

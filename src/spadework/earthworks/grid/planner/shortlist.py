@@ -5,7 +5,8 @@ import numpy as np
 from spadework.earthworks.grid.geometry import HEADINGS
 from spadework.earthworks.grid.planner import rules
 from spadework.earthworks.grid.planner import search_grid as sg
-from spadework.earthworks.grid.planner.bit_planes import count, has, intersect, kernel, or_shifted, u64
+from spadework.earthworks.grid.planner.bit_planes import count, has, intersect, or_shifted, u64
+from spadework.earthworks.grid.planner.compiling import kernel
 from spadework.earthworks.grid.planner.heuristic import find_work, grow_band, spoil_cost
 from spadework.earthworks.grid.planner.search_grid import BANDS, ExpandScratch, Record, SearchGrid
 

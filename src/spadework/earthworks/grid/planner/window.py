@@ -18,6 +18,7 @@ from spadework.earthworks.grid.geometry import (
 from spadework.earthworks.grid.masks import row_runs
 from spadework.earthworks.grid.planner import search_grid as sg
 from spadework.earthworks.grid.planner.bit_planes import Planes
+from spadework.earthworks.grid.planner.blocks import BLOCK
 from spadework.earthworks.grid.planner.kernels import route
 from spadework.earthworks.grid.planner.reachability import beyond_reach
 from spadework.earthworks.grid.planner.search_grid import BfsScratch, SearchGrid
@@ -62,7 +63,7 @@ class Window:
 
         guard = ((pad + 1) * stride // 64 + 9) // 8 * 8  # whole cache lines
         self.origin = guard * 64 + max(longest)
-        used = -(-(max(longest) + rows * stride) // (64 * 16)) * 16
+        used = -(-(max(longest) + rows * stride) // (64 * int(BLOCK))) * int(BLOCK)
         self.words = used + 2 * guard
         self.size = max(1.0, self.words / 128)
         """The effort of one state, where that of a 64 x 64 site is 1."""
