@@ -21,8 +21,8 @@ REACH_STEP = 0.01  # metres of depth between the entries of a table of reach
 _RAYS = 720
 _RIPPLE = 300  # lattice steps
 
-kernel = jit(cache=True, error_model="numpy")
-inner = jit(error_model="numpy", inline="always")
+kernel = jit(cache=True, error_model="numpy", no_cfunc_wrapper=True)
+inner = jit(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 
 
 @inner
@@ -175,11 +175,11 @@ def fits(
     `body` is half the length, half the width, the tail's radius, the setback from deep work and the depth
     past which work is deep.
     """
-    found, in_way = np.full(len(poses), np.nan), np.zeros(len(hazards), np.bool_)
+    found, in_way = np.empty(len(poses)), np.zeros(len(hazards), np.bool_)
     close, needs = np.empty(len(hazards), np.int64), np.empty(len(hazards))
     corner = math.sqrt(body[0] ** 2 + body[1] ** 2)
     for p in range(len(poses)):
-        count, swings = 0, True
+        found[p], count, swings = np.nan, 0, True
         for i in range(len(hazards)):
             away = math.sqrt((hazards[i, X] - poses[p, X]) ** 2 + (hazards[i, Y] - poses[p, Y]) ** 2)
             need = _setback(hazards, i, poses[p, LEVEL], body[3], body[4])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from spadework.utils.kernels import jit
+from spadework.earthworks.planning.planner.kernels import kernel
 
 # The bits of `barred`. SOLID stops the tail, and a WALL the arm.
 SOLID, NO_DRIVING, NO_STANDING, NO_SPOIL, HAND_DIG, WALL = 1, 2, 4, 8, 16, 32
@@ -18,8 +18,6 @@ SOLID, NO_DRIVING, NO_STANDING, NO_SPOIL, HAND_DIG, WALL = 1, 2, 4, 8, 16, 32
 BUMP, STEP, UNDER_TAIL, NEARLY = 0.22, 0.27, 0.9, 0.05
 
 _wide: Any = np.int64  # `links` are narrow, and one container cannot hold both widths
-
-kernel = jit(cache=True, error_model="numpy")
 
 
 @kernel
