@@ -24,6 +24,7 @@ from spadework.earthworks.generator import (
 from spadework.earthworks.model.job import Plant
 from spadework.earthworks.planning.haul import transport
 from spadework.earthworks.planning.planner import JobPlannerSettings, plan_job
+from spadework.earthworks.planning.planner.bulk.crew import Crew
 from spadework.earthworks.planning.quantities import quantities
 from spadework.earthworks.planning.raster import Cells
 
@@ -170,7 +171,8 @@ def test_trenches_are_dug_through_a_pad_once_it_is_formed():
 
 @pytest.mark.long
 def test_a_pit_deeper_than_the_machine_is_dug_in_benches_from_its_ramp():
-    figures = finished(plan := plan_job(generate("deep", 1), QUICK))
+    """Its last hump lies at the ramp's foot, where the best places to dig it from block the trucks."""
+    figures = finished(plan := plan_job(generate("deep", 2**31 + 5), QUICK))
     benches = sorted({each["bench"] for each in plan.operations if "bench" in each})
     assert np.diff([0, *benches]).max() <= 1.25 and figures["hours"] <= 1.2 * figures["bound_hours"]
 
@@ -207,6 +209,21 @@ def test_a_road_is_pioneered_across_streams():
     figures = finished(plan := plan_job(generate("road", 1), QUICK))
     assert figures["haul_m3m"] <= 1.1 * figures["haul_bound_m3m"]
     audit(plan)
+
+
+def test_a_machine_gets_back_to_its_heap_when_the_search_for_a_way_gives_up(monkeypatch):
+    """On a long road, the way round a heap can be hundreds of metres."""
+    way, detours = Crew.way, []
+
+    def short_sighted(crew, digger, node, however_far=False):
+        with monkeypatch.context() as patch:
+            if however_far and node != digger.node:
+                patch.setattr(digger.ways, "between", lambda *ends: detours.append(ends))
+            return way(crew, digger, node, however_far)
+
+    monkeypatch.setattr(Crew, "way", short_sighted)
+    finished(plan_job(on_the_slope(101.4), QUICK))
+    assert detours
 
 
 @pytest.mark.long

@@ -25,6 +25,7 @@ from spadework.earthworks.planning.planner.operations import drive
 
 EASY_REACH = 0.8  # of a machine's reach: no work is left further than this from ground that it drives on
 POSES = 5  # legal ones that are offered for one anchor
+LAST_POSES = 15  # the same as a last resort, since the best may all stand in the trucks' only way
 POCKET = 8.0  # m² of work that a set-up may cut off, since the arm will still reach it
 
 
@@ -146,6 +147,10 @@ class Crew:
         """Bank m³ of cut that the fill does not need."""
         return self.cut_m3 - self.fill_m3 if self.fill_m3 > 0.01 else math.inf
 
+    @property
+    def at_last_resort(self) -> bool:
+        return self.resort == Resort.ANYTHING
+
     def others(self, digger: Digger) -> list[Digger]:
         return [each for each in self.diggers if each is not digger and each.node is not None]
 
@@ -213,7 +218,7 @@ class Crew:
         corridors += self.way_out(digger, pose)
         return corridors + [Corridor(at[None], radius + keep, 0) for at, radius in self.heaps()]
 
-    def way(self, digger: Digger, node: int | None) -> np.ndarray | None:
+    def way(self, digger: Digger, node: int | None, however_far: bool = False) -> np.ndarray | None:
         """To a node or the gate. If it can, it keeps out of the other machines' sweeps."""
         ways, others = digger.ways, self.others(digger)
         if node == digger.node:
@@ -225,6 +230,9 @@ class Crew:
             with ways.avoiding(discs + self.heaps(begun=True)):
                 if (way := ways.between(digger.node, node)) is not None:
                     return way
+        if however_far and digger.node is not None and node is not None:
+            with ways.avoiding(close + self.heaps(begun=True)):
+                return ways.roundabout(digger.node, node)
         return None
 
     def offers(self, digger: Digger, face: Face) -> Iterator[Offer]:
@@ -243,7 +251,8 @@ class Crew:
             nodes = nodes[served[nodes]]
         poses = face.poses(nodes, partial(self.chosen.ranked, face, digger.place) if self.chosen else None)
         # A chooser has no second search, so in the end it is offered every pose.
-        for pose in islice(poses, None if self.chosen and self.resort == Resort.ANYTHING else POSES):
+        most = POSES if not self.at_last_resort else None if self.chosen else LAST_POSES
+        for pose in islice(poses, most):
             if not face.anchored[found := face.reached(pose)].any():
                 continue
             found = face.clear_of(found, pose.plane[0], self.corridors(digger, pose))
@@ -327,9 +336,7 @@ class Crew:
             len(at_risk(np.unique(lost))) > pocket
             or (self._gaps(digger, near, pose.point) > np.maximum(gaps, EASY_REACH * reach)).any()
         )
-        sound = how == "force" or (
-            (self.resort == Resort.ANYTHING or not cut_off) and self.all_can_leave(digger, pose)
-        )
+        sound = how == "force" or ((self.at_last_resort or not cut_off) and self.all_can_leave(digger, pose))
         self.refusals += not sound
         if how == "try" or not sound:
             ground.level[cells] = before

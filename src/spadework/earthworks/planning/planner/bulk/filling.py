@@ -128,7 +128,7 @@ def spread(crew: Crew, digger: Digger) -> bool:
     ground, spots = crew.ground, (order := digger.orders[-1]).heap.spots
     if (
         not crew.has_room(digger, np.array([order.pose.node])).all()
-        or (way := crew.way(digger, order.pose.node)) is None
+        or (way := crew.way(digger, order.pose.node, however_far=True)) is None
     ):
         return False
     count = max(int((order.volumes.cumsum() <= order.delivered + ground.grain).sum()), 1)

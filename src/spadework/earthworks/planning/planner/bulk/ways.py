@@ -99,24 +99,31 @@ class Ways:
 
     def between(self, start: int | None, end: int | None, most: float = math.inf) -> np.ndarray | None:
         """A path of straight legs from one node to another, or its last `most` metres. None is the gate."""
-        ground = self.ground
         if end is None and start is not None:
             back = self.between(None, start)
             return None if back is None else back[::-1]
         if not len(nodes := self._nodes(start, self.root if end is None else int(end))):
             return None
-        nodes, longest = (
-            nodes[int(max(len(nodes) - most / ground.spacing, 0)) :],
-            round(LONGEST_LEG / ground.spacing),
-        )
-        path = ground.points[
-            nodes[kernels.straighten(self.toll, ground.index, ground.side, ground.places[nodes], longest)]
-        ]
+        path = self._legs(nodes := nodes[int(max(len(nodes) - most / self.ground.spacing, 0)) :])
         return np.vstack([self.gate, path]) if start is None and nodes[0] == self.root else path
+
+    def roundabout(self, start: int, end: int) -> np.ndarray | None:
+        """Back towards the gate as far as the fork to `end`, for a detour too long for `between` to find."""
+        back, out = self._nodes(None, start), self._nodes(None, end)
+        if not (len(back) and len(out)):
+            return None
+        _, on_back, on_out = np.intersect1d(back, out, return_indices=True)
+        fork = (on_back + on_out).argmax()
+        return self._legs(np.r_[back[: on_back[fork] : -1], out[on_out[fork] :]])
 
     def gets_to(self, node: int) -> bool:
         """From the gate, round all that it is avoiding."""
         return len(self._nodes(None, int(node))) > 0
+
+    def _legs(self, nodes: np.ndarray) -> np.ndarray:
+        ground, longest = self.ground, round(LONGEST_LEG / self.ground.spacing)
+        kept = kernels.straighten(self.toll, ground.index, ground.side, ground.places[nodes], longest)
+        return ground.points[nodes[kept]]
 
     def _nodes(self, start: int | None, end: int) -> np.ndarray:
         ground, first = self.ground, self.root if start is None else int(start)
