@@ -20,6 +20,7 @@ from spadework.earthworks.planning.planner.bulk.ground import CUT, FILL
 from spadework.earthworks.planning.planner.bulk.setups import Face
 
 SUPPLIES = 10  # anchors that are tried for the soil of one fill
+NEAREST = 5000  # nodes of cut that they are chosen from
 TRACKING = 0.3  # metres of haul that each metre of the machine's own trip to the cut counts for
 ROOMY = 0.015  # bank m³ in a heap that is large enough, over the cube of the machine's reach
 NO_STEP = 0.15  # metres of fill that cannot shut a way
@@ -88,7 +89,8 @@ def supply(crew: Crew, digger: Digger, order: Order) -> bool:
     nodes = crew.workable(digger, CUT)
     points = ground.points[nodes]
     away = np.hypot(*(points - order.pose.point).T)
-    near = np.argsort(away, kind="stable")[:5000]
+    near = np.flatnonzero(away <= (np.partition(away, NEAREST)[NEAREST] if len(away) > NEAREST else math.inf))
+    near = near[np.argsort(away[near], kind="stable")[:NEAREST]]
     nodes, points, away = nodes[near], points[near], away[near]
     cost = least.regret[KDTree(least.cut.centres).query(points)[1], least.fill.nearest(order.pose.point)]
     cost += (

@@ -18,6 +18,7 @@ SOLID, NO_DRIVING, NO_STANDING, NO_SPOIL, HAND_DIG, WALL = 1, 2, 4, 8, 16, 32
 BUMP, STEP, UNDER_TAIL, NEARLY = 0.22, 0.27, 0.9, 0.05
 
 _wide: Any = np.int64  # `links` are narrow, and one container cannot hold both widths
+_BACK = 2, 3, 0, 1, 7, 6, 5, 4  # the opposite of each link
 
 
 @kernel
@@ -168,7 +169,8 @@ def repair(
             for other in links[node]:
                 if cost[other] < np.inf:
                     heapq.heappush(heap, (np.float64(cost[other]), _wide(other)))
-    fresh = {root}
+    fresh = np.zeros(len(toll), np.bool_)
+    fresh[root] = True
     while heap:
         so_far, node = heapq.heappop(heap)
         if so_far > cost[node] or cost[node] == np.inf:
@@ -176,11 +178,10 @@ def repair(
         for k in range(8):
             other = _wide(links[node, k])
             new = cost[node] + toll[other] * (1.0 if k < 4 else 1.4142)
-            if toll[other] and new < cost[other] - 1e-3 and (new < cost[other] - 8 or other in fresh):
+            if toll[other] and new < cost[other] - 1e-3 and (new < cost[other] - 8 or fresh[other]):
                 if cost[other] == np.inf and parent[other] >= 0:
                     gained.append(other)
-                cost[other], parent[other] = new, node
-                fresh.add(other)
+                cost[other], parent[other], fresh[other] = new, node, True
                 heapq.heappush(heap, (np.float64(cost[other]), other))
     for node in cut:
         parent[node] = max(parent[node], 0)
@@ -203,21 +204,20 @@ def route(
     `places` are their rows and columns. The difference of two nodes' `cost` from the gate tells how far apart
     they must be, and a node whose cost is `near_enough` will do for the goal.
     """
-    heap, best, parent = [(0.0, 0.0, start)], {start: 0.0}, {start: start}
-    while heap and len(best) < most:
+    heap, seen, came = [(0.0, 0.0, start)], 1, np.zeros(len(toll), np.uint8)  # by which link, from 1
+    came[start] = 1
+    while heap and seen < most:
         _, so_far, node = heapq.heappop(heap)
         if node == goal or cost[node] < near_enough:
             nodes = [node]
             while node != start:
-                node = parent[node]
+                node = _wide(links[node, _BACK[came[node] - 1]])
                 nodes.append(node)
             return np.array(nodes)
-        if so_far > best[node]:
-            continue
         for k in range(8):
             other, new = _wide(links[node, k]), so_far + toll[links[node, k]] * (1.0 if k < 4 else 1.4142)
-            if toll[other] and other not in best:
-                best[other], parent[other] = new, node
+            if toll[other] and not came[other]:
+                came[other], seen = k + 1, seen + 1
                 ahead = math.hypot(places[other, 0] - places[goal, 0], places[other, 1] - places[goal, 1])
                 heapq.heappush(heap, (new + 1.1 * max(ahead, abs(cost[other] - cost[goal])), new, other))
     return np.zeros(0, np.int64)
@@ -238,9 +238,9 @@ def straighten(
 ) -> np.ndarray:
     """Which of a way's `places` to keep, so that the straight legs between them pass only between open nodes.
 
-    `index` numbers the tiles, each of which has `side` x `side` nodes.
+    `index` numbers the tiles, each of which has `side` x `side` nodes, a power of two.
     """
-    kept = [0]
+    kept, bits = [0], round(math.log2(side))
     while kept[-1] < len(places) - 1:
         start = kept[-1]
         near, far = start + 1, min(start + longest, len(places) - 1)
@@ -248,11 +248,13 @@ def straighten(
         while end > near:
             north, east = places[end, 0] - places[start, 0], places[end, 1] - places[start, 1]
             count, clear = 2 * max(abs(north), abs(east), 1), True
-            for i in range(4 * count):
-                y, x = places[start, 0] + north * (i // 4) / count, places[start, 1] + east * (i // 4) / count
-                row, col = int(y + 0.99 * (i & 1)), int(x + 0.99 * (i >> 1 & 1))
-                if not toll[(index[row // side, col // side] * side + row % side) * side + col % side]:
-                    clear = False
+            for i in range(count):
+                y, x = places[start, 0] + north * i / count, places[start, 1] + east * i / count
+                for corner in range(4):
+                    row, col = int(y + 0.99 * (corner & 1)), int(x + 0.99 * (corner >> 1))
+                    tile = index[row >> bits, col >> bits]
+                    clear &= toll[(tile * side + (row & side - 1)) * side + (col & side - 1)] > 0
+                if not clear:
                     break
             near, far = (end, far) if clear else (near, end - 1)
             end = (near + far + 1) // 2
@@ -266,5 +268,10 @@ def mark(flags: np.ndarray, index: np.ndarray, side: int, places: np.ndarray, ra
     for i in range(len(places)):
         for r in range(-int(radius), int(radius) + 1):
             half, row = int(math.sqrt(radius * radius - r * r)), places[i, 0] + r
-            for col in range(places[i, 1] - half, places[i, 1] + half + 1):
-                flags[(index[row // side, col // side] * side + row % side) * side + col % side] = True
+            col, end = places[i, 1] - half, places[i, 1] + half + 1
+            while col < end:  # a row's nodes are consecutive within each tile
+                first = (index[row // side, col // side] * side + row % side) * side + col % side
+                count = min(end - col, side - col % side)
+                for node in range(first, first + count):
+                    flags[node] = True
+                col += count

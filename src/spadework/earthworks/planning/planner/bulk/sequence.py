@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise, takewhile
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from spadework.earthworks.planning.haul import transport
 from spadework.earthworks.planning.planner.bulk.crew import Crew, Digger, Resort
@@ -47,6 +46,8 @@ class Sequence:
         self.seams_first = rng is not None and rng.random() < 0.7
         """Where two machines' shares meet, only one can work. On a small site, that is best done early."""
         self._shared_at = -math.inf
+        self._large, self._fills_near = np.zeros(1, bool), np.zeros(len(ground.places), np.int8)
+        """The zones of fill that last counted as large, and how many of those each node is near."""
 
     def run(self, stage: Stage, bench: float = math.inf) -> None:
         """One pass over the site."""
@@ -231,6 +232,16 @@ class Sequence:
                 return True
         return False
 
+    def _near_large_fill(self, nodes: np.ndarray) -> np.ndarray:
+        """Whether each is within KEPT_FOR_IT of one that is still to be done."""
+        ground, zones = self.ground, transport(self.ground.terrain.cells).fill
+        large = (zones.bank_m3 > LARGE_FILL) & (ground.todo[FILL, ground.nearest(zones.centres)] > 0)
+        for zone in np.flatnonzero(large != self._large):
+            near = np.hypot(*(ground.points - zones.centres[zone]).T) < KEPT_FOR_IT
+            self._fills_near[near] += 1 if large[zone] else -1
+        self._large = large
+        return self._fills_near[nodes] > 0
+
     def _anchors(self, digger: Digger) -> Iterator[tuple[int, int, bool]]:
         """Most urgent first: the kind and node of some work, and whether the cut at its sides waits.
 
@@ -243,11 +254,7 @@ class Sequence:
         away = np.hypot(*(points - digger.place).T)
         waits = crew.pioneering & (trespass > 0)
         if crew.pioneering:
-            zones = transport(ground.terrain.cells).fill
-            large = (zones.bank_m3 > LARGE_FILL) & (ground.todo[FILL, ground.nearest(zones.centres)] > 0)
-            waits |= np.isfinite(
-                KDTree(zones.centres[large]).query(points, distance_upper_bound=KEPT_FOR_IT)[0]
-            )
+            waits |= self._near_large_fill(nodes)
         urgency = crew.far[nodes] + self.lean[nodes] - NEARNESS * away - 4 * trespass
         urgency += (
             30 * kinds if crew.pioneering else 1e3 * kinds - 1e4 * (trespass > digger.machine.reach / 2)

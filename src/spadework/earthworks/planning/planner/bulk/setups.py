@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from itertools import islice, pairwise
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -49,14 +49,14 @@ class Corridor(NamedTuple):
 
 def distance_to(path: np.ndarray, points: np.ndarray, within: float) -> np.ndarray:
     """From [n, 2] points to a path, where that is under `within`."""
-    away, low, high = np.full(len(points), np.inf), points.min(0) - within, points.max(0) + within
+    away, (x, y) = np.full(len(points), np.inf), points.T  # a column at a time is many times quicker
+    low, high = (x.min() - within, y.min() - within), (x.max() + within, y.max() + within)
     path = np.vstack([path[0], path])
     near = ((np.maximum(path[1:], path[:-1]) >= low) & (np.minimum(path[1:], path[:-1]) <= high)).all(axis=1)
-    for (start, end), bears in zip(pairwise(path), near, strict=True):
-        if bears:
-            leg, offsets = end - start, points - start
-            along = (offsets @ leg / max(leg @ leg, 1e-9)).clip(0, 1)
-            away = np.minimum(away, np.hypot(*(offsets - along[:, None] * leg).T))
+    for start in np.flatnonzero(near):
+        leg, offsets = path[start + 1] - path[start], points - path[start]
+        along = (offsets @ leg / max(leg @ leg, 1e-9)).clip(0, 1)
+        away = np.minimum(away, np.hypot(offsets[:, 0] - along * leg[0], offsets[:, 1] - along * leg[1]))
     return away
 
 
@@ -234,7 +234,7 @@ class Face:
         ground, machine = self.ground, self.machine
         level = ground.node_levels(nodes)[:, None]
         east, north = (self.points[found, axis] - ground.points[nodes, axis, None] for axis in (0, 1))
-        away = np.hypot(east, north)
+        away = np.sqrt(east * east + north * north)
         nearest = (machine.length + machine.width) / 4 + self._setback(found, level, self.ways.from_deep)
         in_front = self.ahead[found] >= self._behind(nodes)[:, None]
         return (away >= nearest) & self._in_reach(found, level, away + ground.size) & in_front
