@@ -65,6 +65,16 @@ def synchronous_device(device: jax.Device) -> jax.Device:
     return device
 
 
+def compile_for_one_call(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
+    """On a CPU, leave out the optimisations that take three quarters of the compiler's time."""
+    if jax.default_backend() == "cpu":
+        with contextlib.suppress(jax.errors.JaxRuntimeError):  # a later XLA may lack an option
+            return lowered.compile(
+                {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
+            )
+    return lowered.compile()
+
+
 def describe(devices: list[jax.Device]) -> str:
     kind = "CPU core" if devices[0].platform == "cpu" else devices[0].device_kind
     return f"{len(devices)} x {kind}"

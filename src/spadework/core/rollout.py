@@ -63,7 +63,8 @@ def update_where(chosen: Array, values: Tree, compute: Callable[[Array], Tree], 
 
     def update(carry: tuple[Array, Tree]) -> tuple[Array, Tree]:
         left, values = carry
-        (rows,) = jnp.nonzero(left, size=min(chunk, size), fill_value=size)
+        found, rows = lax.top_k(left.astype(jnp.float32), min(chunk, size))  # quicker than `jnp.nonzero`
+        rows = jnp.where(found > 0, rows, size)
         computed = compute(jnp.minimum(rows, size - 1))
         values = jax.tree.map(lambda old, new: old.at[rows].set(new, mode="drop"), values, computed)
         return left & (jnp.arange(size) > rows[-1]), values

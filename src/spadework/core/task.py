@@ -125,6 +125,10 @@ class Task(TaskBase):
         """The reset for episode `index` of an evaluation."""
         return self.reset(key, params)
 
+    def abstract_params(self) -> Tree:
+        """`params`, or only their shapes and types. Training then compiles while slow ones are being made."""
+        return self.params
+
     def picture(self, now: Step) -> Any:
         """One environment as an RGB image of a fixed size, for Gymnasium's `render`. `now` is in NumPy."""
         raise NotImplementedError

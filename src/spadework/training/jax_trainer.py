@@ -12,7 +12,7 @@ import optax
 from jax import Array, lax
 
 from spadework.core import jax_collector
-from spadework.core.devices import AXIS
+from spadework.core.devices import AXIS, compile_for_one_call
 from spadework.core.jax_collector import NO_FAULT, EpisodeStats
 from spadework.core.reuse import cached
 from spadework.core.rollout import PolicyInput
@@ -45,25 +45,34 @@ class JaxTrainer(Trainer):
 
     def __init__(self, task: Any, learner: Learner, devices: list[jax.Device], seed: int) -> None:
         super().__init__(task, learner, devices, seed)
-        self.params = self.device_put(task.params)
+        self.abstract_params = jax.eval_shape(lambda params: params, task.abstract_params())
         self.envs_per_device = learner.settings.envs // len(devices)
-        self._init = self.jit_sharded(self._init_state, REPLICATED, self.SPECS)
+        whole = self.shardings(REPLICATED)
+        self._init = self.jit_sharded(self._init_state, REPLICATED, self.SPECS, in_shardings=whole)
         inputs, outputs = (self.SPECS, REPLICATED, REPLICATED, REPLICATED), (self.SPECS, REPLICATED)
         # Left to itself, the compiler would want an empty array of the state whole on every device.
         shardings = {"in_shardings": self.shardings(inputs), "out_shardings": self.shardings(outputs)}
         self._update = self.jit_sharded(self._run_rounds, inputs, outputs, donate_argnums=0, **shardings)
 
     def abstract_state(self, networks: dict[str, Tree]) -> TrainState:
-        return self._init.eval_shape(networks, self.params, self.seed)
+        return self._init.eval_shape(networks, self.abstract_params, self.seed)
 
     def compile(self, networks: dict[str, Tree], saved: TrainState | None, rounds_done: int) -> TrainState:
-        key = self.cache_key, *(leaf.shape for leaf in jax.tree.leaves(self.params))
-        with ThreadPoolExecutor(1) as pool:  # the two compilations overlap
+        """The update and the first state compile in threads, while this one makes the task's `params`."""
+        shapes, pool = self.abstract_params, ThreadPoolExecutor(2)
+        key = self.cache_key, *(leaf.shape for leaf in jax.tree.leaves(shapes))
+        try:
             if saved is None:
-                lower_init = partial(self._init.lower, networks, self.params, self.seed)
-                init = cached((key, "init"), lambda: pool.submit(lower_init().compile))
-            lower = partial(self._update.lower, self.abstract_state(networks), *self._arguments(0, 0, 1))
-            self._update = cached((key, "update"), lambda: lower().compile())
+                lower_init = partial(self._init.lower, networks, shapes, self.seed)
+                init = cached((key, "init"), lambda: pool.submit(compile_for_one_call, lower_init()))
+            lower = partial(
+                self._update.lower, self.abstract_state(networks), shapes, *self._arguments(0, 0, 1)
+            )
+            update = cached((key, "update"), lambda: pool.submit(lower().compile))
+            self.params = self.device_put(self.task.params)
+            self._update = update.result()
+        finally:
+            pool.shutdown(wait=False)  # so that Ctrl-C does not wait for the compiler
         if saved is None and isinstance(self.learner, BPTT):
             self._try_gradient(init.result()(networks, self.params, self.seed))
         return self.device_put(saved or init.result()(networks, self.params, self.seed), self.SPECS)
@@ -71,7 +80,9 @@ class JaxTrainer(Trainer):
     def _try_gradient(self, state: TrainState) -> None:
         """Refuse a task that gives `bptt` no usable gradient, on a state that is then thrown away."""
         for done in range(PATIENCE):
-            state, totals = self._update(self.device_put(state, self.SPECS), *self._arguments(done, 0, 1))
+            state, totals = self._update(
+                self.device_put(state, self.SPECS), self.params, *self._arguments(done, 0, 1)
+            )
             totals = jax.device_get(totals)
             if totals.metrics["gradient_norm"].any() or (totals.fault < NO_FAULT).any():
                 return  # the first update will report such a fault
@@ -85,7 +96,7 @@ class JaxTrainer(Trainer):
     def update(
         self, state: TrainState, rounds_done: int, progress: float, steps_left: int | None
     ) -> UpdateResult:
-        state, totals = self._update(state, *self._arguments(rounds_done, progress, steps_left))
+        state, totals = self._update(state, self.params, *self._arguments(rounds_done, progress, steps_left))
         totals = jax.device_get(totals)
         self.task.interface.check_in_range(totals.out_of_range)
         if (totals.fault < NO_FAULT).any():
@@ -108,7 +119,7 @@ class JaxTrainer(Trainer):
         rounds = max(self.learner.rounds, min(rounds_done // 16, 8, bundle))
         most_steps = min(steps_left or NO_FAULT, NO_FAULT)
         counters = np.array([self.seed, (rounds_done + 1) % 2**32, rounds, most_steps], np.uint32)
-        return self.params, self.hyperparams(progress), counters
+        return self.hyperparams(progress), counters
 
     def _init_state(self, networks: dict[str, Tree], params: Tree, seed: Array) -> TrainState:
         learner, count = self.learner.init(**networks), self.envs_per_device
@@ -161,12 +172,16 @@ class JaxTrainer(Trainer):
                 fault=jnp.minimum(old.fault, new.fault),
                 metrics=optax.tree.where(made_a_step, new.metrics, old.metrics),
             )
-            steps = lax.psum(totals.stats.steps, AXIS)
-            return state, (totals.rounds < most_rounds) & (steps < most_steps.astype(jnp.int32)), totals
+            return state, lax.psum(totals.stats.steps, AXIS), totals
+
+        def unfinished(carry: Tree) -> Array:
+            """Given one flag in the carry, XLA would copy the whole body many times to seek a trip count."""
+            _, steps, totals = carry
+            return (totals.rounds < most_rounds) & (steps < most_steps.astype(jnp.int32))
 
         zeros = optax.tree.zeros_like(one_round.eval_shape(state, jnp.uint32(0))[1])
-        first = state, True, zeros._replace(fault=jnp.int32(NO_FAULT))
-        state, _, totals = lax.while_loop(lambda carry: carry[1], add_round, first)
+        first = state, zeros.stats.steps, zeros._replace(fault=jnp.int32(NO_FAULT))
+        state, _, totals = lax.while_loop(unfinished, add_round, first)
         return state, _all_gather_scalars(totals)
 
 

@@ -58,3 +58,10 @@ def test_a_picture_shows_the_site_as_the_simulator_holds_it():
         np.testing.assert_array_equal(getattr(again, layer), getattr(site, layer))
     picture = task.picture(Step(State(rules.begin(held, np.array(site.start)), *[None] * 6), None))
     assert picture.size == (384, 384) and (np.array(picture) == palette.rgb(palette.MACHINE)).all(-1).any()
+
+
+@pytest.mark.parametrize("settings", [{}, {"curriculum": {"levels": ["relocation", "single", "relocation"]}}])
+def test_abstract_params_have_the_shapes_of_the_generated_ones(settings):
+    task = task_with(None, settings, generator={"count": 5, "rows": 70})
+    abstract, made = (jax.eval_shape(lambda x: x, each) for each in (task.abstract_params(), task.params))
+    assert abstract == made

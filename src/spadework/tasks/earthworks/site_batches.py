@@ -40,7 +40,7 @@ def training_batch(settings: EarthworksSettings, given: Sequence[Site]) -> SiteB
     """The training sites: those given, or else generated ones. Each family's lie together."""
     machine, generator = settings.machine, settings.generator
     if not given:
-        levels, families, shape = _generated(settings, generator.count)
+        levels, families, shape = generated(settings, generator.count)
         made = [
             training_sites(f, generator.count, 2 * generator.seed, machine, STARTS, shape) for f in families
         ]
@@ -66,8 +66,8 @@ def training_batch(settings: EarthworksSettings, given: Sequence[Site]) -> SiteB
 
 def unseen_sites(settings: EarthworksSettings, episodes: int | None, seed: int) -> list[Site]:
     """Generated sites, the families taking turns. Their seeds are odd, and those of training even."""
-    count = -(-episodes // len(_generated(settings, 1)[1])) if episodes else 50
-    _, families, shape = _generated(settings, count)
+    count = -(-episodes // len(generated(settings, 1)[1])) if episodes else 50
+    _, families, shape = generated(settings, count)
     sets = [generate(f, count, 2 * seed + 1, shape=shape, machines=(settings.machine,)) for f in families]
     return [site for turn in zip(*sets, strict=True) for site in turn]
 
@@ -130,9 +130,7 @@ def spread(sites: Sequence[Site], count: int) -> Sequence[int]:
     return sorted(place for _, place in turns[:count])
 
 
-def _generated(
-    settings: EarthworksSettings, count: int
-) -> tuple[Sequence[Level], list[str], tuple[int, int]]:
+def generated(settings: EarthworksSettings, count: int) -> tuple[Sequence[Level], list[str], tuple[int, int]]:
     """The levels, their families, and the shape, with `count` sites of each family."""
     levels = settings.curriculum.levels or tuple(Level(family=family) for family in FAMILIES)
     families = list(dict.fromkeys(str(level.family) for level in levels))

@@ -147,6 +147,20 @@ class Earthworks(Task):
             laid = self._cached(("ground", tuple(self._sites or ()), self.starts), self._lay_out)
             return Params(*laid[:4], *jax.device_put(values))
 
+    def abstract_params(self) -> Params:
+        """One generated site of each family shows the shapes of all."""
+        if self.sites:
+            return self.params
+        generator = self.settings.generator
+        site_batches.generated(self.settings, generator.count)  # which refuses too many
+        one = generator.model_copy(update={"count": 1})
+        few = Earthworks(self.settings.model_copy(update={"generator": one})).params
+
+        def of_all(rows: Array) -> jax.ShapeDtypeStruct:
+            return jax.ShapeDtypeStruct((generator.count * len(rows), *rows.shape[1:]), rows.dtype)
+
+        return Params(*jax.tree.map(of_all, few[:3]), *few[3:])
+
     def _cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
         """Cache something that does not depend on the rewards' weights."""
         return cached((key, fingerprint(self.settings, [f"rewards.{name}" for name in rewards.TERMS])), make)
