@@ -44,16 +44,17 @@ def drivable(
     rows: np.ndarray,
     cols: np.ndarray,
     size: float,
+    lowest: float,
     vehicle: np.ndarray,
 ) -> np.ndarray:
     """Whether a vehicle may pass over each of these cells, pointing any way.
 
-    `vehicle` is its radius, the gradient that it climbs, its setback from deep work, the depth past which
-    work is deep, and the greatest depth on site.
+    `lowest` is the least of `levels`. `vehicle` is its radius, the gradient that it climbs, its setback from
+    deep work, the depth past which work is deep, and the greatest depth on site.
     """
     radius, gradient, from_deep, shallow = vehicle[0] / size, vehicle[1] * size, vehicle[2], vehicle[3]
     span, scan = int(radius), int((vehicle[0] + max(vehicle[4], from_deep)) / size)
-    found, lowest = np.zeros(len(rows), np.bool_), np.nanmin(levels)
+    found = np.zeros(len(rows), np.bool_)
     for i in range(len(rows)):
         row, col, fits = rows[i], cols[i], True
         count = total = east = north = squares = 0.0
@@ -128,13 +129,15 @@ def footing(
                     return unfit
         if not fitted:  # least squares, by elimination
             for k in range(3):
-                sums[k] /= sums[k, k]
+                pivot = sums[k, k]
+                for j in range(4):  # assigning to a slice would compile Numba's text for errors of shape
+                    sums[k, j] /= pivot
                 for other in range(3):
                     if other != k:
                         factor = sums[other, k]
                         for j in range(4):
                             sums[other, j] -= factor * sums[k, j]
-            plane = sums[:, 3].copy()
+            plane[0], plane[1], plane[2] = sums[0, 3], sums[1, 3], sums[2, 3]
             if not math.hypot(plane[1], plane[2]) <= body[3]:
                 return unfit
     return plane
@@ -171,7 +174,7 @@ def repair(
                     heapq.heappush(heap, (np.float64(cost[other]), _wide(other)))
     fresh = np.zeros(len(toll), np.bool_)
     fresh[root] = True
-    while heap:
+    while len(heap):
         so_far, node = heapq.heappop(heap)
         if so_far > cost[node] or cost[node] == np.inf:
             continue
@@ -206,7 +209,7 @@ def route(
     """
     heap, seen, came = [(0.0, 0.0, start)], 1, np.zeros(len(toll), np.uint8)  # by which link, from 1
     came[start] = 1
-    while heap and seen < most:
+    while len(heap) and seen < most:
         _, so_far, node = heapq.heappop(heap)
         if node == goal or cost[node] < near_enough:
             nodes = [node]
@@ -220,7 +223,7 @@ def route(
                 came[other], seen = k + 1, seen + 1
                 ahead = math.hypot(places[other, 0] - places[goal, 0], places[other, 1] - places[goal, 1])
                 heapq.heappush(heap, (new + 1.1 * max(ahead, abs(cost[other] - cost[goal])), new, other))
-    return np.zeros(0, np.int64)
+    return np.empty(0, np.int64)
 
 
 @kernel

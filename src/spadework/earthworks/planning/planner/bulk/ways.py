@@ -166,4 +166,5 @@ class Ways:
         levels = levels[patch.cells]
         rough = kernels.roughness(levels, ground.barred[patch.cells], step_cells(ground.size))
         rows, cols = (ground.places[nodes] * ground.stride - patch.corner).T.copy()
-        return kernels.drivable(levels, rough, rows, cols, ground.size, self._driving)
+        lowest = np.fmin.reduce(levels, axis=None)
+        return kernels.drivable(levels, rough, rows, cols, ground.size, lowest, self._driving)
