@@ -4,8 +4,8 @@
 
 Each AREA.yaml beside this file has `setup`, shell lines that are not timed, and `cases`. A case has a `name`
 and the lines `small` and `large`, and says in `sizes` what they are. Lines run in one scratch folder with
-`examples` in it, and $OUT is a new name each time. `small` runs with empty caches of compiled code, and then
-again; `large` runs after it. `status` is the exit status to expect, if not 0.
+`examples` in it; $OUT is a new name each time, and $HERE is this folder. `small` runs with empty caches of
+compiled code, and then again; `large` runs after it. `status` is the exit status to expect, if not 0.
 """
 
 import argparse
@@ -28,6 +28,7 @@ def run(line, folder, cache, status=0):
     """Wall seconds, CPU seconds, and the megabytes of the largest process."""
     variables = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HERE": str(HERE.resolve()),
         "OUT": f"out{next(NUMBERS)}",
     }
     if cache:

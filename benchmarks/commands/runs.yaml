@@ -46,6 +46,14 @@ cases:
     sizes: 30 and 300 runs of an hour
     small: spadework compare logs/run-0[012]? -o $OUT.html
     large: spadework compare logs -o $OUT.html
+  - name: "`compare`, as a paper's figure"
+    sizes: 30 and 300 runs of an hour
+    small: spadework compare logs/run-0[012]? -o $OUT.pdf --csv $OUT.csv
+    large: spadework compare logs -o $OUT.pdf --csv $OUT.csv
+  - name: "`export` as C"
+    sizes: quadrotor-hover and earthworks-tracked
+    small: spadework export quadrotor-hover -o $OUT.h
+    large: spadework export earthworks-tracked -o $OUT.h
   - name: "`export`"
     sizes: quadrotor-hover and driving
     small: spadework export quadrotor-hover -o $OUT.onnx
