@@ -18,6 +18,7 @@ from spadework.utils.files import remove
 
 AXIS = "device"
 MAX_CPU_DEVICES = 16  # past this, each has too few environments to pay for the exchange of gradients
+_UNOPTIMISED: Any = {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
 
 
 @cache
@@ -69,9 +70,7 @@ def compile_for_one_call(lowered: jax.stages.Lowered) -> jax.stages.Compiled:
     """On a CPU, leave out the optimisations that take three quarters of the compiler's time."""
     if jax.default_backend() == "cpu":
         with contextlib.suppress(jax.errors.JaxRuntimeError):  # a later XLA may lack an option
-            return lowered.compile(
-                {"xla_backend_optimization_level": 0, "xla_cpu_use_fusion_emitters": False}
-            )
+            return lowered.compile(_UNOPTIMISED)
     return lowered.compile()
 
 

@@ -159,7 +159,8 @@ class Earthworks(Task):
         def of_all(rows: Array) -> jax.ShapeDtypeStruct:
             return jax.ShapeDtypeStruct((generator.count * len(rows), *rows.shape[1:]), rows.dtype)
 
-        return Params(*jax.tree.map(of_all, few[:3]), *few[3:])
+        sites, starts, limits = jax.tree.map(of_all, (few.sites, few.starts, few.time_limits))
+        return few._replace(sites=sites, starts=starts, time_limits=limits)
 
     def _cached(self, key: Hashable, make: Callable[[], Any]) -> Any:
         """Cache something that does not depend on the rewards' weights."""

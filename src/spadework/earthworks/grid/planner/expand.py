@@ -3,6 +3,8 @@
 Every sector near the machine gets a rough score from counts alone. Only the best are played and estimated.
 """
 
+from typing import Any
+
 import numpy as np
 
 from spadework.earthworks.grid.geometry import HEADINGS
@@ -15,6 +17,8 @@ from spadework.earthworks.grid.planner.search_grid import BANDS, BfsScratch, Exp
 from spadework.earthworks.grid.planner.shortlist import prepare_shortlist, shortlist_sectors
 
 DUMPS = 2  # tried for each dig
+_ZERO: Any = np.int64(0)  # Numba would compile a function again for a Python constant passed to it
+_ONE: Any = np.int64(1)
 
 
 @inlined
@@ -40,8 +44,7 @@ def expand(
     urgency = node.stuck * weights.relief / ((count(planes, sg.URGENT, sg.PILES) + 1) * sector) ** 0.5
 
     navigation.bfs_start(bfs, node.pose)
-    head, tail, moves, enough = np.int64(0), np.int64(1), np.int64(0), np.int64(1)
-    made, horizon, fullest = 0, -1, 0
+    head, tail, moves, made, horizon, enough, fullest = _ZERO, _ONE, _ZERO, 0, -1, _ONE, 0
     while True:
         _choose_setups(grid, bfs, head, tail)
         for i in range(head, tail):
