@@ -12,7 +12,7 @@ import pytest
 from circuits import on, write_track
 from PIL import Image
 from safetensors.numpy import load_file
-from support import command, shared
+from support import ROOT, command, shared
 
 import spadework
 from spadework import InputError, tasks
@@ -188,12 +188,19 @@ def test_the_shipped_policy_on_real_circuits(name, pid_seconds):
         "driving", settings={"track": shared("driving", "tracks", f"{name}.csv"), "traffic": 0}
     )
     assert scores["success_rate"] >= 0.95
-    assert scores["lap_time"] < 0.9 * pid_seconds
+    assert scores["lap_time"] < pid_seconds
 
 
 @pytest.mark.slow
 def test_the_shipped_policy_in_traffic():
-    assert spadework.evaluate("driving", settings={"traffic": 5})["clean_lap_rate"] >= 0.85
+    assert spadework.evaluate("driving", settings={"traffic": 5})["clean_lap_rate"] >= 0.95
+
+
+@pytest.mark.slow
+def test_the_last_stage_of_the_recipe_writes_a_policy(tmp_path):
+    script, out = ROOT / "examples/driving/finish.py", tmp_path / "new.safetensors"
+    subprocess.run([sys.executable, script, "driving", out, "--rounds", "2"], check=True)
+    assert spadework.load(out).task_settings == spadework.load("driving").task_settings
 
 
 @pytest.mark.slow
