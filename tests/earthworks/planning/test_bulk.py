@@ -17,7 +17,9 @@ from spadework.earthworks.generator import (
     generate,
     job,
     pit,
+    placed,
     platform,
+    road,
     survey,
     trench,
 )
@@ -209,6 +211,11 @@ def test_a_road_is_pioneered_across_streams():
     figures = finished(plan := plan_job(generate("road", 1), QUICK))
     assert figures["haul_m3m"] <= 1.1 * figures["haul_bound_m3m"]
     audit(plan)
+
+
+@pytest.mark.slow
+def test_a_long_road_is_dug_whole_with_no_heap_above_a_gentle_cut():
+    finished(plan_job(placed(road(np.random.default_rng(7), 3000.0), 33, (4e5, 5e6)), QUICK))
 
 
 def test_a_machine_gets_back_to_its_heap_when_the_search_for_a_way_gives_up(monkeypatch):

@@ -49,7 +49,7 @@ def heap_beside(
     face: Face, pose: Pose, trucks: Ways, bank_m3: float, corridors: list[Corridor]
 ) -> tuple[Depot, float] | None:
     """Room in reach for the soil of a fill, on even ground or on the fill's own; and how much it holds."""
-    from scipy.ndimage import distance_transform_edt
+    from scipy.ndimage import distance_transform_edt, minimum_filter
 
     ground, reach, terrain = face.ground, face.machine.reach, face.ground.terrain
     patch = ground.patch(pose.point, reach + 1)
@@ -60,12 +60,13 @@ def heap_beside(
 
     cut, fill = ground.volume[:, patch.cells] > 0
     to_even, keep = metres_to(trucks.open[nodes]), ground.job.clearances.spoil_to_pit + ground.size
-    in_cuts = (ground.original[patch.cells] - ground.level[patch.cells] > STEP) & (
-        to_even > trucks.radius / 2
-    )
-    free = ((to_even < trucks.radius / 2) | (metres_to(fill & ~cut) < 1)) & (
-        ground.barred[patch.cells] & NO_SPOIL == 0
-    )
+    level = ground.level[patch.cells]
+    dug = ground.original[patch.cells] - level > STEP
+    in_cuts = dug & (to_even > trucks.radius / 2)
+    # A cut that is gentle enough to drive on can still lie a step below a heap's toe.
+    lowest = minimum_filter(np.where(dug, level, np.inf), 2 * round(keep / ground.size) + 1)
+    free = (to_even < trucks.radius / 2) | (metres_to(fill & ~cut) < 1)
+    free &= (ground.barred[patch.cells] & NO_SPOIL == 0) & (level <= lowest + STEP)
     points = np.stack(np.broadcast_arrays(patch.x, patch.y), axis=-1)[every].reshape(-1, 2)
     room = np.minimum(metres_to(~free) - ground.size, metres_to(in_cuts) - keep)[every].ravel()
     from_truck = metres_to(trucks.reaches(nodes))[every].ravel()
