@@ -100,6 +100,11 @@ def test_a_finished_run_that_is_extended_goes_on_learning(run, budget):
     assert last(run)["actor/network/output/bias"][1] > before[1]
 
 
+def test_a_run_says_when_compiling_used_up_its_time(tmp_path, capsys):
+    spadework.train("dial", minutes=1e-6, out=tmp_path, settings={"ppo.network.widths": [7]})
+    assert f"to learn. Go on with --resume {tmp_path}" in capsys.readouterr().err
+
+
 @pytest.mark.long
 def test_a_run_from_two_devices_resumes_on_one(run):
     assert json.loads((run / "run.json").read_text())["devices"] == 2

@@ -191,6 +191,11 @@ class Loop:
                 f"the time ran out {self.warmup_left:,} steps before the end of {self.spec.section}.warmup,"
                 f" so nothing is learnt yet. Go on with --resume {folder.path} --minutes M, or lower it"
             )
+        if self.progress.goal_seconds and self.learning_seconds < self.compile_seconds / 4:
+            self.display.say(
+                f"Compiling took {self.compile_seconds:.0f} s and left {self.learning_seconds:.1f} s"
+                f" to learn. Go on with --resume {folder.path} --minutes M"
+            )
         return self.result(folder.path)
 
     def result(self, path: Path) -> Run:
