@@ -77,6 +77,21 @@ def test_a_scaler_holds_the_mean_and_variance_of_all_its_batches():
     np.testing.assert_allclose(rms(rms.mean + np.array([99, 0.2, 0])), [5, 2, 0], atol=1e-3)
 
 
+def test_a_heavy_tailed_scaler_scales_a_rare_input_by_its_size():
+    rng = np.random.default_rng(0)
+    rare = 7 * (rng.random(20_000) < 0.01)
+    rows = np.c_[rng.normal(5, 2, 20_000), rare, 1e15 * rare, np.full(20_000, 3)].astype(np.float32)
+
+    def scaler():
+        rms, variance = RunningMeanStd.new((4,), floor=0.1), np.ones(4, np.float32)
+        for batch in np.split(rows, 10):
+            rms, variance = rms.update_heavy_tailed(batch, variance)
+        return rms
+
+    # A normal's fourth moment is 3 sigma^4. A rare input's deviation, which `update` would use, is 0.7.
+    np.testing.assert_allclose(on_one_device(scaler).deviation, [2 * 3**0.5, 7, 7e15, 0.1], rtol=0.03)
+
+
 def test_a_new_ring_turns_its_choices_with_its_observation():
     parts = {"t": Part(shape=(12, 5)), "v": Part(shape=(3,))}
     network = architectures.NetworkSpec(parts, [1] * 25, architectures.NetworkSettings(kind="ring")).build(

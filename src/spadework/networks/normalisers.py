@@ -1,5 +1,6 @@
 """Running means and spreads, for observations and for values."""
 
+from dataclasses import replace
 from typing import Any
 
 import equinox as eqx
@@ -54,3 +55,16 @@ class RunningMeanStd(eqx.Module):
         share = rows / (self.count + rows)
         variance = (1 - share) * (self.variance + share * shift**2) + share * variance
         return RunningMeanStd(self.mean + share * shift, variance, self.count + rows, self.floor, self.limit)
+
+    def update_heavy_tailed(self, x: Array, variance: Array) -> tuple["RunningMeanStd", Array]:
+        """As `update`, but `self.variance` is the fourth central moment over the second, which is `variance`.
+
+        That scales a feature that is nearly always 0, such as a contact force, by the size that it has when
+        it is not. Returns the new statistics and the new second moment.
+        """
+        plain = replace(self, variance=variance).update(x)
+        squares = (x.reshape(-1, *self.mean.shape) - plain.mean) ** 2
+        share, total = len(squares) * lax.axis_size(AXIS) / plain.count, plain.variance + 1e-12
+        added = lax.pmean((squares / total * squares).mean(0), AXIS)  # in an order that does not overflow
+        ratio = (1 - share) * (variance / total) * self.variance + share * added
+        return replace(plain, variance=ratio), plain.variance

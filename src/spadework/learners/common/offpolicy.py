@@ -28,6 +28,7 @@ class OffPolicySettings(ReplaySettings):
     STATIC = (*ReplaySettings.STATIC, "least_deviation")
 
     least_deviation: float = Field(MIN_STD, gt=0, description="that `scale_observations` divides by")
+    heavy_tails: bool = Field(False, description="scale a rare input by its size, not by its deviation")
     critic_rate: float | None = Field(None, ge=0, description="if set, that of the critics")
     critics: int = Field(2, ge=1, le=64, description="Q functions; a target takes the least of two")
     policy_delay: int = Field(1, ge=1, description="critic steps for each actor step")
@@ -39,7 +40,7 @@ class OffPolicySettings(ReplaySettings):
 
 
 class OffPolicyState(NamedTuple):
-    """Its last four fields are as in `ReplayState`, but RFCL's `replay` is two buffers."""
+    """From `updates` to `average_actor` it is as `ReplayState`, but RFCL's `replay` is two buffers."""
 
     actor: Actor
     critic: list[Mlp]
@@ -55,6 +56,8 @@ class OffPolicyState(NamedTuple):
     warmup: Array
     replay: Any
     average_actor: Network | None
+    obs_variance: Parts | None = None
+    """With `heavy_tails`, the observations' true variances, which the actor's statistics then are not."""
 
 
 class OffPolicy(Replaying):
@@ -120,6 +123,7 @@ class OffPolicy(Replaying):
         }
 
     def init(self, actor: Actor, critic: list[Mlp], value_rms: RunningMeanStd | None) -> OffPolicyState:
+        variances = {name: each.variance for name, each in actor.obs_rms.items()}
         return OffPolicyState(
             actor,
             critic,
@@ -129,8 +133,17 @@ class OffPolicy(Replaying):
             target_critic=critic,
             actor_optimiser=self.optimiser.init(actor.network),
             critic_optimiser=self.optimiser.init(critic),
+            obs_variance=variances if self.settings.heavy_tails else None,
             **self._first_fields(actor),
         )
+
+    def _observe(self, state: OffPolicyState, observation: Parts) -> OffPolicyState:
+        if state.obs_variance is None:
+            return super()._observe(state, observation)
+        obs_rms, variances = {}, dict(state.obs_variance)
+        for name, old in state.actor.obs_rms.items():
+            obs_rms[name], variances[name] = old.update_heavy_tailed(observation[name], variances[name])
+        return state._replace(actor=replace(state.actor, obs_rms=obs_rms), obs_variance=variances)
 
     def hyperparams(self, progress: float) -> Any:
         settings, left = self.settings, self._decayed(progress)

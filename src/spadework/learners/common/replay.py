@@ -11,7 +11,7 @@ from spadework.core.rollout import Rollout, flatten_time
 from spadework.core.spaces import Interface, Parts
 from spadework.learners.common.optim import take
 
-CANDIDATES = 16  # relabelled steps, among which a draw looks for one whose goal had not been met already
+CANDIDATES = 64  # relabelled steps, among which a draw looks for one whose goal had not been met already
 PLAIN = 4  # one draw in so many takes the first, to learn what staying at a goal is worth
 
 

@@ -39,6 +39,7 @@ class ReplaySettings(OnlineSettings):
     warmup_hold: int = Field(1, ge=1, le=10_000, description="decisions for which each random action is held")
     rate: float = Field(3e-4, ge=0, description="the learning rate")
     decay: bool = Field(False, description="lower the rates in a line to 0 at the run's end")
+    decay_from: float = Field(0.0, ge=0, lt=1, description="the share of the run before `decay` begins")
     discount: float = Field(0.99, ge=0, le=1, description="for each decision")
     n_step: int = Field(1, ge=1, le=32, description="rewards summed before a target bootstraps")
     hindsight: float = Field(
@@ -90,7 +91,7 @@ class Replaying(Learner):
         return self.settings.model_copy(update={"rate": self.settings.rate * self._decayed(progress)})
 
     def _decayed(self, progress: float) -> float:
-        return 1 - progress * self.settings.decay
+        return min(1.0, (1 - progress) / (1 - self.settings.decay_from)) if self.settings.decay else 1.0
 
     def _own(self, observation: Parts) -> Parts:
         """Leave out the part that hindsight replay has added."""
@@ -107,14 +108,11 @@ class Replaying(Learner):
 
     def update(self, state: Any, rollout: Rollout, hp: Any, key: Array) -> tuple[Any, Metrics]:
         """Store the rollout, and make the gradient steps that are due. With none, the metrics are all 0."""
-        actor, rollout = (
-            state.actor.update_obs_rms(rollout.observation),
-            self._as_stored(rollout, state.actor),
-        )
+        state, rollout = self._observe(state, rollout.observation), self._as_stored(rollout, state.actor)
         if lax.axis_size(AXIS) > 1:
             rollout = lax.all_gather(rollout, AXIS, axis=1, tiled=True)
         replay, (count, warmup) = state.replay.add(rollout), self._steps_due(state.warmup)
-        state = state._replace(actor=actor, warmup=warmup, replay=None)  # so that the loop does not carry it
+        state = state._replace(warmup=warmup, replay=None)  # so that the loop does not carry it
         size = hp.batch // lax.axis_size(AXIS)
 
         @jax.jit  # so that it is traced once
@@ -132,6 +130,9 @@ class Replaying(Learner):
 
     def sample(self, replay: Any, key: Array, count: int, hp: Any) -> Transition:
         return replay.sample(key, count, hp.discount, hp.n_step, hp.envs, hp.hindsight)
+
+    def _observe(self, state: Any, observation: Parts) -> Any:
+        return state._replace(actor=state.actor.update_obs_rms(observation))
 
     def _as_stored(self, rollout: Rollout, actor: Actor) -> Rollout:
         after, extras = rollout.next_observation, None

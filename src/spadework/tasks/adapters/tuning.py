@@ -14,7 +14,10 @@ LONG = 500  # steps in an episode, from which a small task may hide its reward f
 
 # A small task, such as classic control, takes small networks, high rates and few steps.
 _PPO: dict[str, dict[str, Any]] = {
-    "small": {"envs": 32, "rollout": 64, "epochs": 8, "rate": 6e-3, "network.activation": "tanh"},
+    "small": {
+        "envs": 32, "rollout": 64, "epochs": 8, "rate": 6e-3, "network.widths": [64, 64],
+        "network.activation": "tanh",
+    },
     "body": {
         "envs": 32, "rollout": 64, "optimiser": "muon", "rate": 1e-3, "std": 0.4, "gae_lambda": 0.9,
         "network.widths": [128, 128], "network.activation": "elu",
@@ -26,14 +29,13 @@ _OFF_POLICY: dict[str, dict[str, Any]] = {
     "body": {"envs": 4, "utd": 0.5, "warmup": 4000, "rate": 1e-3, "tau": 0.01},
     "image": {"envs": 4, "utd": 0.25, "batch": 64, "warmup": 2000, "tau": 0.01, "layer_norm": True},
 }
-# With many inputs, updates are dear, so SAC takes more fresh data and fewer, smaller updates. On such data
-# one layer-normed critic is enough. Inputs are only ever scaled down: standardised, rare contact forces drown
-# the action's effect on a value. On smaller bodies, such as Hopper, these settings were not surely better.
-_SAC_LARGE_BODY = {
-    "envs": 32, "utd": 0.25, "batch": 128, "network.widths": [128, 128], "critics": 1, "layer_norm": True,
-    "policy_delay": 2, "popart": True, "tau": 0.02, "least_deviation": 1, "rate": 7e-4, "critic_rate": 1.5e-3,
-    "decay": True, "averaging": 0.002, "temperature": 0.1, "temperature_rate": 2e-3, "target_entropy": -0.5,
-    "backup_entropy": False,
+# On a body, an update costs many steps, so SAC takes more fresh data, and few small updates at high rates.
+# Layer norm and the lesser of two critics keep those stable. Standardised in the usual way, rare contact
+# forces would drown the action's effect on a value.
+_SAC_BODY = {
+    "envs": 32, "utd": 0.125, "batch": 128, "network.widths": [128, 128], "layer_norm": True, "popart": True,
+    "policy_delay": 2, "tau": 0.05, "heavy_tails": True, "critic_rate": 2e-3, "averaging": 0.005,
+    "decay": True, "decay_from": 0.65, "temperature": 0.02, "temperature_rate": 2e-3, "target_entropy": -0.4,
 }  # fmt: skip
 # `dqn`, and a user's `ReplayLearner`
 _REPLAY: dict[str, dict[str, Any]] = {
@@ -46,6 +48,13 @@ _GOALS = {"hindsight": 0.8, "n_step": 1, "tau": 0.05, "averaging": 0.002}
 _GOAL_BODY = {"envs": 8, "utd": 0.25, "batch": 512, "network.widths": [128] * 3}
 # Until it first meets a goal, SAC's actions would grow too sure to stumble on one.
 _GOAL_SAC = {"temperature": 0.05, "target_entropy": -0.25, "backup_entropy": False}
+# A body meets goals rarely. Held actions stumble on more of them, and under a temperature that hardly moves,
+# actions stay random wherever the values are still flat.
+_GOAL_SAC_BODY = {
+    "envs": 32, "utd": 0.375, "batch": 256, "critics": 1, "layer_norm": True, "policy_delay": 2,
+    "rate": 1.5e-3, "critic_rate": 2e-3, "decay": True, "least_deviation": 0.05, "warmup": 10_000,
+    "warmup_hold": 3, "temperature": 0.02, "temperature_rate": 5e-5, "target_entropy": -0.4,
+}  # fmt: skip
 
 
 def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, Any]:
@@ -60,7 +69,6 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
         settings |= {
             "entropy": 0.01 if actions.choices else 0,
             "shared": kind == "image" and not interface.critic_only,
-            "network.widths": [64, 64],
         }
         return settings | _PPO[kind] | ({"rate": 1e-3, "entropy": 0.01} if explores else {})
     if algo not in ("ddpg", "td3", "sac", "dqn", "replay"):
@@ -81,6 +89,7 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     settings |= {"temperature": 0.2} if algo == "sac" else {"noise": "normal_0.2"}
     if goals:
         settings |= goals | (_GOAL_BODY if kind == "body" else {}) | (_GOAL_SAC if algo == "sac" else {})
-    elif (algo, kind) == ("sac", "body") and inputs > MANY:
-        settings |= _SAC_LARGE_BODY | {"replay": min(settings["replay"], 300_000)}
+        settings |= _GOAL_SAC_BODY if (algo, kind) == ("sac", "body") else {}
+    elif (algo, kind) == ("sac", "body"):
+        settings |= _SAC_BODY | {"replay": min(settings["replay"], 200_000)}
     return settings
