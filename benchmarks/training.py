@@ -106,6 +106,7 @@ def learn(sites: Path, out: Path, minutes: float, plot: Path | None) -> None:
     figure = Figure(figsize=(9, 3.3), layout="constrained")
     for axes, (task, run) in zip(figure.subplots(1, 2, sharey=True), runs.items(), strict=True):
         seconds = {row["steps"]: row["seconds"] for row in run["rows"] if "eval/return_mean" in row}
+        seconds.setdefault(run["steps"], run["wall"])  # a short run has no time to evaluate
         found = scores([out / task / "checkpoints" / f"{steps:013d}.safetensors" for steps in seconds], sites)
         show(
             f"{task}: {run['steps']:,} steps at {run['steps_per_second']:,.0f}/s in {run['wall']:.0f} s",
