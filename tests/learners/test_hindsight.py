@@ -108,7 +108,7 @@ def test_replay_gives_a_goal_to_an_earlier_row_of_the_same_environment_if_that_i
 
 def test_goals_that_were_not_met_already_are_preferred():
     share = -sampled(20, [[1, 0, 0, 0]] * 19 + [[1, -1, 0, 1]], 4000, 1).reward.mean()
-    assert share == pytest.approx(0.75 * (1 - 0.95**16) + 0.25 * 0.05, abs=0.03)
+    assert share == pytest.approx(0.75 * (1 - 0.95**64) + 0.25 * 0.05, abs=0.03)
 
 
 def test_it_is_the_default_of_learners_from_replay_on_goal_tasks_alone():

@@ -16,7 +16,7 @@ SETTINGS = {
         "rollout": 8,
         "epochs": 2,
         "minibatches": 4,
-        "rate": 0.01,
+        "rate": 0.005,
         "discount": 0.5,
         "std": 0.3,
     },

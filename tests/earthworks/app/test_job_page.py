@@ -79,6 +79,7 @@ def test_from_an_empty_page_to_the_sheet(browser, size, tmp_path, capsys):
         user.sees(".panel", "survey.csv")
         user.press("next")
         user.sees(".guide", "Give FOOTINGS its depth and width")
+        user.press("remove.2", "remove.1")  # the soakaway and the drain, which their layers' names suggested
         user.type("work.0.depth", "1")
         user.type("work.0.width", "0,6")
         user.sees("#figures", "32.0")  # 46 m round and a wall of 7.4 m across, 0.6 m wide

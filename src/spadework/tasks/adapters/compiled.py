@@ -57,6 +57,9 @@ class JaxTaskWrapper(TaskWrapper, Task):
         super().wrap_task(inner)
         self.params = inner.params
 
+    def abstract_params(self) -> Tree:
+        return self.inner.abstract_params()
+
     def reset(self, key: Array, params: Tree) -> Step:
         return self._outer(self.inner.reset(key, params))
 

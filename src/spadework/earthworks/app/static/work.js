@@ -160,7 +160,10 @@ function itemCard(item, index) {
       "div.row",
       {},
       text("Name", at("name")),
-      button("Remove", () => change([["work", index], null]), { "aria-label": `Remove ${item.name ?? ""}` }),
+      button("Remove", () => change([["work", index], null]), {
+        name: `remove.${index}`,
+        "aria-label": `Remove ${item.name ?? ""}`,
+      }),
     ),
     hint(
       `${KINDS[kind] ?? "Work"}, from ${source}.`,

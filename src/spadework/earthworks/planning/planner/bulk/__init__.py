@@ -48,18 +48,20 @@ def form(
     progress: Callable[[float], None],
     chooser: Chooser | None = None,
 ) -> Formation:
-    """Small jobs are searched several times. The best leaves least, and then is quickest and hauls least.
+    """Small jobs are searched several times. The best leaves least, imports no fill if it need not, and then
+    is quickest and hauls least.
 
     With a `chooser`, there is one search through the set-ups that it chooses.
     """
     if chooser:
         return _search(cells, None, progress, chooser)
 
-    def merit(found: Formation) -> tuple[float, float]:
+    def merit(found: Formation) -> tuple[float, bool, float]:
         left = sum(float(np.abs(cells.work.formation[mask]).sum()) for mask, _, _ in found.causes)
         seconds = max((each["end_s"] for each in timed(cells.job, found.operations)), default=0)
         haul = max(sum(map(haul_of, found.operations)), 1.05 * least)
-        return round(left * cells.size**2, 3), seconds * haul
+        imports = any(each["kind"] == "fill" and "truck" in each for each in found.operations)
+        return round(left * cells.size**2, 3), imports, seconds * haul
 
     deadline, rng = time.monotonic() + (settings.seconds or math.inf), np.random.default_rng(seed)
     best, least = _search(cells, None, progress), transport(cells).m3m
