@@ -15,7 +15,7 @@ dqn:
   tau: 0.004
   averaging: null
   scale_observations: false
-  network: {widths: [256, 256], activation: relu}
+  network: {widths: [256, 256], activation: relu, layer_norm: false}
   epsilon: 0.1
   exploration: 1.0e-12
 run:

@@ -39,10 +39,13 @@ _SAC_BODY = {
 }  # fmt: skip
 # `dqn`, and a user's `ReplayLearner`
 _REPLAY: dict[str, dict[str, Any]] = {
-    "small": {"utd": 0.5, "n_step": 5, "network.widths": [128, 128]},
+    "small": {
+        "utd": 0.5, "n_step": 5, "tau": 0.05, "decay": True, "decay_from": 0.5,
+        "network.widths": [128, 128], "network.layer_norm": True,
+    },
     "body": {},
     "image": {"envs": 4, "batch": 32, "warmup": 2000, "rate": 3e-4, "tau": 0.005, "network.widths": [256]},
-}
+}  # fmt: skip
 # Four new goals to each real one, as in arXiv 1707.01495, and RL Baselines3 Zoo's quick targets.
 _GOALS = {"hindsight": 0.8, "n_step": 1, "tau": 0.05, "averaging": 0.002}
 _GOAL_BODY = {"envs": 8, "utd": 0.25, "batch": 512, "network.widths": [128] * 3}
