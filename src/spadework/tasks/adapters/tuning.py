@@ -9,7 +9,6 @@ from spadework.core.hindsight import has_goals
 from spadework.core.spaces import Interface
 
 REPLAY_BYTES = 2**31  # that a default replay buffer may take
-MANY = 20  # inputs, past which a body is large
 LONG = 500  # steps in an episode, from which a small task may hide its reward far from the start
 
 # A small task, such as classic control, takes small networks, high rates and few steps.
@@ -84,7 +83,7 @@ def tuned(algo: str, interface: Interface, time_limit: int | None) -> dict[str, 
     if algo in ("dqn", "replay"):
         return settings | _REPLAY[kind] | goals
     settings |= {
-        "network.widths": [64 if small else 128 if inputs <= MANY else 256] * 2,
+        "network.widths": [64 if small else 128 if inputs <= 20 else 256] * 2,
         "n_step": 3,
         "scale_observations": True,
     }
